@@ -1,0 +1,15 @@
+"""How long work tells its caller how far it is."""
+
+from collections.abc import Callable
+
+Progress = Callable[[float], None]
+"""Called now and then with the share of the work that is done, from 0 to 1."""
+
+
+def ignore(share: float) -> None:
+    """The `Progress` of a caller that shows none."""
+
+
+def part(progress: Progress, index: int, count: int) -> Progress:
+    """The `Progress` for piece `index` of `count` equal pieces of work."""
+    return lambda share: progress((index + share) / count)

@@ -1,0 +1,31 @@
+"""The models that ship inside the package, as `models/NAME-xSCALE.safetensors`."""
+
+from pathlib import Path
+
+from ssrt.errors import SSRTError
+
+DEFAULT_MODEL = "clean"
+DEFAULT_SCALE = 4
+
+
+def bundled_models() -> dict[str, dict[int, Path]]:
+    """The file of each bundled model, by name and then by scale."""
+    models: dict[str, dict[int, Path]] = {}
+    for path in sorted(Path(__file__).with_name("models").glob("*.safetensors")):
+        name, _, scale = path.stem.rpartition("-x")
+        models.setdefault(name, {})[int(scale)] = path
+    return models
+
+
+def locate(model: str | Path, scale: int | None) -> Path:
+    """The file that `model`, a bundled name or a path, stands for."""
+    bundled = bundled_models()
+    if isinstance(model, str) and model in bundled:
+        files, scale = bundled[model], DEFAULT_SCALE if scale is None else scale
+        if scale not in files:
+            scales = ", ".join(f"x{each}" for each in files)
+            raise SSRTError(f"the bundled model {model!r} has no x{scale} weights, only {scales}")
+        return files[scale]
+    if not Path(model).exists():
+        raise SSRTError(f"{model}: no such file, nor a bundled model ({', '.join(bundled)})")
+    return Path(model)

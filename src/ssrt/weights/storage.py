@@ -1,0 +1,65 @@
+"""From a name or a file to a network, and back to a file."""
+
+import os
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ssrt.errors import SSRTError, naming
+from ssrt.files import write_atomically
+from ssrt.model import SSRT, Config
+from ssrt.weights.authors import read_checkpoint
+from ssrt.weights.bundled import DEFAULT_MODEL, locate
+from ssrt.weights.format import encode_weights, read_weights
+
+# `torch.save` writes a zip archive or, in its older form, a pickle that starts with this magic number.
+_TORCH_SIGNATURES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
+
+
+def load_weights(
+    model: str | os.PathLike[str] = DEFAULT_MODEL, *, scale: int | None = None, window: int | None = None
+) -> SSRT:
+    """The network in a bundled model, one of our `.safetensors` files or one of the authors' `.tar` files.
+
+    `scale` picks among a bundled model's files, and must otherwise be the file's own. `window` is for the
+    authors' files, which do not record it; it defaults to the paper's 16. The network comes in float32 on
+    the CPU, in evaluation mode.
+    """
+    path = locate(model if isinstance(model, str) else Path(model), scale)
+    with naming(path):
+        with path.open("rb") as file:
+            from_torch = file.read(4) in _TORCH_SIGNATURES
+        config, tensors = read_checkpoint(path, window) if from_torch else read_weights(path)
+        if scale not in (None, config.scale):
+            raise SSRTError(f"these weights are for x{config.scale}, not x{scale}")
+        if window not in (None, config.window):
+            raise SSRTError(f"these weights record a window of {config.window}, not {window}")
+        return _assemble(config, tensors)
+
+
+def save_weights(model: SSRT, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a network and its configuration to one `.safetensors` file, atomically."""
+    if Path(path).exists() and not overwrite:
+        raise SSRTError(f"{path}: it exists already; pass overwrite=True to replace it")
+    write_atomically({Path(path): encode_weights(model)})
+
+
+def _assemble(config: Config, tensors: dict[str, Tensor]) -> SSRT:
+    if config.stages > len(tensors):
+        raise SSRTError(f"the weights are incomplete: too few for {config.stages} stages")
+    # Building on no device leaves the caller's random state alone, and allocates nothing for a
+    # configuration that the tensors do not bear out.
+    with torch.device("meta"):
+        model = SSRT(config)
+    expected = model.state_dict()
+    for name in sorted(expected.keys() | tensors.keys()):
+        if name not in tensors:
+            raise SSRTError(f"the weights are incomplete: {name} is missing")
+        if name not in expected or tensors[name].shape != expected[name].shape:
+            raise SSRTError(f"{name} of shape {tuple(tensors[name].shape)} does not fit the network")
+        if not tensors[name].isfinite().all():
+            raise SSRTError(f"the weights are damaged: {name} is not finite")
+    owned = {name: tensor.to(torch.float32, copy=True) for name, tensor in tensors.items()}
+    model.load_state_dict(owned, assign=True)
+    return model.eval()
