@@ -1,0 +1,51 @@
+"""The devices of this machine, and the precision that suits each."""
+
+import torch
+
+from ssrt.errors import SSRTError
+from ssrt.schema import require
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+def devices() -> list[str]:
+    """The devices here, best first."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+
+
+def device_name(device: torch.device) -> str:
+    """The maker's name for a device."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return str(torch.cpu.get_capabilities()["cpu_name"])
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the device has bf16 instructions. Emulated, bf16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def choose_device(device: str | torch.device) -> torch.device:
+    """The device for `auto`, `cpu`, `cuda[:N]` or `mps`."""
+    here = devices()
+    name = {"auto": here[0], "cuda": "cuda:0", "mps:0": "mps"}.get(str(device), str(device))
+    if name not in here:
+        raise SSRTError(f"there is no device {str(device)!r} here; choose from auto, {', '.join(here)}")
+    return torch.device(name)
+
+
+def choose_precision(precision: str, device: torch.device) -> str:
+    """The key in `DTYPES` for `auto`, `fp32` or `bf16`."""
+    require(precision in ("auto", *DTYPES), "precision", precision, "auto, fp32 or bf16")
+    if precision != "auto":
+        return precision
+    return "bf16" if has_bf16(device) else "fp32"
+
+
+def use_threads(count: int | None) -> None:
+    """Compute on `count` CPU threads from now on. None keeps PyTorch's choice, one for each core."""
+    if count is not None:
+        torch.set_num_threads(count)

@@ -1,0 +1,38 @@
+"""Cutting a layer's work into bands of rows."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+# On an AMD EPYC with 32 MB of L3, 3 to 5 MiB were fastest. At 1.5 MiB the halos cost a tenth more, and at
+# 12 MiB page faults do.
+CPU_BAND_BYTES = 4 << 20
+# Large enough to keep a GPU busy. Never measured on one.
+GPU_BAND_BYTES = 253 << 20
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each band's temporaries to the system, to be faulted in again for the next.
+
+    It keeps twice the largest block that it has seen freed, up to 32 MiB, so show it one. The block is
+    never touched, and costs other allocators nothing.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+
+
+def band_height(device: torch.device, row_bytes: int, multiple: int = 1, least: int = 8) -> int:
+    """Rows in a band whose widest temporary takes `row_bytes` a row, as a multiple of `multiple`."""
+    budget = CPU_BAND_BYTES if device.type == "cpu" else GPU_BAND_BYTES
+    return -(-max(budget // row_bytes, least) // multiple) * multiple
+
+
+def bands(start: int, stop: int, height: int) -> Iterator[slice]:
+    """Rows `start` to `stop`, `height` at a time."""
+    return (slice(top, min(top + height, stop)) for top in range(start, stop, height))
+
+
+def with_halo(features: Tensor, band: slice, reach: int) -> tuple[Tensor, slice]:
+    """The band with the `reach` rows above and below it that exist, and the band's place in those."""
+    top = max(band.start - reach, 0)
+    return features[top : band.stop + reach], slice(band.start - top, band.stop - top)

@@ -1,0 +1,93 @@
+"""Neighbourhood attention as fused attention over tiles, with its norm and its residual."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.engines.torch.bands import band_height, bands
+from ssrt.engines.torch.convolution import FoldedProjection, fold_output
+from ssrt.model.config import HEAD_WIDTH
+from ssrt.model.neighbourhood import NeighbourhoodAttention, Tiling, tile_axis, tile_bias
+from ssrt.model.network import TransformerBlock
+
+LEAST_ROWS = 16
+"""A band projects k + 1 rows besides its own, so thinner bands would mostly repeat work."""
+
+
+def alike_tiles(rows: Tiling) -> Iterator[tuple[int, int]]:
+    """Runs (first, stop) of tiles with equal offsets: the interior, and each tile near a border."""
+    first = 0
+    for _, run in groupby(rows.offsets.flatten(1).tolist()):
+        stop = first + len(list(run))
+        yield first, stop
+        first = stop
+
+
+class Neighbourhood:
+    """target = source + beta * attention(norm(source)).
+
+    Keys and values are copied once into strips, one for each column of tiles. Going down a strip, the keys
+    of each tile are then an overlapping view, and all its interior tiles share one bias.
+    """
+
+    def __init__(self, block: TransformerBlock, dtype: torch.dtype) -> None:
+        layer = block.attention
+        assert isinstance(layer, NeighbourhoodAttention)
+        self.dtype = dtype
+        self.project = FoldedProjection(layer.project, dtype, norm=block.attention_norm)
+        self.output = fold_output(layer.output, block.beta, dtype)
+        self.temperature = layer.temperature[:, None].float().clone()
+        self.bias = (layer.position_bias * layer.temperature[:, None, None]).to(dtype)
+        self.heads, self.side = len(self.bias), (self.bias.shape[-1] + 1) // 2
+
+    def __call__(self, source: Tensor, target: Tensor) -> None:
+        height, width, _ = source.shape
+        rows = tile_axis(height, self.side, source.device)
+        columns = tile_axis(width, self.side, source.device)
+        tile, span = rows.offsets.shape[1:]
+        tiles_in_band = (
+            band_height(source.device, width * self.project.bytes_per_pixel, tile, LEAST_ROWS) // tile
+        )
+        first_keys = rows.keys[:, 0].tolist()
+        patterns, pattern_of_strip = columns.offsets.unique(dim=0, return_inverse=True)
+        for first, stop in alike_tiles(rows):
+            bias = tile_bias(self.bias, rows.offsets[first, None], patterns).index_select(0, pattern_of_strip)
+            for tiles in bands(first, stop, tiles_in_band):
+                band = slice(tiles.start * tile, tiles.stop * tile)
+                reached = slice(first_keys[tiles.start], first_keys[tiles.stop - 1] + span)
+                own_rows = slice(band.start - reached.start, band.stop - reached.start)
+                attended = self._attend(self.project(source, reached), own_rows, rows, columns, bias)
+                torch.add(source[band], self.output(attended), out=target[band])
+
+    def _attend(self, qkv: Tensor, own_rows: slice, rows: Tiling, columns: Tiling, bias: Tensor) -> Tensor:
+        """Attention for `own_rows` of (rows, width, 3 x channels), which holds just the rows they reach."""
+        height, width, _ = qkv.shape
+        tile, span = rows.offsets.shape[1:]
+        strips, strip_width, key_width = columns.offsets.shape
+        qkv = qkv.view(height, width, 3, self.heads, HEAD_WIDTH)
+        lengths = torch.linalg.vector_norm(qkv[:, :, :2], dim=-1, keepdim=True).float().clamp_(min=1e-12)
+        qkv[:, :, 1].mul_(lengths[:, :, 1].reciprocal().to(self.dtype))
+        qkv[own_rows, :, 0].mul_((self.temperature / lengths[own_rows, :, 0]).to(self.dtype))
+
+        def cut(part: int, rows: slice, columns: Tensor) -> Tensor:
+            """(strips x heads, rows x columns of a strip, 32)."""
+            y = torch.arange(height, device=qkv.device)[rows, None]
+            head = torch.arange(self.heads, device=qkv.device)[:, None, None]
+            index = (y * width * 3 + part) * self.heads + head + columns[:, None, None] * (3 * self.heads)
+            return (
+                qkv.view(-1, HEAD_WIDTH)
+                .index_select(0, index.flatten())
+                .view(strips * self.heads, -1, HEAD_WIDTH)
+            )
+
+        q = cut(0, own_rows, columns.queries).unflatten(1, (-1, tile * strip_width))
+        k, v = (
+            cut(part, slice(None), columns.keys).unfold(1, span * key_width, tile * key_width).mT
+            for part in (1, 2)
+        )
+        attended = F.scaled_dot_product_attention(q, k, v, bias.flatten(0, 1)[:, None], scale=1.0)
+        attended = attended.unflatten(2, (tile, strip_width)).unflatten(0, (strips, self.heads))
+        return attended.permute(2, 3, 0, 4, 1, 5).reshape(-1, width, self.heads * HEAD_WIDTH)

@@ -1,0 +1,1 @@
+"""Picture files and their metadata. Nothing here knows of torch."""

@@ -1,0 +1,6 @@
+"""The bundled stereo pair. `CREDIT.md` gives its source and terms."""
+
+from pathlib import Path
+
+VIEWS = Path(__file__).with_name("motorcycle_L.webp"), Path(__file__).with_name("motorcycle_R.webp")
+CREDIT = "Motorcycle, from the Middlebury 2014 stereo data set (Scharstein et al., GCPR 2014)"

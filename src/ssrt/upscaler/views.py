@@ -1,0 +1,103 @@
+"""Taking a caller's picture apart into tensors, and giving the result back as the same kind."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from ssrt.errors import SSRTError
+from ssrt.media.pictures import plain_mode
+
+
+class View(NamedTuple):
+    """One view of a pair, or a batch of them, as float32 in 0 to 1."""
+
+    colour: Tensor
+    """(batch, 3, height, width)."""
+    alpha: Tensor | None
+    """(1, 1, height, width)."""
+    restore: Callable[[Tensor, Tensor | None], Any]
+    """Turns an enlarged colour and alpha into what the caller gave."""
+
+
+def take_apart(picture: object) -> View:
+    """Check and convert a PIL image, a NumPy array or a tensor."""
+    if isinstance(picture, Image.Image):
+        view = _from_image(picture)
+    elif isinstance(picture, np.ndarray):
+        view = _from_array(picture)
+    elif isinstance(picture, Tensor):
+        view = _from_tensor(picture)
+    else:
+        raise SSRTError(f"expected a PIL image, a NumPy array or a tensor, not {type(picture).__name__}")
+    if view.colour.numel() == 0:
+        raise SSRTError("the picture is empty")
+    if not view.colour.isfinite().all():
+        raise SSRTError("the picture holds NaN or infinity")
+    return view
+
+
+def _from_tensor(tensor: Tensor) -> View:
+    if tensor.ndim not in (3, 4) or tensor.shape[-3] != 3:
+        raise SSRTError(f"a tensor must be ([batch,] 3, height, width), not {tuple(tensor.shape)}")
+
+    def restore(colour: Tensor, _: Tensor | None) -> Tensor:
+        return _from_unit(colour if tensor.ndim == 4 else colour[0], tensor.dtype).to(tensor.device)
+
+    return View(_to_unit(tensor.detach() if tensor.ndim == 4 else tensor.detach()[None]), None, restore)
+
+
+def _from_array(array: NDArray[Any]) -> View:
+    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
+        raise SSRTError(f"an array must be (height, width[, 1 to 4 channels]), not {array.shape}")
+    if array.dtype.kind not in "uf":
+        raise SSRTError(f"samples must be uint8, uint16 or float, not {array.dtype}")
+    if array.dtype.kind == "f" and array.max(initial=0) > 2:
+        raise SSRTError(f"float samples must be in 0 to 1, but these reach {array.max():g}")
+    # The copy is for arrays that torch cannot share: read-only, reversed or of the other byte order.
+    samples = torch.from_numpy(np.atleast_3d(array).astype(array.dtype.newbyteorder("="), order="C"))
+    planes = _to_unit(samples).permute(2, 0, 1)[None]
+    colours = 3 if planes.shape[1] >= 3 else 1
+    has_alpha = planes.shape[1] > colours
+
+    def restore(colour: Tensor, alpha: Tensor | None) -> NDArray[Any]:
+        result = colour if colours == 3 else colour.mean(dim=1, keepdim=True)
+        if has_alpha and alpha is not None:
+            result = torch.cat([result, alpha], dim=1)
+        result = _from_unit(result[0].clamp_(0, 1), samples.dtype).permute(1, 2, 0).cpu()
+        return result.numpy().astype(array.dtype, order="C").reshape(*result.shape[:2], *array.shape[2:])
+
+    return View(
+        planes[:, :colours].expand(-1, 3, -1, -1), planes[:, colours:] if has_alpha else None, restore
+    )
+
+
+def _from_image(image: Image.Image) -> View:
+    image = plain_mode(image)
+    view = _from_array(np.asarray(image))
+
+    def restore(colour: Tensor, alpha: Tensor | None) -> Image.Image:
+        result = Image.fromarray(view.restore(colour, alpha))
+        if profile := image.info.get("icc_profile"):
+            result.info["icc_profile"] = profile
+        return result
+
+    return view._replace(restore=restore)
+
+
+def _to_unit(samples: Tensor) -> Tensor:
+    if samples.is_floating_point():
+        return samples.float()
+    if samples.dtype not in (torch.uint8, torch.uint16):
+        raise SSRTError(f"samples must be uint8, uint16 or float, not {samples.dtype}")
+    return samples.float() / torch.iinfo(samples.dtype).max
+
+
+def _from_unit(values: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype.is_floating_point:
+        return values.to(dtype)
+    return values.clamp_(0, 1).mul_(torch.iinfo(dtype).max).round_().to(dtype)
