@@ -1,0 +1,72 @@
+"""Finding and loading the stereo pairs of a data set."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssrt.errors import SSRTError
+from ssrt.evaluation.downscale import Picture, downscale, trim
+from ssrt.media.pictures import FORMATS, read_pair, rgb_array
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The files of one stereo pair, each left then right."""
+
+    name: str
+    truth: tuple[Path, Path]
+    inputs: tuple[Path, Path] | None = None
+    """The set's own low-resolution views, where it has them."""
+
+    def load(self, scale: int) -> tuple[Tensor, Tensor]:
+        """The inputs and the truth, each (2 views, 3, height, width) float32 in 0 to 1."""
+        truth = [trim(view, scale) for view in read_views(self.truth)]
+        height, width = (side // scale for side in truth[0].shape[:2])
+        if min(height, width) == 0:
+            raise SSRTError(f"{self.truth[0]}: the picture is too small to shrink {scale} times")
+        if self.inputs is None:
+            return as_tensor([downscale(view, scale) for view in truth]), as_tensor(truth)
+        inputs = read_views(self.inputs)
+        if inputs[0].shape[:2] != (height, width):
+            raise SSRTError(f"{self.inputs[0]}: should be {width}x{height}, 1/{scale} of {self.truth[0]}")
+        return as_tensor(inputs), as_tensor(truth)
+
+
+def read_views(paths: tuple[Path, Path]) -> list[Picture]:
+    """Both views of a pair, which must be of one size."""
+    return [rgb_array(view) for view in read_pair(*paths)]
+
+
+def as_tensor(pictures: list[Picture]) -> Tensor:
+    """Pictures of one size -> (pictures, 3, height, width) float32 in 0 to 1."""
+    return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255
+
+
+def find_pictures(folder: Path) -> tuple[list[Scene], list[Path]]:
+    """The `NAME_L`/`NAME_R` pairs anywhere below `folder`, and the pictures that belong to none."""
+    if not folder.is_dir():
+        raise SSRTError(f"{folder}: no such folder")
+    paths = {path for path in folder.rglob("[!.]*") if path.suffix.lower() in FORMATS}
+    scenes = []
+    for left in sorted(path for path in paths if path.stem.endswith("_L")):
+        name = left.stem.removesuffix("_L")
+        if (right := left.with_stem(f"{name}_R")) in paths:
+            scenes.append(Scene((left.parent.relative_to(folder) / name).as_posix(), (left, right)))
+    return scenes, sorted(paths.difference(*(scene.truth for scene in scenes)))
+
+
+def find_scenes(folder: Path, scale: int) -> list[Scene]:
+    """The scenes of a benchmark folder (`hr/SCENE/hr0.png`), or else of a folder of `_L`/`_R` pairs."""
+    inputs, scenes = folder / f"lr_x{scale}", []
+    for scene in sorted(folder.glob("hr/[!.]*/")):
+        given = (inputs / scene.name / "lr0.png", inputs / scene.name / "lr1.png")
+        scenes.append(
+            Scene(scene.name, (scene / "hr0.png", scene / "hr1.png"), given if inputs.is_dir() else None)
+        )
+    scenes = scenes or find_pictures(folder)[0]
+    if not scenes:
+        raise SSRTError(f"{folder}: no scenes; expected hr/SCENE/hr0.png and hr1.png, or NAME_L and NAME_R")
+    return scenes

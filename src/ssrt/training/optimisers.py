@@ -1,0 +1,33 @@
+"""The optimisers of a recipe, and the schedule of their rate."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from ssrt.training.recipe import Optimiser
+
+
+def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.Optimizer]:
+    """Optimisers that between them hold every parameter once."""
+    vectors = [weight for weight in model.parameters() if weight.ndim == 1]
+    matrices = [weight for weight in model.parameters() if weight.ndim == 2]
+    kernels = [weight for weight in model.parameters() if weight.ndim > 2]
+    muon = settings.name == "muon"
+    decay = settings.weight_decay
+    groups: list[dict[str, Any]] = [
+        {"params": kernels if muon else kernels + matrices},
+        {"params": vectors, "weight_decay": 0.0},
+    ]
+    adamw = torch.optim.AdamW(groups, betas=(settings.beta1, settings.beta2), weight_decay=decay, fused=True)
+    if not muon:
+        return [adamw]
+    return [adamw, torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
+
+
+def learning_rate(settings: Optimiser, step: int, steps: int) -> float:
+    """The rate for `step`, counted from 0, of `steps`."""
+    warmth = min(1.0, (step + 1) / (settings.warmup_steps + 1))
+    cosine = (1 + math.cos(math.pi * step / steps)) / 2
+    return warmth * (settings.final_rate + (settings.rate - settings.final_rate) * cosine)
