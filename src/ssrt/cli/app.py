@@ -1,0 +1,44 @@
+"""The `ssrt` program: its commands, and how it ends."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from ssrt.cli import measuring, training, upscaling
+from ssrt.cli.display import say, show_log
+from ssrt.errors import SSRTError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(upscaling.upscale)
+app.command()(upscaling.demo)
+app.command("eval")(measuring.evaluate)
+app.command()(training.train)
+app.command()(measuring.info)
+app.command()(measuring.bench)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ssrt {version('ssrt')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _program(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Enlarge a left and a right view together, each borrowing detail from the other."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit: with 0, with 1 after one line on bad input, or with 2 on wrong usage."""
+    show_log()
+    try:
+        app(arguments, prog_name="ssrt")
+    except SSRTError as error:
+        say(f"ssrt: {error}")
+        sys.exit(1)

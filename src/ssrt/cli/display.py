@@ -1,0 +1,70 @@
+"""Results on stdout; progress and messages on stderr. Users' text is never read as markup."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from ssrt.progress import Progress
+
+
+def printable(text: str) -> str:
+    """Escape what would break a line or steer the terminal, as a file's name might."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def say(message: str) -> None:
+    """One line on stderr, above the progress bar if there is one."""
+    print(printable(message), file=sys.stderr)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+def show_log() -> None:
+    """Show the package's notes and warnings."""
+    logger = logging.getLogger("ssrt")
+    logger.handlers = [_Say()]
+    logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A bar with the time left, shown only on a terminal and gone when the work ends."""
+    console = Console(stderr=True, soft_wrap=True)
+    columns = (
+        bars.TextColumn(title, markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        refresh_per_second=4,
+        speed_estimate_period=300,
+    ) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def print_json(value: object) -> None:
+    """Strict JSON, in which an infinite score becomes null."""
+    print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Aligned columns: the first to the left, the rest to the right."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        print("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))

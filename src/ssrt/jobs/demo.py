@@ -1,0 +1,52 @@
+"""The demo: shrink the bundled pair, enlarge it again, and show the result beside bicubic and the truth."""
+
+from itertools import count
+from pathlib import Path
+
+from PIL import Image
+
+from ssrt.evaluation.datasets import Scene
+from ssrt.evaluation.scoring import score
+from ssrt.files import check_writable, write_atomically
+from ssrt.jobs.outputs import is_picture_name
+from ssrt.media.example import CREDIT, VIEWS
+from ssrt.media.pictures import encode_picture
+from ssrt.media.sheet import draw_sheet
+from ssrt.progress import Progress, ignore
+from ssrt.upscaler import BICUBIC, Search, Upscaler, load
+
+EXAMPLE = Scene("motorcycle", VIEWS)
+
+
+def run_demo(
+    upscaler: Upscaler,
+    output: Path | None,
+    *,
+    search: Search = "auto",
+    overwrite: bool = False,
+    progress: Progress = ignore,
+) -> Path:
+    """Write the before/after picture to `output`, or to a free name in the current folder."""
+    path = _demo_path(output, upscaler.scale, overwrite)
+    check_writable([path], overwrite=overwrite)
+    inputs, truth = EXAMPLE.load(upscaler.scale)
+    columns = {
+        f"Before: bicubic x{upscaler.scale}": load(BICUBIC, scale=upscaler.scale)(inputs[0], inputs[1]),
+        f"After: ssrt x{upscaler.scale}": upscaler(inputs[0], inputs[1], search, progress=progress),
+        "Original": (truth[0], truth[1]),
+    }
+    rows: list[list[tuple[str, Image.Image]]] = [[], []]
+    for title, views in columns.items():
+        for row, side, view, original in zip(rows, ("left", "right"), views, truth, strict=True):
+            quality = "" if title == "Original" else f", {score(view, original).psnr:.2f} dB"
+            samples = (view.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
+            row.append((f"{title} ({side} view{quality})", Image.fromarray(samples)))
+    write_atomically({path: encode_picture(draw_sheet(rows, CREDIT), path)})
+    return path
+
+
+def _demo_path(output: Path | None, scale: int, overwrite: bool) -> Path:
+    if output is not None:
+        return output if is_picture_name(output) else output / f"demo_x{scale}.png"
+    names = (Path(f"ssrt-demo-{number}.png" if number > 1 else "ssrt-demo.png") for number in count(1))
+    return next(name for name in names if overwrite or not name.exists())
