@@ -1,5 +1,6 @@
 """Writing files so that a failure leaves nothing behind and loses nothing."""
 
+import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -31,7 +32,10 @@ def write_atomically(contents: Mapping[Path, bytes]) -> None:
         for path, draft in drafts.items():
             with naming(path, "cannot be written"):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(contents[path])
+                with draft.open("xb") as file:
+                    file.write(contents[path])
+                    file.flush()
+                    os.fsync(file.fileno())
         for path, draft in drafts.items():
             with naming(path, "cannot be written"):
                 draft.replace(path)

@@ -15,6 +15,7 @@ from ssrt.model import SSRT
 from ssrt.schema import from_mapping
 from ssrt.training.recipe import Recipe
 from ssrt.weights.format import encode_weights
+from ssrt.weights.pickles import load_plain
 
 VERSION = 1
 CHECKPOINT, MODEL, RECIPE, METRICS = "checkpoint.pt", "model.safetensors", "recipe.json", "metrics.jsonl"
@@ -33,22 +34,19 @@ class Run:
 
     def resume(self) -> None:
         """Take up the folder's checkpoint, if it has one. A run made by another recipe is refused."""
-        path = self.folder / CHECKPOINT
         outputs = [self.folder / name for name in (CHECKPOINT, MODEL, RECIPE, METRICS)]
-        if not path.exists():
-            for output in outputs:
-                if output.exists():
-                    raise SSRTError(f"{output}: it exists, but there is no {CHECKPOINT} to resume from")
         check_writable(outputs, overwrite=True)
-        if not path.exists():
-            return
+        if (self.folder / CHECKPOINT).exists():
+            self._restore(self.folder / CHECKPOINT)
+        elif foreign := next((output for output in outputs if output.exists()), None):
+            raise SSRTError(f"{foreign}: it exists, but there is no {CHECKPOINT} to resume from")
+
+    def _restore(self, path: Path) -> None:
         with naming(path):
-            try:
-                state = torch.load(path, map_location="cpu", weights_only=True)
-                version = state["version"]
-            except Exception as error:  # A damaged archive fails in torch.load with almost any type.
-                raise SSRTError("not a checkpoint, or one that is cut off or damaged") from error
-            if version != VERSION:
+            state = load_plain(path)
+            if not isinstance(state, dict) or not {"version", "recipe"} <= state.keys():
+                raise SSRTError("not the checkpoint of an ssrt run")
+            if (version := state["version"]) != VERSION:
                 raise SSRTError(f"checkpoint format {version!r} is newer than this ssrt reads; upgrade ssrt")
             # Going through the class gives settings added since then their defaults.
             stored = asdict(from_mapping(Recipe, state["recipe"]))

@@ -1,14 +1,13 @@
 """Importing the checkpoints of the paper's authors. Their key names appear nowhere else."""
 
-import pickle
 import re
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from ssrt.errors import SSRTError
 from ssrt.model import Config
+from ssrt.weights.pickles import load_plain
 
 # Applied in order, each to the result of the one before.
 _RENAMES = [
@@ -49,12 +48,7 @@ def translate(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def read_checkpoint(path: Path, window: int | None) -> tuple[Config, dict[str, Tensor]]:
     """Read a `torch.save` checkpoint. The shapes give every dimension but the window (the paper's is 16)."""
-    try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise SSRTError("not a checkpoint of plain tensors, and loading anything else is unsafe") from error
-    except Exception as error:  # A damaged archive fails in torch.load with almost any type.
-        raise SSRTError("not a checkpoint, or one that is cut off or damaged") from error
+    checkpoint = load_plain(path)
     theirs = checkpoint.get("model_state_dict") if isinstance(checkpoint, dict) else None
     if not isinstance(theirs, dict) or not all(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in theirs.items()

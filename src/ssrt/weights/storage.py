@@ -12,9 +12,7 @@ from ssrt.model import SSRT, Config
 from ssrt.weights.authors import read_checkpoint
 from ssrt.weights.bundled import DEFAULT_MODEL, locate
 from ssrt.weights.format import encode_weights, read_weights
-
-# `torch.save` writes a zip archive or, in its older form, a pickle that starts with this magic number.
-_TORCH_SIGNATURES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
+from ssrt.weights.pickles import SIGNATURES
 
 
 def load_weights(
@@ -29,7 +27,7 @@ def load_weights(
     path = locate(model if isinstance(model, str) else Path(model), scale)
     with naming(path):
         with path.open("rb") as file:
-            from_torch = file.read(4) in _TORCH_SIGNATURES
+            from_torch = file.read(4) in SIGNATURES
         config, tensors = read_checkpoint(path, window) if from_torch else read_weights(path)
         if scale not in (None, config.scale):
             raise SSRTError(f"these weights are for x{config.scale}, not x{scale}")

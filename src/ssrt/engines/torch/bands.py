@@ -12,15 +12,6 @@ CPU_BAND_BYTES = 4 << 20
 GPU_BAND_BYTES = 253 << 20
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each band's temporaries to the system, to be faulted in again for the next.
-
-    It keeps twice the largest block that it has seen freed, up to 32 MiB, so show it one. The block is
-    never touched, and costs other allocators nothing.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
-
-
 def band_height(device: torch.device, row_bytes: int, multiple: int = 1, least: int = 8) -> int:
     """Rows in a band whose widest temporary takes `row_bytes` a row, as a multiple of `multiple`."""
     budget = CPU_BAND_BYTES if device.type == "cpu" else GPU_BAND_BYTES

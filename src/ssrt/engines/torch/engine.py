@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from ssrt.engines.hardware import DTYPES
-from ssrt.engines.torch.bands import keep_freed_memory
 from ssrt.engines.torch.channel import DualWindow
 from ssrt.engines.torch.convolution import Convolution
 from ssrt.engines.torch.feed_forward import FeedForward
-from ssrt.engines.torch.merge import Merge
+from ssrt.engines.torch.heap import retained_heap
+from ssrt.engines.torch.merge import Merge, value_space
 from ssrt.engines.torch.neighbourhood import Neighbourhood
 from ssrt.engines.torch.upsampler import Upsampler
 from ssrt.model import SSRT
@@ -52,8 +52,7 @@ class TorchEngine:
 
     def __call__(self, views: Tensor, search: int, progress: Progress) -> Tensor:
         """See `Engine`."""
-        keep_freed_memory()
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+        with retained_heap(), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             features = self._features(views, search, progress)
             enlarged = bicubic(views.contiguous(), self.scale)
             for view, picture in zip(features, enlarged, strict=True):
@@ -65,7 +64,7 @@ class TorchEngine:
         padded = pixels(pad_to_windows(views, self.window)).contiguous()
         features = [self.stem(view).contiguous() for view in padded]
         # Layers write to and fro between buffers that exist, since fresh memory costs a fault a page.
-        spare = torch.empty_like(features[0])
+        spare, values = torch.empty_like(features[0]), value_space(features[0], DTYPES[self.precision])
         done, steps = 0, 1 + 2 * sum(len(layers) for layers, _ in self.stages)
         for layers, merge in self.stages:
             for view in (0, 1):
@@ -75,5 +74,5 @@ class TorchEngine:
                     done += 1
                     progress(done / steps)
             if merge is not None:
-                merge(features[0], features[1], search)
+                merge(features[0], features[1], search, values)
         return features

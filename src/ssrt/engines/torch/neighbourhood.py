@@ -48,14 +48,12 @@ class Neighbourhood:
         rows = tile_axis(height, self.side, source.device)
         columns = tile_axis(width, self.side, source.device)
         tile, span = rows.offsets.shape[1:]
-        tiles_in_band = (
-            band_height(source.device, width * self.project.bytes_per_pixel, tile, LEAST_ROWS) // tile
-        )
+        rows_in_band = band_height(source.device, width * self.project.bytes_per_pixel, tile, LEAST_ROWS)
         first_keys = rows.keys[:, 0].tolist()
         patterns, pattern_of_strip = columns.offsets.unique(dim=0, return_inverse=True)
         for first, stop in alike_tiles(rows):
             bias = tile_bias(self.bias, rows.offsets[first, None], patterns).index_select(0, pattern_of_strip)
-            for tiles in bands(first, stop, tiles_in_band):
+            for tiles in bands(first, stop, rows_in_band // tile):
                 band = slice(tiles.start * tile, tiles.stop * tile)
                 reached = slice(first_keys[tiles.start], first_keys[tiles.stop - 1] + span)
                 own_rows = slice(band.start - reached.start, band.stop - reached.start)
@@ -72,20 +70,17 @@ class Neighbourhood:
         qkv[:, :, 1].mul_(lengths[:, :, 1].reciprocal().to(self.dtype))
         qkv[own_rows, :, 0].mul_((self.temperature / lengths[own_rows, :, 0]).to(self.dtype))
 
-        def cut(part: int, rows: slice, columns: Tensor) -> Tensor:
-            """(strips x heads, rows x columns of a strip, 32)."""
-            y = torch.arange(height, device=qkv.device)[rows, None]
-            head = torch.arange(self.heads, device=qkv.device)[:, None, None]
-            index = (y * width * 3 + part) * self.heads + head + columns[:, None, None] * (3 * self.heads)
-            return (
-                qkv.view(-1, HEAD_WIDTH)
-                .index_select(0, index.flatten())
-                .view(strips * self.heads, -1, HEAD_WIDTH)
-            )
+        vectors = qkv.view(-1, HEAD_WIDTH)
+        places = torch.arange(len(vectors), device=qkv.device).view(height, width, 3, self.heads)
 
-        q = cut(0, own_rows, columns.queries).unflatten(1, (-1, tile * strip_width))
+        def cut(places: Tensor, columns: Tensor) -> Tensor:
+            """The vectors at (rows, width, heads) places -> (strips x heads, pixels of a strip, 32)."""
+            index = places[:, columns].permute(1, 3, 0, 2).flatten()
+            return vectors.index_select(0, index).view(strips * self.heads, -1, HEAD_WIDTH)
+
+        q = cut(places[own_rows, :, 0], columns.queries).unflatten(1, (-1, tile * strip_width))
         k, v = (
-            cut(part, slice(None), columns.keys).unfold(1, span * key_width, tile * key_width).mT
+            cut(places[:, :, part], columns.keys).unfold(1, span * key_width, tile * key_width).mT
             for part in (1, 2)
         )
         attended = F.scaled_dot_product_attention(q, k, v, bias.flatten(0, 1)[:, None], scale=1.0)

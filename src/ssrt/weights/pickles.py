@@ -1,0 +1,22 @@
+"""Reading what `torch.save` wrote, without running any code in it."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ssrt.errors import SSRTError
+
+SIGNATURES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
+"""How such a file starts: as a zip archive or, in the older form, as a pickle of a magic number."""
+
+
+def load_plain(path: Path) -> Any:
+    """The tensors and plain containers in a file, on the CPU."""
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise SSRTError("damaged, or more than plain tensors, which would be unsafe to load") from error
+    except Exception as error:  # A damaged archive fails in torch.load with almost any type.
+        raise SSRTError("not a checkpoint, or one that is cut off or damaged") from error
