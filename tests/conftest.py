@@ -1,0 +1,56 @@
+from types import SimpleNamespace
+
+import pytest
+from helpers import noise, random_model
+from PIL import Image
+
+import ssrt
+from ssrt.cli import main
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run `ssrt` in an empty folder. An exception that would be a traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def refused(cli, tmp_path):
+    """Check that a command fails with one line holding all of `words`, and changes no file."""
+
+    def snapshot():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    def check(arguments, *words):
+        before = snapshot()
+        result = cli(*arguments)
+        assert (result.code, result.out) == (1, "")
+        assert len(result.err.splitlines()) == 1
+        for word in words:
+            assert word in result.err
+        assert snapshot() == before
+
+    return check
+
+
+@pytest.fixture
+def pair(tmp_path):
+    """left.png and right.png, 20x12."""
+    for seed, name in enumerate(("left.png", "right.png")):
+        Image.fromarray(noise(12, 20, seed=seed)).save(tmp_path / name)
+    return "left.png", "right.png"
+
+
+@pytest.fixture
+def weights_x2(tmp_path):
+    path = tmp_path / "tiny.safetensors"
+    ssrt.save_weights(random_model(scale=2), path)
+    return path

@@ -1,0 +1,36 @@
+import json
+
+import pytest
+from helpers import PARITY, TINY
+
+import ssrt
+from ssrt.evaluation import speed
+
+
+def test_info_lists_what_is_here(cli):
+    facts = json.loads(cli("info", "--json").out)
+    assert {"name": "clean", "scales": [4]} in facts["models"]
+    assert facts["devices"][-1]["name"] == "cpu"
+    assert "  clean, scales 4\n" in cli("info").out
+
+
+def test_info_describes_files(cli, refused, pair):
+    facts = json.loads(cli("info", "left.png", "--json").out)
+    assert [facts[key] for key in ("stereo", "width", "height", "frames")] == [False, 20, 12, 1]
+    assert json.loads(cli("info", PARITY / "narrow_x3.tar", "--json").out)["config"]["scale"] == 3
+    refused(["info", "absent.png"], "absent.png", "No such file")
+
+
+def test_bench_reports_consistent_rates(cli, monkeypatch):
+    small = speed.Workload(ssrt.Config(**TINY), side=16, gflop=0.5, matrix_side=64, repeats=1)
+    monkeypatch.setattr(speed, "PAPER", small)
+    options = ["bench", "--device=cpu", "--precision=fp32"]
+    report = json.loads(cli(*options, "--plain", "--json").out)
+    assert [(each["engine"], each["precision"]) for each in report["results"]] == [
+        ("torch", "fp32"),
+        ("plain", "fp32"),
+    ]
+    for each in report["results"]:
+        assert each["share"] == pytest.approx(0.5 / each["seconds"] / each["matmul_gflops"])
+        assert each["peak_memory_mb"] > 0
+    assert report["device_name"] in cli(*options).out

@@ -1,0 +1,57 @@
+"""The model and the engine against the numbers of the authors' network."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import PARITY, shared
+from safetensors.torch import load_file
+
+import ssrt
+from ssrt.weights.authors import translate
+
+CASES = [
+    ("two_stage_x2", 0),
+    ("two_stage_x2", 2),
+    ("narrow_x3", 0),
+    ("narrow_x3", 1),
+    ("paper_x4", 0),
+    ("paper_x4", 4),
+]
+
+
+def load_case(name):
+    folder = shared("parity") if name == "paper_x4" else PARITY
+    model = ssrt.load_weights(folder / f"{name}.tar", window=8 if name == "narrow_x3" else None)
+    return model, load_file(folder / f"{name}.safetensors")
+
+
+@pytest.mark.parametrize(("name", "search"), CASES)
+@pytest.mark.parametrize("through_engine", [False, True], ids=["model", "engine"])
+def test_outputs(name, search, through_engine):
+    model, case = load_case(name)
+    run = ssrt.load(model, device="cpu", precision="fp32") if through_engine else model
+    left, right = run(case["left"], case["right"], search)
+    torch.testing.assert_close(left, case[f"n{search}.left"], atol=1e-5, rtol=0)
+    torch.testing.assert_close(right, case[f"n{search}.right"], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "search"), CASES[:4])
+def test_bf16_error_is_a_small_share_of_the_added_detail(name, search):
+    model, case = load_case(name)
+    left, _ = ssrt.load(model, device="cpu", precision="bf16")(case["left"], case["right"], search)
+    exact = case[f"n{search}.left"]
+    detail = exact - F.interpolate(case["left"], size=exact.shape[-2:], mode="bicubic")
+    assert 1e-4 < (left - exact).norm() / detail.norm() < 0.02
+
+
+def test_gradients():
+    model, case = load_case("two_stage_x2")
+    reference = load_file(PARITY / "two_stage_x2.gradients.safetensors")
+    left, right = model(case["left"], case["right"])
+    loss = F.l1_loss(left, reference["target.left"]) + F.l1_loss(right, reference["target.right"])
+    loss.backward()
+    assert loss.item() == pytest.approx(reference["loss"].item(), abs=1e-6)
+    expected = translate({key[5:]: value for key, value in reference.items() if key.startswith("grad.")})
+    assert expected.keys() == dict(model.named_parameters()).keys()
+    for name, weight in model.named_parameters():
+        assert (weight.grad - expected[name]).abs().max() <= 1e-4 * expected[name].abs().max(), name

@@ -1,0 +1,72 @@
+"""The package as a whole: its layers, its start-up and its wheel."""
+
+import ast
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ssrt
+
+PACKAGE = Path(ssrt.__file__).parent
+LAYERS = [
+    ["cli"],
+    ["jobs"],
+    ["training", "evaluation"],
+    ["upscaler"],
+    ["engines"],
+    ["weights"],
+    ["model"],
+    ["media"],
+]
+
+
+def imports(package):
+    for path in (PACKAGE / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield node.module
+            elif isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_down():
+    above = []
+    for layer in LAYERS:
+        for package in layer:
+            assert [name for name in imports(package) if name.startswith(tuple(above))] == [], package
+        above += [f"ssrt.{package}" for package in layer]
+    assert not any(name.startswith("torch") for name in imports("media"))
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["upscale", "--help"]], ids=" ".join)
+def test_help_does_not_import_torch(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "ssrt", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in modules
+    assert not modules & {"torch", "numpy"}
+
+
+def test_every_public_name_exists():
+    assert [getattr(ssrt, name).__name__ for name in ssrt.__all__] == ssrt.__all__
+
+
+def test_the_demo_runs_from_a_wheel(tmp_path):
+    def run(*arguments, **options):
+        return subprocess.run(
+            [sys.executable, *arguments], capture_output=True, text=True, check=True, **options
+        )
+
+    run(
+        "-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}", cwd=Path(__file__).parents[1]
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    run("-m", "zipfile", "--extract", wheel, tmp_path / "site")
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    assert run("-c", "import ssrt; print(ssrt.__file__)", **outside).stdout.startswith(str(tmp_path))
+    run("-m", "ssrt", "demo", **outside)
+    assert (tmp_path / "ssrt-demo.png").stat().st_size > 100_000
+    assert (tmp_path / "site/ssrt/training/recipes/clean-x4.toml").exists()
