@@ -92,6 +92,7 @@ def test_divergence_never_reaches_the_checkpoint(cli, data):
         ("[model]\nwindow = 5", "window must be even"),
         ("model = 3", "expected a table"),
         ("version = 2", "version must be 1"),
+        ("", "empty"),
         ("steps = ", "not valid TOML"),
     ],
 )

@@ -32,7 +32,8 @@ class _Say(logging.Handler):
 
 
 def show_log() -> None:
-    """Show the package's notes and warnings."""
+    """Show the package's notes and warnings, and not Pillow's, which repeat our errors."""
+    logging.getLogger("PIL").handlers = [logging.NullHandler()]
     logger = logging.getLogger("ssrt")
     logger.handlers = [_Say()]
     logger.setLevel(logging.INFO)

@@ -35,14 +35,21 @@ def run_demo(
         f"After: ssrt x{upscaler.scale}": upscaler(inputs[0], inputs[1], search, progress=progress),
         "Original": (truth[0], truth[1]),
     }
-    rows: list[list[tuple[str, Image.Image]]] = [[], []]
+    rows: list[list[tuple[str, Image.Image]]] = [[], [], []]
     for title, views in columns.items():
-        for row, side, view, original in zip(rows, ("left", "right"), views, truth, strict=True):
+        for row, side, view, original in zip(rows[:2], ("left", "right"), views, truth, strict=True):
             quality = "" if title == "Original" else f", {score(view, original).psnr:.2f} dB"
             samples = (view.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
             row.append((f"{title} ({side} view{quality})", Image.fromarray(samples)))
+        rows[2].append(("Left view, magnified twice", _magnify_middle(rows[0][-1][1])))
     write_atomically({path: encode_picture(draw_sheet(rows, CREDIT), path)})
     return path
+
+
+def _magnify_middle(picture: Image.Image) -> Image.Image:
+    width, height = picture.size
+    middle = (width // 4, height // 4, width * 3 // 4, height * 3 // 4)
+    return picture.resize(picture.size, Image.Resampling.NEAREST, middle)
 
 
 def _demo_path(output: Path | None, scale: int, overwrite: bool) -> Path:

@@ -61,7 +61,7 @@ def read_picture(path: Path) -> Image.Image:
             if not too_many:
                 ImageOps.exif_transpose(picture, in_place=True)
         except UnidentifiedImageError as error:
-            raise SSRTError("not a picture that ssrt can read") from error
+            raise SSRTError("not a picture that ssrt can read, or one that is cut off") from error
         except Image.DecompressionBombError as error:
             raise SSRTError(too_large) from error
         except Exception as error:  # Pillow's decoders fail on damage with many types.

@@ -94,4 +94,6 @@ def read_recipe(name: str) -> Recipe:
             values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise SSRTError(f"not valid TOML in UTF-8 ({error})") from error
+        if not values:
+            raise SSRTError("the recipe is empty")
         return from_mapping(Recipe, values)
