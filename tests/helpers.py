@@ -1,8 +1,10 @@
+import random
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import ssrt
 
@@ -30,7 +32,31 @@ def random_model(seed=0, **settings):
     return model
 
 
+def random_settings(seed):
+    """A network's settings, the paper's variants among them."""
+    draw = random.Random(seed)
+    return {
+        "scale": draw.choice([2, 3, 4]),
+        "channels": draw.choice([32, 64, 96]),
+        "neighbourhood": draw.choice([1, 3, 5, 7, 9, 11]),
+        "channel_heads": draw.choice([2, 4, 8]),
+        "window": draw.choice([4, 6, 8, 12, 16]),
+        "feed_forward": draw.choice([1, 2.66]),
+        "upsampler": draw.choice(["paper", "direct"]),
+        "blocks": draw.choice(["natb+tatb"] * 4 + ["natb+natb", "tatb+tatb"]),
+        "channel_attention": draw.choice(["dual"] * 5 + ["fixed", "global", "none"]),
+        "cross_attention": draw.choice(["patch"] * 4 + ["pixel"]),
+    }
+
+
 def noise(height, width, channels=3, seed=0, dtype=np.uint8):
     """A random picture; `channels=None` leaves that axis out."""
     shape = (height, width) if channels is None else (height, width, channels)
     return np.random.default_rng(seed).integers(np.iinfo(dtype).max + 1, size=shape, dtype=dtype)
+
+
+def write_pictures(folder, *names, size=(40, 72)):
+    """Another random picture under each name."""
+    for seed, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise(*size, seed=seed)).save(folder / name)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 import torch
-from helpers import random_model
+from helpers import random_model, random_settings
 
 import ssrt
 from ssrt.engines import hardware
@@ -39,20 +39,11 @@ def assert_engine_equals_model(model, height, width, search):
     torch.testing.assert_close(result, expected, atol=2e-5, rtol=0)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(30))
 def test_any_network_in_the_thinnest_bands(seed, monkeypatch):
     monkeypatch.setattr(bands, "CPU_BAND_BYTES", 1)
     draw = random.Random(seed)
-    model = random_model(
-        seed,
-        scale=draw.choice([2, 3, 4]),
-        channels=draw.choice([32, 64, 96]),
-        neighbourhood=draw.choice([1, 3, 5, 7, 9, 11]),
-        channel_heads=draw.choice([2, 4, 8]),
-        window=draw.choice([4, 6, 8, 12, 16]),
-        feed_forward=draw.choice([1, 2.66]),
-        upsampler=draw.choice(["paper", "direct"]),
-    )
+    model = random_model(seed, **random_settings(seed))
     assert_engine_equals_model(model, draw.randint(17, 60), draw.randint(17, 40), draw.choice([0, 0, 1, 3]))
 
 

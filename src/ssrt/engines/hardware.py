@@ -45,6 +45,11 @@ def choose_precision(precision: str, device: torch.device) -> str:
     return "bf16" if has_bf16(device) else "fp32"
 
 
+def mixed_precision(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    """A context in which PyTorch's products and convolutions take `dtype`, one of `DTYPES`."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
 def use_threads(count: int | None) -> None:
     """Compute on `count` CPU threads from now on. None keeps PyTorch's choice, one for each core."""
     if count is not None:

@@ -7,18 +7,19 @@ from torch import Tensor, nn
 from ssrt.model.layers import Projection
 
 
-def window_attention(qkv: Tensor, temperature: Tensor, window: int) -> Tensor:
+def window_attention(qkv: Tensor, temperature: Tensor, window: tuple[int, int]) -> Tensor:
     """softmax(q kᵀ * temperature) v in each window, with each channel of q and k normalised over the window.
 
     `qkv` is (batch, height, width, 3 x heads x channels) and `temperature` (heads,). The result is
     (batch, height, width, heads x channels).
     """
     batch, height, width, _ = qkv.shape
-    grid = qkv.reshape(batch, height // window, window, width // window, window, 3, len(temperature), -1)
+    rows, columns = window
+    grid = qkv.reshape(batch, height // rows, rows, width // columns, columns, 3, len(temperature), -1)
     # Each is (batch, window rows, window columns, heads, channels, pixels of the window).
     q, k, v = grid.permute(5, 0, 1, 3, 6, 7, 2, 4).flatten(-2)
     logits = F.normalize(q, dim=-1) @ F.normalize(k, dim=-1).mT * temperature[:, None, None]
-    attended = (logits.softmax(-1) @ v).unflatten(-1, (window, window))
+    attended = (logits.softmax(-1) @ v).unflatten(-1, window)
     return attended.permute(0, 1, 5, 2, 6, 3, 4).reshape(batch, height, width, -1)
 
 
@@ -39,9 +40,25 @@ class ChannelAttention(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """(batch, height, width, channels) -> the same shape. Both sides are multiples of the window."""
-        shift = self.window // 2
+        shift, window = self.window // 2, (self.window, self.window)
         fixed, shifted = self.project(features).chunk(2, dim=-1)
-        fixed = window_attention(fixed, self.fixed_temperature, self.window)
+        fixed = window_attention(fixed, self.fixed_temperature, window)
         shifted = shifted.roll((-shift, -shift), (1, 2))
-        shifted = window_attention(shifted, self.shifted_temperature, self.window)
+        shifted = window_attention(shifted, self.shifted_temperature, window)
         return self.output(torch.cat([fixed, shifted.roll((shift, shift), (1, 2))], dim=-1))
+
+
+class SingleGridAttention(nn.Module):
+    """What Table 4 compares DMTA with: one fixed grid of windows or, with no `window`, global attention."""
+
+    def __init__(self, channels: int, heads: int, window: int | None) -> None:
+        super().__init__()
+        self.window = window
+        self.project = Projection(channels, 3 * channels)
+        self.temperature = nn.Parameter(torch.ones(heads))
+        self.output = nn.Linear(channels, channels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(batch, height, width, channels) -> the same shape. Both sides are multiples of the window."""
+        window = (self.window or features.shape[1], self.window or features.shape[2])
+        return self.output(window_attention(self.project(features), self.temperature, window))

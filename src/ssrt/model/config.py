@@ -21,11 +21,11 @@ class Config:
     channels: int = 64
     """The width of the features (C), a multiple of 32."""
     stages: int = 12
-    """The number of stages (N). A cross-merge follows each but the last."""
+    """The number of stages (N)."""
     neighbourhood: int = 9
     """The side of the square that a pixel attends to (k), odd."""
     channel_heads: int = 4
-    """Heads of channel attention (h). Half of them use the shifted windows."""
+    """Heads of channel attention (h). With dual windows, half of them use the shifted grid."""
     window: int = 16
     """The side of a channel attention window (w), even."""
     feed_forward: float = 2.66
@@ -34,6 +34,14 @@ class Config:
     """The value that every `beta` and `gamma` starts training from."""
     upsampler: Literal["paper", "direct"] = "paper"
     """`direct` is one 3x3 convolution and one shuffle, which suits small networks."""
+    blocks: Literal["natb+tatb", "natb+natb", "tatb+tatb"] = "natb+tatb"
+    """A stage's two blocks (Table 5): with neighbourhood attention (NATB) or channel attention (TATB)."""
+    channel_attention: Literal["dual", "fixed", "global", "none"] = "dual"
+    """What a TATB attends over (Table 4): two window grids, one, the whole picture, or nothing."""
+    merges: int | None = None
+    """The number of cross-merges (Table 6). None puts one after each stage but the last."""
+    cross_attention: Literal["patch", "pixel"] = "patch"
+    """A merge takes the best patch, or a softmax-weighted sum of all the pixels searched (Table 8)."""
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -42,12 +50,24 @@ class Config:
         require(channels > 0 and channels % HEAD_WIDTH == 0, "channels", channels, "a multiple of 32")
         require(self.stages > 0, "stages", self.stages, "at least 1")
         require(side > 0 and side % 2 == 1, "neighbourhood", side, "odd and positive")
-        heads_fit = heads > 0 and heads % 2 == 0 and channels % heads == 0
-        require(heads_fit, "channel_heads", heads, f"an even divisor of {channels}")
+        require(heads > 0 and channels % heads == 0, "channel_heads", heads, f"a divisor of {channels}")
+        require(
+            heads % 2 == 0 or self.channel_attention != "dual",
+            "channel_heads",
+            heads,
+            "even for dual windows",
+        )
         require(self.window >= 4 and self.window % 2 == 0, "window", self.window, "even and at least 4")
         wide_enough = 1 <= self.feed_forward * channels < math.inf
         require(wide_enough, "feed_forward", self.feed_forward, f"at least 1/{channels}")
         require(math.isfinite(self.initial_gain), "initial_gain", self.initial_gain, "finite")
+        require(0 <= (self.merges or 0) < self.stages, "merges", self.merges, f"from 0 to {self.stages - 1}")
+
+    @property
+    def merging_stages(self) -> list[int]:
+        """The stages, from 0, that end in a merge. They cut the network into runs of near-equal length."""
+        runs = self.stages if self.merges is None else self.merges + 1
+        return [run * self.stages // runs - 1 for run in range(1, runs)]
 
     @property
     def hidden(self) -> int:

@@ -15,6 +15,11 @@ def row_shifts(search: int) -> list[int]:
     return [0, *(sign * rows for rows in range(1, search + 1) for sign in (1, -1))]
 
 
+def other_views(features: Tensor) -> Tensor:
+    """(left views + right views, ...) -> (right views + left views, ...)."""
+    return features.roll(len(features) // 2, 0)
+
+
 def widen(features: Tensor, search: int, rows_per_cell: int) -> Tensor:
     """Join cyclically raised copies along the width, so that searching one row searches 2n + 1."""
     return torch.cat([features.roll(-shift * rows_per_cell, 1) for shift in row_shifts(search)], dim=2)
@@ -90,10 +95,28 @@ class CrossMerge(nn.Module):
 
     def forward(self, features: Tensor, search: int = 0) -> Tensor:
         """(left views + right views, height, width, channels) -> the same shape. Both sides are even."""
-        pairs = len(features) // 2
-        match = pixels(F.avg_pool2d(planes(self.match(features).to(features.dtype)), 2))
-        other_match, other_value = match.roll(pairs, 0), self.value(features).roll(pairs, 0)
-        scores, winners = best_matches(match, widen(other_match, search, 1))
-        borrowed = transfer(widen(other_value, search, 2), *overlap(scores, winners))
-        to_left, to_right = borrowed.chunk(2)
+        match, value = self.match(features).to(features.dtype), self.value(features)
+        to_left, to_right = self.borrow(match, other_views(value), search).chunk(2)
         return features + torch.cat([self.beta * to_left, self.gamma * to_right])
+
+    def borrow(self, match: Tensor, other_value: Tensor, search: int) -> Tensor:
+        """For each pixel, the values of the other view's patches that match those around it."""
+        match = pixels(F.avg_pool2d(planes(match), 2))
+        scores, winners = best_matches(match, widen(other_views(match), search, 1))
+        return transfer(widen(other_value, search, 2), *overlap(scores, winners))
+
+
+class PixelMerge(CrossMerge):
+    """What Table 8 compares CMB with: attention from each pixel to all pixels of the rows searched.
+
+    The paper gives no formula. Ours is scaled dot-product attention at full size, over 2n + 1 rows.
+    """
+
+    def borrow(self, match: Tensor, other_value: Tensor, search: int) -> Tensor:
+        """For each pixel, a softmax-weighted sum of the other view's values."""
+        keys, values = widen(other_views(match), search, 1), widen(other_value, search, 1)
+        # Fused attention, which never holds all the logits, wants one width for keys and values.
+        scale, padding = match.shape[-1] ** -0.5, (0, values.shape[-1] - match.shape[-1])
+        return F.scaled_dot_product_attention(
+            F.pad(match, padding), F.pad(keys, padding), values, scale=scale
+        )

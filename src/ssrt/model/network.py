@@ -5,11 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ssrt.errors import SSRTError
-from ssrt.model.channel import ChannelAttention
 from ssrt.model.config import Config
-from ssrt.model.layers import GatedFeedForward, gain, pixels, planes
-from ssrt.model.merge import CrossMerge
-from ssrt.model.neighbourhood import NeighbourhoodAttention
+from ssrt.model.layers import pixels, planes
+from ssrt.model.stage import Stage
 
 
 def pad_to_windows(pictures: Tensor, window: int) -> Tensor:
@@ -22,41 +20,6 @@ def pad_to_windows(pictures: Tensor, window: int) -> Tensor:
 def bicubic(pictures: Tensor, scale: int) -> Tensor:
     """PyTorch's bicubic enlargement of (batch, 3, height, width), to which the network adds detail."""
     return F.interpolate(pictures, scale_factor=scale, mode="bicubic", align_corners=False)
-
-
-class TransformerBlock(nn.Module):
-    """NATB (Eq. 10) or TATB (Eq. 15), according to its attention. `beta` and `gamma` are the skip-init."""
-
-    def __init__(self, attention: NeighbourhoodAttention | ChannelAttention, config: Config) -> None:
-        super().__init__()
-        self.attention_norm = nn.LayerNorm(config.channels)
-        self.attention = attention
-        self.beta = gain(config.channels, config.initial_gain)
-        self.feed_forward_norm = nn.LayerNorm(config.channels)
-        self.feed_forward = GatedFeedForward(config.channels, config.hidden)
-        self.gamma = gain(config.channels, config.initial_gain)
-
-    def forward(self, features: Tensor) -> Tensor:
-        """(batch, height, width, channels) -> the same shape."""
-        features = features + self.beta * self.attention(self.attention_norm(features))
-        return features + self.gamma * self.feed_forward(self.feed_forward_norm(features))
-
-
-class Stage(nn.Module):
-    """MKTB (Eq. 9) on each view, then the cross-merge if the stage has one."""
-
-    def __init__(self, config: Config, *, merges: bool) -> None:
-        super().__init__()
-        self.blocks = nn.Sequential(
-            TransformerBlock(NeighbourhoodAttention(config.channels, config.neighbourhood), config),
-            TransformerBlock(ChannelAttention(config.channels, config.channel_heads, config.window), config),
-        )
-        self.merge = CrossMerge(config.channels, config.initial_gain) if merges else None
-
-    def forward(self, features: Tensor, search: int = 0) -> Tensor:
-        """(left views + right views, height, width, channels) -> the same shape."""
-        features = self.blocks(features)
-        return features if self.merge is None else self.merge(features, search)
 
 
 def build_upsampler(config: Config) -> nn.Sequential:
@@ -77,7 +40,8 @@ class SSRT(nn.Module):
         super().__init__()
         self.config = config = config or Config()
         self.stem = nn.Conv2d(3, config.channels, 3, padding=1)
-        self.stages = nn.ModuleList(Stage(config, merges=i < config.stages - 1) for i in range(config.stages))
+        merging = config.merging_stages
+        self.stages = nn.ModuleList(Stage(config, merges=index in merging) for index in range(config.stages))
         self.upsampler = build_upsampler(config)
 
     def forward(self, left: Tensor, right: Tensor, search: int = 0) -> tuple[Tensor, Tensor]:
@@ -89,12 +53,19 @@ class SSRT(nn.Module):
             shapes = f"{tuple(left.shape)} and {tuple(right.shape)}"
             raise SSRTError(f"the views must have one shape, (batch, 3, height, width), not {shapes}")
         views = torch.cat([left, right])
-        features = pixels(self.stem(pad_to_windows(views, self.config.window)))
-        # The stream that the blocks add to keeps the input's precision under autocast.
-        features = features.to(views.dtype).contiguous()
+        features = self.embed(views)
         for stage in self.stages:
             features = stage(features, search)
-        base = bicubic(views, self.config.scale)
-        detail = self.upsampler(planes(features))[..., : base.shape[-2], : base.shape[-1]]
-        left, right = (base + detail).chunk(2)
+        left, right = self.add_detail(views, self.upsampler(planes(features))).chunk(2)
         return left, right
+
+    def embed(self, views: Tensor) -> Tensor:
+        """(views, 3, height, width) -> (views, height, width, channels), padded to whole windows."""
+        features = pixels(self.stem(pad_to_windows(views, self.config.window)))
+        # The stream that the blocks add to keeps the input's precision under autocast.
+        return features.to(views.dtype).contiguous()
+
+    def add_detail(self, views: Tensor, detail: Tensor) -> Tensor:
+        """The bicubic enlargement of `views`, plus the upsampler's `detail` without its padding."""
+        base = bicubic(views, self.config.scale)
+        return base + detail[..., : base.shape[-2], : base.shape[-1]]

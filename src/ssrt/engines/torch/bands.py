@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-# On an AMD EPYC with 32 MB of L3, 3 to 5 MiB were fastest. At 1.5 MiB the halos cost a tenth more, and at
-# 12 MiB page faults do.
+# On an AMD EPYC with 32 MB of L3, 3 to 5 MiB were fastest. Smaller bands repeat more halo rows, and larger
+# ones leave the cache.
 CPU_BAND_BYTES = 4 << 20
 # Large enough to keep a GPU busy. Never measured on one.
 GPU_BAND_BYTES = 253 << 20

@@ -8,7 +8,7 @@ from torch import Tensor
 from ssrt.engines.torch.bands import band_height, bands
 from ssrt.engines.torch.convolution import FoldedProjection, fold_output
 from ssrt.model.channel import ChannelAttention
-from ssrt.model.network import TransformerBlock
+from ssrt.model.stage import TransformerBlock
 
 
 class Half:
@@ -46,6 +46,7 @@ class DualWindow:
     """target = source + beta * attention(norm(source))."""
 
     def __init__(self, block: TransformerBlock, dtype: torch.dtype) -> None:
+        assert block.attention is not None
         self.fixed, self.shifted = Half(block, dtype, shifted=False), Half(block, dtype, shifted=True)
         self.output = fold_output(block.attention.output, block.beta, dtype)
 

@@ -13,25 +13,35 @@ from ssrt.engines.torch.feed_forward import FeedForward
 from ssrt.engines.torch.heap import retained_heap
 from ssrt.engines.torch.merge import Merge, value_space
 from ssrt.engines.torch.neighbourhood import Neighbourhood
+from ssrt.engines.torch.plain import PlainAttention, PlainMerge
 from ssrt.engines.torch.upsampler import Upsampler
 from ssrt.model import SSRT
+from ssrt.model.channel import ChannelAttention
 from ssrt.model.layers import pixels
+from ssrt.model.merge import PixelMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
-from ssrt.model.network import Stage, TransformerBlock, bicubic, pad_to_windows
+from ssrt.model.network import bicubic, pad_to_windows
+from ssrt.model.stage import Stage, TransformerBlock
 from ssrt.progress import Progress
 
 Layer = Callable[[Tensor, Tensor], None]
 """Reads one view's features from its first argument, and writes the new ones to its second."""
 
 
-def prepare_stage(stage: Stage, dtype: torch.dtype) -> tuple[list[Layer], Merge | None]:
+def prepare_stage(stage: Stage, dtype: torch.dtype) -> tuple[list[Layer], Merge | PlainMerge | None]:
     """The layers that a stage applies to each view, and its merge."""
     layers: list[Layer] = []
     for block in stage.blocks:
         assert isinstance(block, TransformerBlock)
-        attention = Neighbourhood if isinstance(block.attention, NeighbourhoodAttention) else DualWindow
-        layers += [attention(block, dtype), FeedForward(block, dtype)]
-    return layers, None if stage.merge is None else Merge(stage.merge, dtype)
+        if isinstance(block.attention, NeighbourhoodAttention):
+            layers.append(Neighbourhood(block, dtype))
+        elif isinstance(block.attention, ChannelAttention):
+            layers.append(DualWindow(block, dtype))
+        elif block.attention is not None:
+            layers.append(PlainAttention(block, dtype))
+        layers.append(FeedForward(block, dtype))
+    merge = PlainMerge if isinstance(stage.merge, PixelMerge) else Merge
+    return layers, None if stage.merge is None else merge(stage.merge, dtype)
 
 
 class TorchEngine:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ssrt.engines.torch.bands import band_height, bands
 from ssrt.engines.torch.convolution import FoldedProjection, fold_output
-from ssrt.model.network import TransformerBlock
+from ssrt.model.stage import TransformerBlock
 
 VECTOR = 16
 """The hidden width is padded with zeros to whole AVX-512 vectors (the paper's 170 becomes 176)."""

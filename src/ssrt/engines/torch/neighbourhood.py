@@ -11,7 +11,7 @@ from ssrt.engines.torch.bands import band_height, bands
 from ssrt.engines.torch.convolution import FoldedProjection, fold_output
 from ssrt.model.config import HEAD_WIDTH
 from ssrt.model.neighbourhood import NeighbourhoodAttention, Tiling, tile_axis, tile_bias
-from ssrt.model.network import TransformerBlock
+from ssrt.model.stage import TransformerBlock
 
 LEAST_ROWS = 16
 """A band projects k + 1 rows besides its own, so thinner bands would mostly repeat work."""

@@ -10,16 +10,25 @@ from ssrt.model import SSRT
 from ssrt.model.layers import planes
 
 
-def fold(upsampler: nn.Module, channels: int, scale: int, reach: int) -> tuple[Tensor, Tensor]:
+def fold(upsampler: nn.Sequential, scale: int) -> tuple[Tensor, Tensor]:
     """The weight and bias of the one convolution that, with a shuffle, equals an upsampler off its rim.
 
-    The upsampler is affine, so its answers to nothing and to an impulse in each channel are all of it.
+    The upsampler is affine, so what each output of one pixel depends on can be traced back, layer by layer.
     """
-    side = 2 * reach + 1
-    impulses = next(upsampler.parameters()).new_zeros(1 + channels, channels, side, side)
-    impulses[1:, :, reach, reach].fill_diagonal_(1)
-    answers = F.pixel_unshuffle(upsampler(impulses), scale)
-    return (answers[1:] - answers[0]).transpose(0, 1).flip(2, 3), answers[0, :, reach, reach]
+    outputs, margin = 3 * scale**2, 0
+    weight = torch.eye(outputs).to(next(upsampler.parameters())).view(outputs, 3, scale, scale)
+    bias = weight.new_zeros(outputs)
+    for layer in reversed(upsampler):
+        if isinstance(layer, nn.Conv2d):
+            assert layer.bias is not None
+            bias = bias + weight.sum(dim=(2, 3)) @ layer.bias
+            weight, margin = F.conv_transpose2d(weight, layer.weight), margin + 1
+        else:
+            assert isinstance(layer, nn.PixelShuffle)
+            factor, padding = layer.upscale_factor, -margin % layer.upscale_factor
+            weight = F.pixel_unshuffle(F.pad(weight, [padding] * 4), factor)
+            margin = (margin + padding) // factor
+    return weight, bias
 
 
 class Upsampler:
@@ -27,12 +36,9 @@ class Upsampler:
 
     def __init__(self, model: SSRT, dtype: torch.dtype) -> None:
         self.scale, self.dtype = model.config.scale, dtype
-        chained = model.config.upsampler == "paper"
-        self.folded = Convolution(
-            *fold(model.upsampler, model.config.channels, self.scale, 1 + chained), dtype
-        )
+        self.folded = Convolution(*fold(model.upsampler, self.scale), dtype)
         # Each inner convolution of a chain pads with zeros, which changes the outermost pixels.
-        self.unfolded = model.upsampler if chained else None
+        self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
 
     def __call__(self, features: Tensor, picture: Tensor) -> None:
         scale, (height, width, channels) = self.scale, features.shape

@@ -1,0 +1,72 @@
+"""A stage: two transformer blocks and a merge (section 4.2)."""
+
+from torch import Tensor, nn
+
+from ssrt.model.channel import ChannelAttention, SingleGridAttention
+from ssrt.model.config import Config
+from ssrt.model.layers import GatedFeedForward, gain
+from ssrt.model.merge import CrossMerge, PixelMerge
+from ssrt.model.neighbourhood import NeighbourhoodAttention
+
+Attention = NeighbourhoodAttention | ChannelAttention | SingleGridAttention
+
+
+def build_attention(block: str, config: Config) -> Attention | None:
+    """The attention of a `natb` or a `tatb`."""
+    if block == "natb":
+        return NeighbourhoodAttention(config.channels, config.neighbourhood)
+    match config.channel_attention:
+        case "dual":
+            return ChannelAttention(config.channels, config.channel_heads, config.window)
+        case "fixed":
+            return SingleGridAttention(config.channels, config.channel_heads, config.window)
+        case "global":
+            return SingleGridAttention(config.channels, config.channel_heads, None)
+        case "none":
+            return None
+
+
+class TransformerBlock(nn.Module):
+    """NATB (Eq. 10) or TATB (Eq. 15), according to its attention. `beta` and `gamma` are the skip-init."""
+
+    def __init__(self, attention: Attention | None, config: Config) -> None:
+        super().__init__()
+        self.attention = attention
+        if attention is not None:
+            self.attention_norm = nn.LayerNorm(config.channels)
+            self.beta = gain(config.channels, config.initial_gain)
+        self.feed_forward_norm = nn.LayerNorm(config.channels)
+        self.feed_forward = GatedFeedForward(config.channels, config.hidden)
+        self.gamma = gain(config.channels, config.initial_gain)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(batch, height, width, channels) -> the same shape."""
+        return self.feed(self.attend(features))
+
+    def attend(self, features: Tensor) -> Tensor:
+        """The block's first half."""
+        if self.attention is None:
+            return features
+        return features + self.beta * self.attention(self.attention_norm(features))
+
+    def feed(self, features: Tensor) -> Tensor:
+        """The block's second half."""
+        return features + self.gamma * self.feed_forward(self.feed_forward_norm(features))
+
+
+class Stage(nn.Module):
+    """MKTB (Eq. 9) on each view, then the cross-merge if the stage has one."""
+
+    def __init__(self, config: Config, *, merges: bool) -> None:
+        super().__init__()
+        kinds = config.blocks.split("+")
+        self.blocks = nn.Sequential(
+            *(TransformerBlock(build_attention(kind, config), config) for kind in kinds)
+        )
+        merge = CrossMerge if config.cross_attention == "patch" else PixelMerge
+        self.merge = merge(config.channels, config.initial_gain) if merges else None
+
+    def forward(self, features: Tensor, search: int = 0) -> Tensor:
+        """(left views + right views, height, width, channels) -> the same shape."""
+        features = self.blocks(features)
+        return features if self.merge is None else self.merge(features, search)
