@@ -54,3 +54,13 @@ def weights_x2(tmp_path):
     path = tmp_path / "tiny.safetensors"
     ssrt.save_weights(random_model(scale=2), path)
     return path
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A folder with one pair, of a flat scene with a disparity of 8."""
+    scene = noise(10, 18).repeat(4, 0).repeat(4, 1) // 2 + noise(40, 72) // 8
+    (tmp_path / "data").mkdir()
+    Image.fromarray(scene[:, :64]).save(tmp_path / "data/scene_L.png")
+    Image.fromarray(scene[:, 8:]).save(tmp_path / "data/scene_R.png")
+    return tmp_path / "data"

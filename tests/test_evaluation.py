@@ -8,10 +8,11 @@ from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import ssrt
-from ssrt.evaluation.datasets import find_scenes, read_views
+from ssrt.evaluation.datasets import read_views
+from ssrt.evaluation.discovery import find_scenes
 from ssrt.evaluation.downscale import downscale
 from ssrt.evaluation.metrics import psnr, ssim
-from ssrt.evaluation.scoring import stereo_gain
+from ssrt.evaluation.scoring import psnr_and_stereo_gain
 
 
 def write_scene(folder, name, height=26, width=83):
@@ -117,5 +118,28 @@ def test_bad_sets(refused, tmp_path):
 def test_stereo_gain_is_zero_only_without_merges(tmp_path):
     write_scene(tmp_path, "a")
     scenes = find_scenes(tmp_path, 4)
-    assert stereo_gain(ssrt.load(random_model(stages=1)), scenes) == 0
-    assert stereo_gain(ssrt.load(random_model(stages=2)), scenes) != 0
+    assert psnr_and_stereo_gain(ssrt.load(random_model(merges=0)), scenes)[1] == 0
+    assert psnr_and_stereo_gain(ssrt.load(random_model(merges=1)), scenes)[1] != 0
+
+
+def test_a_sweep_gives_what_each_search_gives_alone(cli, tmp_path, weights_x2):
+    write_scene(tmp_path, "a")
+    command = ["eval", ".", "--model", weights_x2]
+    sweep = json.loads(cli(*command, "--search=0,2", "--json").out)["sweep"]
+    alone = [json.loads(cli(*command, "--search", search, "--json").out) for search in (0, 2)]
+    assert [(each["search"], each["pair"]) for each in sweep] == [
+        (each["search"], each["pair"]) for each in alone
+    ]
+    assert sweep[0]["pair"] != sweep[1]["pair"]
+    assert [line[:5] for line in cli(*command, "--search=0,2").out.splitlines()[1:]] == ["n = 0", "n = 2"]
+    assert cli(*command, "--search=0,x").code == 2
+
+
+def test_an_unreadable_scene_is_named_and_the_rest_are_scored(cli, tmp_path):
+    write_scene(tmp_path, "a")
+    write_scene(tmp_path, "b")
+    (tmp_path / "hr/b/hr1.png").write_text("no picture")
+    result = cli("eval", ".", "--model=bicubic", "--json")
+    assert result.code == 1
+    assert "hr1.png: not a picture" in result.err
+    assert [scene["name"] for scene in json.loads(result.out)["scenes"]] == ["a"]

@@ -5,6 +5,7 @@ from helpers import PARITY, TINY
 
 import ssrt
 from ssrt.evaluation import speed
+from ssrt.training.recipe import Data
 
 
 def test_info_lists_what_is_here(cli):
@@ -24,6 +25,7 @@ def test_info_describes_files(cli, refused, pair):
 def test_bench_reports_consistent_rates(cli, monkeypatch):
     small = speed.Workload(ssrt.Config(**TINY), side=16, gflop=0.5, matrix_side=64, repeats=1)
     monkeypatch.setattr(speed, "PAPER", small)
+    monkeypatch.setattr("ssrt.training.speed.BATCH", Data(batch=1, height=8, width=8))
     options = ["bench", "--device=cpu", "--precision=fp32"]
     report = json.loads(cli(*options, "--plain", "--json").out)
     assert [(each["engine"], each["precision"]) for each in report["results"]] == [
@@ -33,4 +35,10 @@ def test_bench_reports_consistent_rates(cli, monkeypatch):
     for each in report["results"]:
         assert each["share"] == pytest.approx(0.5 / each["seconds"] / each["matmul_gflops"])
         assert each["peak_memory_mb"] > 0
-    assert report["device_name"] in cli(*options).out
+    assert [each["activation_checkpointing"] for each in report["training"]] == [False, True]
+    for each in report["training"]:
+        assert each["matmul_gflop"] == pytest.approx(each["seconds"] * each["matmul_gflops"])
+    text = cli(*options, "--only=training").out
+    assert report["device_name"] in text
+    assert "A training step" in text
+    assert "engine" not in text

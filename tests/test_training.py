@@ -1,142 +1,154 @@
+"""Whole runs, and their folders."""
+
 import json
+import subprocess
+import sys
+import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
-from helpers import TINY, noise
+from helpers import PARITY, write_pictures
 from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ssrt
-from ssrt.evaluation.downscale import downscale
-from ssrt.training import loop
-from ssrt.training.optimisers import build_optimisers, learning_rate
-from ssrt.training.patches import Patches, augment
-from ssrt.training.recipe import Data, Optimiser, Recipe, read_recipe
+from ssrt.training.run import claim
 
-RECIPE = f"""
+RECIPE = """
+base = "smoke"
 steps = 30
 checkpoint_every = 10
-[model]
-scale = 2
-initial_gain = 0.1
-{chr(10).join(f"{name} = {value}" for name, value in TINY.items())}
-[data]
-batch = 2
-height = 8
-width = 8
-[optimiser]
-name = "muon"
+model.scale = 2
+data.width = 8
+synthetic.share = 0.3
+optimiser.name = "muon"
 """
 COMMAND = ["train", "recipe.toml", "--data=data", "--device=cpu", "--precision=fp32"]
 
 
-@pytest.fixture
-def data(tmp_path):
-    """One pair of a flat scene with a disparity of 8, and a recipe for it."""
-    scene = noise(10, 18).repeat(4, 0).repeat(4, 1) // 2 + noise(40, 72) // 8
-    (tmp_path / "data").mkdir()
-    Image.fromarray(scene[:, :64]).save(tmp_path / "data/scene_L.png")
-    Image.fromarray(scene[:, 8:]).save(tmp_path / "data/scene_R.png")
+@pytest.fixture(autouse=True)
+def recipe(data, tmp_path):
     (tmp_path / "recipe.toml").write_text(RECIPE)
-    return tmp_path / "data"
 
 
-def test_training_learns_and_leaves_a_usable_model(cli, data):
+def metrics(folder):
+    return [json.loads(line) for line in Path(folder, "metrics.jsonl").read_text().splitlines()]
+
+
+def weights(folder):
+    return ssrt.load_weights(f"{folder}/model.safetensors").state_dict()
+
+
+def test_training_learns_and_fills_its_folder(cli):
     result = cli(*COMMAND, "-o", "run", "--val=data", "--steps=25")
     assert Path(result.out.strip()) == Path("run/model.safetensors")
-    metrics = [json.loads(line) for line in Path("run/metrics.jsonl").read_text().splitlines()]
-    assert [row["step"] for row in metrics] == [10, 20, 25]
-    assert metrics[-1]["loss"] < metrics[0]["loss"]
-    report = json.loads(
-        cli("eval", "data", "--model=run/model.safetensors", "--precision=fp32", "--json").out
+    rows = metrics("run")
+    assert [row["step"] for row in rows] == [10, 20, 25]
+    assert rows[-1]["psnr"] > rows[0]["psnr"]
+    scores = cli("eval", "data", "--model=run/model.safetensors", "--precision=fp32", "--json")
+    assert json.loads(scores.out)["pair"]["psnr"] == pytest.approx(rows[-1]["psnr"])
+    events = EventAccumulator("run").Reload().Scalars("psnr")
+    assert {event.step: event.value for event in events} == pytest.approx(
+        {row["step"]: row["psnr"] for row in rows}
     )
-    assert report["pair"]["psnr"] == pytest.approx(metrics[-1]["psnr"])
+    assert json.loads(Path("run/recipe.json").read_text())["steps"] == 25
+    with Image.open("run/plot.png") as plot:
+        assert plot.width > 400
+    assert not list(Path("run").glob(".pictures*"))
 
 
-def test_a_resumed_run_ends_like_an_unbroken_one(data, tmp_path):
-    def interrupt(share):
-        if share > 0.5:
-            raise KeyboardInterrupt
+def test_a_killed_run_ends_like_an_unbroken_one(cli):
+    command = [sys.executable, "-m", "ssrt", *COMMAND, "--threads=1", "--steps=60", "-o"]
+    for checkpoints in (1, 3):
+        with subprocess.Popen([*command, "broken"]) as process:
+            while not Path("broken/metrics.jsonl").exists() or len(metrics("broken")) < checkpoints:
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.kill()
+    assert metrics("broken")[-1]["step"] < 60
+    for folder in ("broken", "whole"):
+        subprocess.run([*command, folder], check=True)
+    assert Path("broken/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
+    assert [row["loss"] for row in metrics("broken")] == [row["loss"] for row in metrics("whole")]
 
-    recipe, shares = read_recipe(str(tmp_path / "recipe.toml")), []
-    with pytest.raises(KeyboardInterrupt):
-        loop.train(recipe, data, tmp_path / "broken", device="cpu", progress=interrupt)
-    resumed = loop.train(recipe, data, tmp_path / "broken", device="cpu", progress=shares.append)
-    assert len(shares) == 20
-    assert resumed.read_bytes() == loop.train(recipe, data, tmp_path / "whole", device="cpu").read_bytes()
+
+def test_the_checkpoint_alone_restores_a_folder(cli):
+    cli(*COMMAND, "-o", "run", "--steps=2")
+    model = Path("run/model.safetensors")
+    before = model.read_bytes()
+    model.unlink()
+    assert cli(*COMMAND, "-o", "run", "--steps=2", "--micro-batch=1").code == 0
+    assert model.read_bytes() == before
+
+
+def test_two_processes_match_one(cli):
+    # Three pairs make unequal shares. Muon rounds to bf16, and so would magnify the sums' rounding.
+    Path("recipe.toml").write_text(RECIPE.replace("muon", "adamw") + "data.batch = 3")
+    command = [*COMMAND, "--steps=12", "--val=data", "--micro-batch=1", "-o"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    two = subprocess.run(
+        [*torchrun, "--nproc-per-node=2", "-m", "ssrt", *command, "two"], capture_output=True, text=True
+    )
+    assert two.returncode == 0, two.stderr
+    assert len(two.stdout.splitlines()) == 1
+    cli(*command, "one")
+    for name in ("loss", "psnr"):
+        assert [row[name] for row in metrics("two")] == pytest.approx(
+            [row[name] for row in metrics("one")], rel=1e-5
+        )
+    torch.testing.assert_close(weights("two"), weights("one"), rtol=0, atol=1e-4)
+
+
+def test_minutes_stretch_the_schedule(cli, monkeypatch):
+    seconds = iter(range(1000))
+    monkeypatch.setattr("ssrt.training.loop.time", type("Clock", (), {"perf_counter": seconds.__next__}))
+    cli(*COMMAND, "-o", "run", "--minutes=0.25")
+    first, last = metrics("run")
+    assert last["seconds"] == 15
+    assert last["rate"] < first["rate"] / 10
+    assert cli(*COMMAND, "-o", "other", "--minutes=1", "--steps=1").code == 2
+
+
+@pytest.mark.parametrize("scale", [2, 3])
+def test_fine_tuning_keeps_all_the_weights_that_fit(cli, scale):
+    Path("recipe.toml").write_text(RECIPE + "optimiser.rate = 0\noptimiser.final_rate = 0")
+    source = ssrt.load_weights(PARITY / "narrow_x3.tar")
+    ssrt.save_weights(source, "source.safetensors")
+    command = [*COMMAND, "-o", "run", "--steps=1", "--model=source.safetensors", "--scale", scale]
+    cli(*command)
+    tuned = weights("run")
+    changed = {name for name, weight in source.state_dict().items() if not torch.equal(weight, tuned[name])}
+    assert {name.partition(".")[0] for name in changed} == (set() if scale == 3 else {"upsampler"})
+    assert ssrt.load("run/model.safetensors").scale == scale
+    Path("source.safetensors").unlink()
+    assert cli(*command).code == 0
 
 
 def test_a_folder_that_is_not_this_run_is_left_alone(cli, refused, data):
-    cli(*COMMAND, "-o", "run", "--steps=1")
-    refused([*COMMAND, "-o", "run", "--steps=2"], "checkpoint.pt", "steps was 1 and is now 2")
+    command = [*COMMAND, "-o", "run", "--steps=1"]
+    cli(*command)
+    refused([*command, "--steps=2"], "checkpoint.pt", "steps was 1 and is now 2")
+    refused([*command, "--scale=3"], "model.scale was 2 and is now 3")
+    with claim(Path("run")):
+        refused(command, "run", "another process")
+    write_pictures(data, "new_L.png", "new_R.png")
+    refused(command, "started on 1 pairs", "now 2 pairs")
+    torch.save(torch.load("run/checkpoint.pt") | {"version": 2}, "run/checkpoint.pt")
+    refused(command, "checkpoint.pt", "upgrade ssrt")
     Path("run/checkpoint.pt").write_text("damaged")
-    refused([*COMMAND, "-o", "run", "--steps=1"], "checkpoint.pt", "damaged")
+    refused(command, "checkpoint.pt", "damaged")
     Path("run/checkpoint.pt").unlink()
-    refused([*COMMAND, "-o", "run", "--steps=1"], "model.safetensors", "exists")
+    refused(command, "model.safetensors", "exists")
 
 
-def test_divergence_never_reaches_the_checkpoint(cli, data):
-    Path("recipe.toml").write_text(RECIPE + "rate = 1e30")
+@pytest.mark.parametrize("every", [1, 10])
+def test_divergence_never_reaches_the_checkpoint(cli, every):
+    Path("recipe.toml").write_text(RECIPE.replace("every = 10", f"every = {every}") + "optimiser.rate = 1e30")
     result = cli(*COMMAND, "-o", "run")
     assert result.code == 1
     assert "diverged" in result.err
-    assert all(weight.isfinite().all() for weight in torch.load("run/checkpoint.pt")["model"].values())
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("step = 3", "unknown setting 'step'"),
-        ("[data]\nbatch = '4'", "batch must be of type int"),
-        ("[model]\nwindow = 5", "window must be even"),
-        ("model = 3", "expected a table"),
-        ("version = 2", "version must be 1"),
-        ("", "empty"),
-        ("steps = ", "not valid TOML"),
-    ],
-)
-def test_a_wrong_recipe_is_named(refused, data, text, words):
-    Path("recipe.toml").write_text(text)
-    refused([*COMMAND, "-o", "run"], "recipe.toml", words)
-
-
-def test_bad_pictures_are_named_and_skipped(cli, data):
-    for side in "LR":
-        (data / f"text_{side}.png").write_text("no picture")
-        Image.new("RGB", (5, 5)).save(data / f"small_{side}.png")
-    result = cli(*COMMAND, "-o", "run", "--steps=1")
-    assert result.code == 0
-    assert "text_L.png: not a picture" in result.err
-    assert "small_L.png: smaller than" in result.err
-
-
-def test_batches_hold_overlapping_patches_and_their_exact_inputs(data):
-    patches = Patches(
-        data, Recipe(model=ssrt.Config(scale=2), data=Data(batch=40, height=8, width=8, overlap=True))
+    assert all(
+        weight.isfinite().all() for weight in torch.load("run/checkpoint.pt")["learner"]["model"].values()
     )
-    inputs, truth = ((255 * each).round().byte().permute(0, 2, 3, 1).numpy() for each in patches.batch(3))
-    np.testing.assert_array_equal(inputs, [downscale(patch, 2) for patch in truth])
-    # The others begin in the columns that only the left view sees.
-    assert (truth[:40] == truth[40:]).all(axis=(1, 2, 3)).mean() > 0.7
-    assert not torch.equal(patches.batch(3)[1], patches.batch(4)[1])
-
-
-def test_augmentation_keeps_the_sign_of_disparity():
-    scene = noise(6, 20)
-    for seed in range(12):
-        left, right = augment([scene[:, :16], scene[:, 4:]], np.random.default_rng(seed))
-        np.testing.assert_array_equal(left[:, 4:], right[:, :-4])
-
-
-@pytest.mark.parametrize("name", ["adamw", "muon"])
-def test_every_weight_has_one_optimiser_and_vectors_do_not_decay(name):
-    model = ssrt.SSRT(ssrt.Config(**TINY))
-    groups = [group for each in build_optimisers(model, Optimiser(name=name)) for group in each.param_groups]
-    decays = [(id(weight), group["weight_decay"]) for group in groups for weight in group["params"]]
-    assert sorted(decays) == sorted((id(weight), 1e-4 * (weight.ndim > 1)) for weight in model.parameters())
-
-
-def test_the_rate_warms_up_then_follows_a_cosine():
-    settings = Optimiser(rate=1.0, final_rate=0.2, warmup_steps=3)
-    assert [learning_rate(settings, step, 100) for step in (0, 50, 100)] == pytest.approx([0.25, 0.6, 0.2])
+    assert all(row["loss"] < 10 for row in metrics("run"))

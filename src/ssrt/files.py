@@ -9,6 +9,9 @@ from pathlib import Path
 
 from ssrt.errors import SSRTError, naming
 
+DRAFTS = ".ssrt-*.part"
+"""The names of files that are being written."""
+
 
 def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
     """Refuse, before long work and without creating anything, outputs that could not be written."""
@@ -27,7 +30,7 @@ def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
 
 def write_atomically(contents: Mapping[Path, bytes]) -> None:
     """Write files, making their folders. None takes its name until all have been written whole."""
-    drafts = {path: path.with_name(f".ssrt-{secrets.token_hex(8)}.part") for path in contents}
+    drafts = {path: path.with_name(DRAFTS.replace("*", secrets.token_hex(8))) for path in contents}
     try:
         for path, draft in drafts.items():
             with naming(path, "cannot be written"):

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass
+from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from ssrt.errors import SSRTError
+from ssrt.errors import SSRTError, naming
 
 T = TypeVar("T")
 
@@ -19,6 +20,10 @@ def check_types(settings: object) -> None:
     """Refuse a dataclass with a value that is not of its field's type."""
     for name, kind in get_type_hints(type(settings)).items():
         value = getattr(settings, name)
+        if get_origin(kind) is UnionType:  # Only ever `T | None`.
+            if value is None:
+                continue
+            kind = get_args(kind)[0]
         if get_origin(kind) is Literal:
             require(value in get_args(kind), name, value, " or ".join(map(repr, get_args(kind))))
         else:
@@ -36,5 +41,6 @@ def from_mapping(cls: type[T], values: object) -> T:
         if name not in kinds:
             raise SSRTError(f"unknown setting {name!r}; the settings here are {', '.join(kinds)}")
         kind: type[Any] = kinds[name]
-        arguments[name] = from_mapping(kind, value) if is_dataclass(kind) else value
+        with naming(f"[{name}]"):
+            arguments[name] = from_mapping(kind, value) if is_dataclass(kind) else value
     return cls(**arguments)

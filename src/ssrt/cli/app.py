@@ -6,17 +6,18 @@ from typing import Annotated
 
 import typer
 
-from ssrt.cli import measuring, training, upscaling
+from ssrt.cli import bench, info, scoring, training, upscaling
 from ssrt.cli.display import say, show_log
 from ssrt.errors import SSRTError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(upscaling.upscale)
 app.command()(upscaling.demo)
-app.command("eval")(measuring.evaluate)
+app.command("eval")(scoring.evaluate)
 app.command()(training.train)
-app.command()(measuring.info)
-app.command()(measuring.bench)
+app.command()(training.study)
+app.command()(info.info)
+app.command()(bench.bench)
 
 
 def _print_version(wanted: bool) -> None:

@@ -40,7 +40,7 @@ def show_log() -> None:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
+def progress_bar(title: str, *, shown: bool = True) -> Iterator[Progress]:
     """A bar with the time left, shown only on a terminal and gone when the work ends."""
     console = Console(stderr=True, soft_wrap=True)
     columns = (
@@ -54,7 +54,7 @@ def progress_bar(title: str) -> Iterator[Progress]:
         *columns,
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
         refresh_per_second=4,
         speed_estimate_period=300,
     ) as bar:

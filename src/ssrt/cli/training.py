@@ -1,35 +1,118 @@
-"""`ssrt train`."""
+"""`ssrt train` and `ssrt study`."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ssrt.cli import options
-from ssrt.cli.display import printable, progress_bar
+from ssrt.cli.display import print_json, print_table, printable, progress_bar
+
+if TYPE_CHECKING:
+    from ssrt.training.loop import Setting
+
+Data = Annotated[
+    list[Path], typer.Option(help="A folder of stereo pairs and photographs. It may be given several times.")
+]
+Steps = Annotated[int | None, typer.Option(min=1, help="Stretch the schedule to this many steps.")]
+Minutes = Annotated[float | None, typer.Option(min=0.001, help="Stretch the schedule to this many minutes.")]
+MicroBatch = Annotated[
+    int | None, typer.Option(min=1, help="The most pairs in one pass. Lower it if memory runs out.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=0, help="Processes that make batches.", show_default="none on a CPU")
+]
+
+
+def _changes(**given: Any) -> dict[str, Any]:
+    """The options that were given, as settings of a recipe."""
+    changes = {name: value for name, value in given.items() if value is not None}
+    if {"steps", "minutes"} <= changes.keys():
+        raise typer.BadParameter("give --steps or --minutes, not both")
+    return changes
+
+
+@contextmanager
+def _setting(
+    data: list[Path], val: Path | None, device: str, precision: str, threads: int | None, workers: int | None
+) -> Iterator["Setting"]:
+    from ssrt.engines.hardware import use_threads
+    from ssrt.training.allocator import keep_freed_memory
+    from ssrt.training.loop import Setting
+    from ssrt.training.team import join_team
+
+    use_threads(threads)
+    keep_freed_memory()
+    with join_team(device) as team:
+        yield Setting(data, team, val, precision, workers)
 
 
 def train(
-    config: Annotated[str, typer.Argument(help="A bundled recipe's name, or a TOML file.")],
-    data: Annotated[Path, typer.Option(help="A folder of _L/_R pairs and single photographs.")],
+    config: Annotated[
+        str, typer.Argument(help="A TOML file, or a bundled recipe such as smoke or paper-x4.")
+    ],
+    data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
     val: Annotated[Path | None, typer.Option(help="A data set to score each checkpoint on.")] = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="Stretch the schedule to this many steps.")] = None,
+    steps: Steps = None,
+    minutes: Minutes = None,
+    model: Annotated[
+        str | None, typer.Option(help="Fine-tune these weights: a bundled name, .safetensors or .tar.")
+    ] = None,
+    scale: Annotated[int | None, typer.Option(min=2, max=4, help="In place of the recipe's scale.")] = None,
+    micro_batch: MicroBatch = None,
     device: options.Device = "auto",
     precision: options.Precision = options.Precisions.auto,
     threads: options.Threads = None,
+    workers: Workers = None,
 ) -> None:
-    """Train a model. Repeating the command resumes the run."""
-    from ssrt.engines.hardware import use_threads
+    """Train a model, alone or under torchrun. Repeating the command resumes the run."""
+    network = {"scale": scale} if scale else None
+    changes = _changes(steps=steps, minutes=minutes, weights=model, model=network, micro_batch=micro_batch)
     from ssrt.training import loop
-    from ssrt.training.recipe import read_recipe
+    from ssrt.training.reading import read_recipe
+    from ssrt.training.run import MODEL
 
-    use_threads(threads)
-    recipe = read_recipe(config)
-    recipe = replace(recipe, steps=steps or recipe.steps)
-    with progress_bar("Training") as progress:
-        weights = loop.train(
-            recipe, data, output, validation=val, device=device, precision=precision.value, progress=progress
-        )
-    print(printable(str(weights)))
+    recipe = read_recipe(config, changes)
+    with _setting(data, val, device, precision.value, threads, workers) as setting:
+        with progress_bar("Training", shown=setting.team.leads) as progress:
+            loop.train(recipe, output, setting, progress)
+        if setting.team.leads:
+            print(printable(str(output / MODEL)))
+
+
+def study(
+    config: Annotated[str, typer.Argument(help="A TOML file, or a bundled study such as merges-small.")],
+    data: Data,
+    val: Annotated[Path, typer.Option(help="The data set to score the variants on.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the variants' runs.")],
+    steps: Steps = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+    micro_batch: MicroBatch = None,
+    device: options.Device = "auto",
+    precision: options.Precision = options.Precisions.auto,
+    threads: options.Threads = None,
+    workers: Workers = None,
+) -> None:
+    """Train variants of a recipe, each with the same budget, and compare them. Repeating it resumes."""
+    changes = _changes(steps=steps, minutes=minutes, micro_batch=micro_batch)
+    from ssrt.training.study import read_study, run_study
+
+    variants = read_study(config, changes)
+    with _setting(data, val, device, precision.value, threads, workers) as setting:
+        with progress_bar("Training", shown=setting.team.leads) as progress:
+            findings = run_study(variants, output, setting, progress)
+        if not setting.team.leads:
+            return
+    if as_json:
+        print_json({"variants": [asdict(finding) for finding in findings]})
+        return
+    rows = [["variant", "parameters", "GFLOP", "seconds", "steps", "PSNR", "SSIM", "stereo gain"]]
+    for each in findings:
+        costs = [f"{each.parameters:,}", f"{each.gflop:.1f}", f"{each.seconds:.3f}", str(each.steps)]
+        rows.append([each.name, *costs, f"{each.psnr:.3f}", f"{each.ssim:.4f}", f"{each.stereo_gain:.3f}"])
+    print_table(rows)

@@ -1,4 +1,4 @@
-"""Finding and loading the stereo pairs of a data set."""
+"""Loading the stereo pairs of a data set."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ssrt.errors import SSRTError
 from ssrt.evaluation.downscale import Picture, downscale, trim
-from ssrt.media.pictures import FORMATS, read_pair, rgb_array
+from ssrt.media.pictures import read_pair, rgb_array
 
 
 @dataclass(frozen=True)
@@ -43,30 +43,3 @@ def read_views(paths: tuple[Path, Path]) -> list[Picture]:
 def as_tensor(pictures: list[Picture]) -> Tensor:
     """Pictures of one size -> (pictures, 3, height, width) float32 in 0 to 1."""
     return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255
-
-
-def find_pictures(folder: Path) -> tuple[list[Scene], list[Path]]:
-    """The `NAME_L`/`NAME_R` pairs anywhere below `folder`, and the pictures that belong to none."""
-    if not folder.is_dir():
-        raise SSRTError(f"{folder}: no such folder")
-    paths = {path for path in folder.rglob("[!.]*") if path.suffix.lower() in FORMATS}
-    scenes = []
-    for left in sorted(path for path in paths if path.stem.endswith("_L")):
-        name = left.stem.removesuffix("_L")
-        if (right := left.with_stem(f"{name}_R")) in paths:
-            scenes.append(Scene((left.parent.relative_to(folder) / name).as_posix(), (left, right)))
-    return scenes, sorted(paths.difference(*(scene.truth for scene in scenes)))
-
-
-def find_scenes(folder: Path, scale: int) -> list[Scene]:
-    """The scenes of a benchmark folder (`hr/SCENE/hr0.png`), or else of a folder of `_L`/`_R` pairs."""
-    inputs, scenes = folder / f"lr_x{scale}", []
-    for scene in sorted(folder.glob("hr/[!.]*/")):
-        given = (inputs / scene.name / "lr0.png", inputs / scene.name / "lr1.png")
-        scenes.append(
-            Scene(scene.name, (scene / "hr0.png", scene / "hr1.png"), given if inputs.is_dir() else None)
-        )
-    scenes = scenes or find_pictures(folder)[0]
-    if not scenes:
-        raise SSRTError(f"{folder}: no scenes; expected hr/SCENE/hr0.png and hr1.png, or NAME_L and NAME_R")
-    return scenes

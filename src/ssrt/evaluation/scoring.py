@@ -11,6 +11,7 @@ from ssrt.evaluation.datasets import Scene
 from ssrt.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from ssrt.progress import Progress, ignore, part
 from ssrt.upscaler import Search, Upscaler
+from ssrt.upscaler.upscaler import choose_search
 
 LEFT_MARGIN = 64
 """Columns that the `left` score leaves out: the right view does not see them."""
@@ -40,6 +41,8 @@ class Report:
     pair: Score
     left: Score | None
     scenes: list[SceneScores]
+    skipped: list[str]
+    """Why each scene that is not among them could not be scored."""
 
 
 def score(picture: Tensor, truth: Tensor) -> Score:
@@ -53,32 +56,39 @@ def mean(scores: Sequence[Score]) -> Score:
     return Score(fmean(each.psnr for each in scores), fmean(each.ssim for each in scores))
 
 
+def score_scene(upscaler: Upscaler, scene: Scene, search: Search, progress: Progress) -> SceneScores:
+    """Enlarge and score one scene."""
+    inputs, truth = scene.load(upscaler.scale)
+    if min(truth.shape[-2:]) < SSIM_WINDOW:
+        raise SSRTError(f"{scene.truth[0]}: SSIM needs at least {SSIM_WINDOW} pixels a side")
+    left, right = upscaler(inputs[0], inputs[1], search, progress=progress)
+    wide = truth.shape[-1] >= LEFT_MARGIN + SSIM_WINDOW
+    cropped = score(left[..., LEFT_MARGIN:], truth[0, ..., LEFT_MARGIN:]) if wide else None
+    return SceneScores(scene.name, mean([score(left, truth[0]), score(right, truth[1])]), cropped)
+
+
 def evaluate(
     upscaler: Upscaler, scenes: list[Scene], search: Search = 0, progress: Progress = ignore
 ) -> Report:
-    """Enlarge and score each scene."""
-    results = []
+    """Score each scene that can be scored. If none can, that is an error."""
+    results, skipped, increment = [], [], choose_search(search)
     for index, scene in enumerate(scenes):
-        inputs, truth = scene.load(upscaler.scale)
-        if min(truth.shape[-2:]) < SSIM_WINDOW:
-            raise SSRTError(f"{scene.truth[0]}: SSIM needs at least {SSIM_WINDOW} pixels a side")
-        left, right = upscaler(inputs[0], inputs[1], search, progress=part(progress, index, len(scenes)))
-        wide = truth.shape[-1] >= LEFT_MARGIN + SSIM_WINDOW
-        cropped = score(left[..., LEFT_MARGIN:], truth[0, ..., LEFT_MARGIN:]) if wide else None
-        results.append(
-            SceneScores(scene.name, mean([score(left, truth[0]), score(right, truth[1])]), cropped)
-        )
+        try:
+            results.append(score_scene(upscaler, scene, increment, part(progress, index, len(scenes))))
+        except SSRTError as error:
+            skipped.append(str(error))
+    if not results:
+        raise SSRTError(skipped[0])
     lefts = [result.left for result in results if result.left]
-    return Report(mean([result.pair for result in results]), mean(lefts) if lefts else None, results)
+    return Report(mean([result.pair for result in results]), mean(lefts) if lefts else None, results, skipped)
 
 
-def stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> float:
-    """The pair PSNR that is lost when each view is given itself as the other view, in dB."""
-    gains = []
+def psnr_and_stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> tuple[float, float]:
+    """The pair PSNR, and how much of it is lost when each view is given itself as the other view, in dB."""
+    together, alone = [], []
     for scene in scenes:
         inputs, truth = scene.load(upscaler.scale)
-        together = upscaler(inputs[0], inputs[1], 0)
-        for side in (0, 1):
-            alone = upscaler(inputs[side], inputs[side], 0)[side]
-            gains.append(psnr(together[side].clamp(0, 1), truth[side]) - psnr(alone.clamp(0, 1), truth[side]))
-    return fmean(gains)
+        for side, view in enumerate(upscaler(inputs[0], inputs[1], 0)):
+            together.append(psnr(view.clamp(0, 1), truth[side]))
+            alone.append(psnr(upscaler(inputs[side], inputs[side], 0)[side].clamp(0, 1), truth[side]))
+    return fmean(together), fmean(together) - fmean(alone)

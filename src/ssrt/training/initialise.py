@@ -1,5 +1,8 @@
 """The weights that a run starts from."""
 
+import logging
+from dataclasses import replace
+
 import torch
 from torch import nn
 
@@ -7,24 +10,48 @@ from ssrt.model import SSRT
 from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
 from ssrt.training.recipe import Recipe
+from ssrt.weights import bundled_models, load_weights
+
+log = logging.getLogger(__name__)
 
 
 def initial_model(recipe: Recipe) -> SSRT:
-    """A fresh network that depends only on the recipe."""
+    """A fresh network, or one to fine-tune. It depends only on the recipe."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(recipe.seed)
+        if recipe.weights is not None:
+            return _take_over(recipe.weights, recipe)
         model = SSRT(recipe.model)
         if recipe.start == "quick":
             _start_quickly(model)
     return model
 
 
-def _start_quickly(model: SSRT) -> None:
-    """Skip what a short run would spend its first steps on, or never find. docs/training.md has the gains."""
-    # Begin close to bicubic.
+def _take_over(weights: str, recipe: Recipe) -> SSRT:
+    scale = recipe.model.scale
+    source = load_weights(weights, scale=scale if scale in bundled_models().get(weights, {}) else None)
+    model = SSRT(replace(source.config, scale=scale))
+    if model.config != recipe.model:
+        log.info("%s: training this network, in place of the recipe's", weights)
+    if source.config.scale != scale:
+        log.info(
+            "%s: these weights are for x%d, so the upsampler starts afresh", weights, source.config.scale
+        )
+        _start_near_bicubic(model)
+        source.upsampler = model.upsampler
+    model.load_state_dict(source.state_dict())
+    return model
+
+
+def _start_near_bicubic(model: SSRT) -> None:
     last = [layer for layer in model.upsampler if isinstance(layer, nn.Conv2d)][-1]
     last.weight.mul_(0.1)
     _zero_biases(last)
+
+
+def _start_quickly(model: SSRT) -> None:
+    """Skip what a short run would spend its first steps on, or never find. docs/training.md has the gains."""
+    _start_near_bicubic(model)
 
     # Features begin as local contrast, not as brightness, which would dominate every norm and cosine.
     stem = model.stem.weight

@@ -1,84 +1,137 @@
 """The training loop."""
 
 import logging
+import math
 import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from ssrt.engines.hardware import choose_device, choose_precision
-from ssrt.errors import SSRTError
-from ssrt.evaluation.datasets import Scene, find_scenes
-from ssrt.evaluation.scoring import evaluate, stereo_gain
+from ssrt.engines.hardware import choose_precision
+from ssrt.errors import SSRTError, naming
+from ssrt.evaluation.datasets import Scene
 from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
+from ssrt.training.charts import event_log
+from ssrt.training.data.batches import Batch, Batches, default_workers
+from ssrt.training.data.shelf import fill_shelf, find_training_files
 from ssrt.training.initialise import initial_model
-from ssrt.training.optimisers import build_optimisers, learning_rate
-from ssrt.training.patches import Patches
+from ssrt.training.learner import Learner
+from ssrt.training.optimisers import learning_rate
 from ssrt.training.recipe import Recipe
-from ssrt.training.run import MODEL, Run
-from ssrt.upscaler import load
+from ssrt.training.run import Run, claim, open_run, save_run
+from ssrt.training.team import Team
+from ssrt.training.validation import validate, validation_scenes
 
 log = logging.getLogger(__name__)
 
-
-def train(
-    recipe: Recipe,
-    data: Path,
-    folder: Path,
-    *,
-    validation: Path | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    progress: Progress = ignore,
-) -> Path:
-    """Train in `folder`, from its checkpoint if it has one, and return the path of the final weights."""
-    chosen = choose_device(device)
-    in_bf16 = choose_precision(precision, chosen) == "bf16"
-    scenes = find_scenes(validation, recipe.model.scale) if validation else []
-    model = initial_model(recipe).to(chosen)
-    run = Run(folder, recipe, model, build_optimisers(model, recipe.optimiser))
-    run.resume()
-    patches = Patches(data, recipe)
-    if run.step:
-        log.info("%s: resuming after step %d of %d", folder, run.step, recipe.steps)
-    run.save()
-    while run.step < recipe.steps:
-        losses, start = [], time.perf_counter()
-        for _ in range(min(recipe.checkpoint_every, recipe.steps - run.step)):
-            inputs, truth = (each.to(chosen) for each in patches.batch(run.step))
-            losses.append(_step(run, inputs, truth, in_bf16))
-            progress(run.step / recipe.steps)
-        row = {"step": run.step, "loss": fmean(losses), "seconds": time.perf_counter() - start}
-        run.metrics.append(row | _validate(model, scenes, chosen))
-        run.save()
-        log.info("%s", "  ".join(f"{name} {round(value, 4)}" for name, value in run.metrics[-1].items()))
-    return folder / MODEL
+LONGEST_UNSAVED = 600
+"""Seconds after which a checkpoint is written even though its step has not come."""
 
 
-def _step(run: Run, inputs: Tensor, truth: Tensor, in_bf16: bool) -> float:
-    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=in_bf16):
-        left, right = run.model(*inputs.chunk(2))
-    true_left, true_right = truth.chunk(2)
-    loss = F.l1_loss(left, true_left) + F.l1_loss(right, true_right)
-    loss.backward()
-    gradients = [weight.grad for weight in run.model.parameters() if weight.grad is not None]
-    if not (loss + torch.nn.utils.get_total_norm(gradients)).isfinite():
-        raise SSRTError(f"{run.folder}: training diverged at step {run.step + 1}; try a lower rate")
-    for optimiser in run.optimisers:
-        for group in optimiser.param_groups:
-            group["lr"] = learning_rate(run.recipe.optimiser, run.step, run.recipe.steps)
-        optimiser.step()
-        optimiser.zero_grad()
-    run.step += 1
-    return loss.item()
+@dataclass(frozen=True)
+class Setting:
+    """What a run trains on and with, which its recipe does not say."""
+
+    data: Sequence[Path]
+    team: Team
+    validation: Path | None = None
+    precision: str = "auto"
+    workers: int | None = None
 
 
-def _validate(model: SSRT, scenes: list[Scene], device: torch.device) -> dict[str, float]:
-    if not scenes:
-        return {}
-    upscaler = load(model, device=device, precision="fp32")
-    return {"psnr": evaluate(upscaler, scenes).pair.psnr, "stereo_gain": stereo_gain(upscaler, scenes)}
+def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = ignore) -> Run:
+    """Train in `folder`, from its checkpoint if it has one, until the recipe's budget is spent."""
+    team, precision = setting.team, choose_precision(setting.precision, setting.team.device)
+    if recipe.data.batch < team.size:
+        raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {team.size} processes")
+    run, model = team.from_leader(lambda: _begin(folder, recipe))
+    recipe = run.recipe
+    files = find_training_files(setting.data, recipe)
+    scenes = team.from_leader(
+        lambda: validation_scenes(setting.validation, recipe) if setting.validation else []
+    )
+    with ExitStack() as stack:
+        team.from_leader(lambda: stack.enter_context(claim(folder)))
+        with naming(folder, "cannot be written"):
+            folder.mkdir(parents=True, exist_ok=True)
+        shelf = stack.enter_context(fill_shelf(files, recipe, folder / f".pictures-{team.rank}"))
+        run.data = run.data or team.from_leader(lambda: str(shelf))
+        if run.data != str(shelf):
+            raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {shelf}")
+        learner = Learner(model, recipe, team, precision)
+        if run.learner:
+            learner.restore(run.learner)
+            log.info("%s: resuming after step %d", folder, run.step)
+        log.info("training on %s; %s, %s", shelf, team.device, precision)
+        keeper = _Keeper(folder, run, learner, scenes, precision)
+        team.from_leader(keeper.save)
+        if run.share_done < 1:
+            if team.leads:
+                keeper.add_event = stack.enter_context(event_log(folder, run.step))
+            workers = (
+                default_workers(team.device, team.size_here) if setting.workers is None else setting.workers
+            )
+            batches = Batches(shelf, recipe, range(team.rank, recipe.data.batch, team.size))
+            _spend_budget(keeper, batches.stream(run.step, workers), progress)
+    return run
+
+
+def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
+    run = open_run(folder, recipe)
+    # A resumed run no longer needs the weights that it was fine-tuned from.
+    model = initial_model(replace(run.recipe, weights=None) if run.learner else recipe)
+    run.recipe = replace(run.recipe, model=model.config)
+    return run, model
+
+
+@dataclass
+class _Keeper:
+    """The leader's work at a checkpoint."""
+
+    folder: Path
+    run: Run
+    learner: Learner
+    scenes: list[Scene]
+    precision: str
+    add_event: Callable[[dict[str, float]], None] | None = None
+
+    def record(self, row: dict[str, float]) -> None:
+        row = row | validate(self.learner.result, self.scenes, self.learner.team.device, self.precision)
+        sound = all(weight.isfinite().all() for weight in self.learner.model.parameters())
+        if not sound or any(map(math.isnan, row.values())):
+            raise self.diverged()
+        assert self.add_event is not None
+        self.add_event(row)
+        self.run.metrics.append(row)
+        self.save()
+        log.info("%s", "  ".join(f"{name} {value:.6g}" for name, value in row.items()))
+
+    def save(self) -> None:
+        self.run.learner = self.learner.state()
+        save_run(self.folder, self.run, self.learner.result)
+
+    def diverged(self) -> SSRTError:
+        advice = "the last checkpoint is kept; fine-tune its model at a lower rate"
+        return SSRTError(f"{self.folder}: training diverged by step {self.run.step}; {advice}")
+
+
+def _spend_budget(keeper: _Keeper, batches: Iterator[Batch], progress: Progress) -> None:
+    run, learner, team = keeper.run, keeper.learner, keeper.learner.team
+    losses, saved, start = [], run.seconds, time.perf_counter() - run.seconds
+    while run.share_done < 1:
+        rate = learning_rate(run.recipe.optimiser, run.step, run.share_done)
+        losses.append(learner.learn(next(batches), run.step, rate))
+        # Every process goes by the leader's clock, so that all stop and save together.
+        run.step, run.seconds = run.step + 1, team.total((time.perf_counter() - start) * team.leads)
+        if math.isnan(losses[-1]):
+            raise keeper.diverged()
+        due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
+        if due or run.share_done == 1:
+            row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": fmean(losses)}
+            team.from_leader(partial(keeper.record, row))
+            losses, saved = [], team.total((time.perf_counter() - start) * team.leads)
+        progress(run.share_done)

@@ -26,8 +26,8 @@ def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.
     return [adamw, torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
 
 
-def learning_rate(settings: Optimiser, step: int, steps: int) -> float:
-    """The rate for `step`, counted from 0, of `steps`."""
+def learning_rate(settings: Optimiser, step: int, share_done: float) -> float:
+    """The rate for `step`, counted from 0, which starts with `share_done` of the budget spent."""
     warmth = min(1.0, (step + 1) / (settings.warmup_steps + 1))
-    cosine = (1 + math.cos(math.pi * step / steps)) / 2
+    cosine = (1 + math.cos(math.pi * share_done)) / 2
     return warmth * (settings.final_rate + (settings.rate - settings.final_rate) * cosine)

@@ -1,15 +1,27 @@
-"""Recipes: everything that decides what a training run learns, read from TOML."""
+"""Recipes: everything that decides what a training run learns."""
 
-import tomllib
+import math
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
-from ssrt.errors import SSRTError, naming
 from ssrt.model import Config
-from ssrt.schema import check_types, from_mapping, require
+from ssrt.schema import check_types, require
 
 VERSION = 1
+
+FREE_TO_CHANGE = ("micro_batch", "activation_checkpointing")
+"""Settings that trade memory for time and change only rounding, so a resumed run may have others."""
+
+
+def _require_range(settings: object, names: str, least: float, below: float = math.inf) -> None:
+    rule = f"at least {least}" + (f" and below {below}" if below < math.inf else "")
+    for name in names.split():
+        value = getattr(settings, name)
+        require(value is None or least <= value < below, name, value, rule)
+
+
+def _require_share(settings: object, name: str) -> None:
+    require(0 <= getattr(settings, name) <= 1, name, getattr(settings, name), "from 0 to 1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,24 +29,54 @@ class Data:
     """What a batch holds."""
 
     batch: int = 32
-    """Pairs in a step."""
+    """Pairs in a step, over all processes."""
     height: int = 48
     """The height of an input patch."""
     width: int = 96
     """The width of an input patch."""
-    single_share: float = 0.0
-    """The share of pairs that are made from a single photograph."""
+    degradation: Literal["bicubic", "camera"] = "bicubic"
+    """How inputs are made: by MATLAB's downscale alone, or with a camera's flaws as well."""
+    halve_middlebury: bool = False
+    """Shrink `im0` and `im1` pairs to half their size first, as the paper does."""
     overlap: bool = False
     """Cut the right patch where it best overlaps the left one, not from the same columns."""
     jitter: int = 0
     """Move the right patch sideways by up to this many input pixels, in sub-pixel steps."""
+    flips: bool = True
+    """Flip half the pairs upside down, and mirror half, which also swaps their views."""
+    shuffle_colours: bool = True
+    mixup: float = 0.0
+    """The probability that a step blends each of its pairs with another."""
+    mixup_alpha: float = 0.6
+    """Each pair's share of its blend is drawn from Beta(alpha, alpha)."""
 
     def __post_init__(self) -> None:
         check_types(self)
-        for name in ("batch", "height", "width"):
-            require(getattr(self, name) > 0, name, getattr(self, name), "at least 1")
-        require(0 <= self.single_share <= 1, "single_share", self.single_share, "from 0 to 1")
-        require(self.jitter >= 0, "jitter", self.jitter, "at least 0")
+        _require_range(self, "batch height width", 1)
+        _require_range(self, "jitter", 0)
+        _require_range(self, "mixup_alpha", 0.01)
+        _require_share(self, "mixup")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Synthetic:
+    """Pairs made from single photographs. Each draws its values up to these; lengths are input pixels."""
+
+    share: float = 0.0
+    """The share of pairs that are made so."""
+    layers: int = 2
+    """Shapes cut from other photographs, which float in front of the background and occlude it."""
+    disparity: float = 6.0
+    """Of either sign, for each layer."""
+    row_offset: float = 0.5
+    exposure: float = 0.05
+    """The views' relative difference in brightness."""
+
+    def __post_init__(self) -> None:
+        check_types(self)
+        _require_share(self, "share")
+        _require_range(self, "layers disparity row_offset", 0, 1000)
+        _require_range(self, "exposure", 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,47 +95,47 @@ class Optimiser:
 
     def __post_init__(self) -> None:
         check_types(self)
-        for name in ("rate", "final_rate", "warmup_steps", "weight_decay"):
-            require(getattr(self, name) >= 0, name, getattr(self, name), "at least 0")
-        for name in ("beta1", "beta2"):
-            require(0 <= getattr(self, name) < 1, name, getattr(self, name), "at least 0 and below 1")
+        _require_range(self, "rate final_rate warmup_steps weight_decay", 0)
+        _require_range(self, "beta1 beta2", 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """A training run. The defaults are the paper's."""
+    """A training run."""
 
     version: int = VERSION
     """The version of the recipe format."""
     seed: int = 0
     steps: int = 200_000
+    minutes: float | None = None
+    """Train for this long, in place of `steps`."""
     checkpoint_every: int = 1000
     """Steps between checkpoints, each of which is validated."""
     start: Literal["paper", "quick"] = "paper"
     """`quick` starts from weights that suit a short run, with the merges wide open."""
+    weights: str | None = None
+    """Fine-tune these, in place of `start`. The network is theirs, but for `model.scale`."""
+    stochastic_depth: float = 0.0
+    """The probability that a step skips a stage, with its merge."""
+    average: float = 0.0
+    """The decay of a running average of the weights, which is then what is validated and saved."""
+    activation_checkpointing: bool = False
+    """Keep only each stage's input for the backward pass, and compute the rest again."""
+    micro_batch: int | None = None
+    """The most pairs in one pass; a step accumulates the gradients of its passes. None suits the device."""
     model: Config = field(default_factory=Config)
     data: Data = field(default_factory=Data)
+    synthetic: Synthetic = field(default_factory=Synthetic)
     optimiser: Optimiser = field(default_factory=Optimiser)
 
     def __post_init__(self) -> None:
         check_types(self)
         require(self.version == VERSION, "version", self.version, f"{VERSION} in this release of ssrt")
-        require(self.seed >= 0, "seed", self.seed, "at least 0")
-        for name in ("steps", "checkpoint_every"):
-            require(getattr(self, name) > 0, name, getattr(self, name), "at least 1")
+        _require_range(self, "seed", 0, 2**63)
+        _require_range(self, "steps checkpoint_every micro_batch", 1)
+        _require_range(self, "stochastic_depth average", 0, 1)
+        require(self.minutes is None or 0 < self.minutes < math.inf, "minutes", self.minutes, "above 0")
 
-
-def read_recipe(name: str) -> Recipe:
-    """Read a bundled recipe by its name, or a TOML file."""
-    bundled = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
-    path = bundled.get(name, Path(name))
-    if not path.exists():
-        raise SSRTError(f"{name}: no such file, nor a bundled recipe ({', '.join(bundled)})")
-    with naming(path):
-        try:
-            values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise SSRTError(f"not valid TOML in UTF-8 ({error})") from error
-        if not values:
-            raise SSRTError("the recipe is empty")
-        return from_mapping(Recipe, values)
+    def share_done(self, step: int, seconds: float) -> float:
+        """How much of the run's budget so many steps and seconds are."""
+        return min(1.0, step / self.steps if self.minutes is None else seconds / 60 / self.minutes)

@@ -3,84 +3,102 @@
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 
 from ssrt.errors import SSRTError, naming
-from ssrt.files import check_writable, write_atomically
+from ssrt.files import DRAFTS, check_writable, write_atomically
 from ssrt.model import SSRT
 from ssrt.schema import from_mapping
-from ssrt.training.recipe import Recipe
+from ssrt.training.charts import Metrics, draw_plot
+from ssrt.training.recipe import FREE_TO_CHANGE, Recipe
 from ssrt.weights.format import encode_weights
 from ssrt.weights.pickles import load_plain
 
 VERSION = 1
-CHECKPOINT, MODEL, RECIPE, METRICS = "checkpoint.pt", "model.safetensors", "recipe.json", "metrics.jsonl"
+CHECKPOINT, MODEL, RECIPE = "checkpoint.pt", "model.safetensors", "recipe.json"
+METRICS, PLOT = "metrics.jsonl", "plot.png"
 
 
 @dataclass
 class Run:
     """All that a run has reached. The checkpoint holds it whole; the other files are made from it."""
 
-    folder: Path
     recipe: Recipe
-    model: SSRT
-    optimisers: list[torch.optim.Optimizer]
+    data: str | None = None
+    """The pictures that it trains on, in words."""
     step: int = 0
-    metrics: list[dict[str, float]] = field(default_factory=list)
+    seconds: float = 0.0
+    metrics: Metrics = field(default_factory=list)
+    learner: dict[str, Any] | None = None
+    """The weights and the optimisers' states."""
 
-    def resume(self) -> None:
-        """Take up the folder's checkpoint, if it has one. A run made by another recipe is refused."""
-        outputs = [self.folder / name for name in (CHECKPOINT, MODEL, RECIPE, METRICS)]
-        check_writable(outputs, overwrite=True)
-        if (self.folder / CHECKPOINT).exists():
-            self._restore(self.folder / CHECKPOINT)
-        elif foreign := next((output for output in outputs if output.exists()), None):
+    @property
+    def share_done(self) -> float:
+        return self.recipe.share_done(self.step, self.seconds)
+
+
+def open_run(folder: Path, recipe: Recipe) -> Run:
+    """The run in a folder, or a new one if there is none. A run of another recipe is refused."""
+    outputs = [folder / name for name in (CHECKPOINT, MODEL, RECIPE, METRICS, PLOT)]
+    check_writable(outputs, overwrite=True)
+    if not (folder / CHECKPOINT).exists():
+        if foreign := next((output for output in outputs if output.exists()), None):
             raise SSRTError(f"{foreign}: it exists, but there is no {CHECKPOINT} to resume from")
-
-    def _restore(self, path: Path) -> None:
-        with naming(path):
-            state = load_plain(path)
-            if not isinstance(state, dict) or not {"version", "recipe"} <= state.keys():
-                raise SSRTError("not the checkpoint of an ssrt run")
-            if (version := state["version"]) != VERSION:
-                raise SSRTError(f"checkpoint format {version!r} is newer than this ssrt reads; upgrade ssrt")
-            # Going through the class gives settings added since then their defaults.
-            stored = asdict(from_mapping(Recipe, state["recipe"]))
-            if changes := "; ".join(_differences(stored, asdict(self.recipe))):
-                raise SSRTError(f"this run was started with another recipe ({changes})")
-        self.model.load_state_dict(state["model"])
-        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
-        self.step, self.metrics = state["step"], state["metrics"]
-
-    def save(self) -> None:
-        """Write the folder's files."""
-        state = {
-            "version": VERSION,
-            "recipe": asdict(self.recipe),
-            "step": self.step,
-            "metrics": self.metrics,
-            "model": self.model.state_dict(),
-            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
-        }
-        checkpoint = io.BytesIO()
-        torch.save(state, checkpoint)
-        files = {
-            CHECKPOINT: checkpoint.getvalue(),
-            MODEL: encode_weights(self.model),
-            RECIPE: json.dumps(state["recipe"], indent=2).encode(),
-            METRICS: "".join(json.dumps(row) + "\n" for row in self.metrics).encode(),
-        }
-        write_atomically({self.folder / name: content for name, content in files.items()})
+        return Run(recipe)
+    with naming(folder / CHECKPOINT):
+        state = load_plain(folder / CHECKPOINT)
+        if not isinstance(state, dict) or not {"version", "recipe"} <= state.keys():
+            raise SSRTError("not the checkpoint of an ssrt run")
+        if (version := state.pop("version")) != VERSION:
+            raise SSRTError(f"checkpoint format {version!r} is newer than this ssrt reads; upgrade ssrt")
+        # Going through the class gives settings added since then their defaults.
+        stored = from_mapping(Recipe, state["recipe"])
+        if recipe.weights is not None and stored.weights is not None:
+            recipe = replace(recipe, model=replace(stored.model, scale=recipe.model.scale))
+        if changes := "; ".join(_differences(asdict(stored), asdict(recipe))):
+            raise SSRTError(f"this run was started with another recipe ({changes})")
+    return replace(Run(**state), recipe=recipe)
 
 
 def _differences(before: dict[str, Any], now: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for name, value in now.items():
         if isinstance(value, dict):
             yield from _differences(before[name], value, f"{prefix}{name}.")
-        elif value != before[name]:
+        elif value != before[name] and name not in FREE_TO_CHANGE:
             yield f"{prefix}{name} was {before[name]!r} and is now {value!r}"
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keep other trainers out of a folder, and clear away what a killed one was writing."""
+    with naming(folder, "cannot be written"):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise SSRTError("another process is training there") from None
+    with held:
+        for draft in folder.glob(DRAFTS):
+            draft.unlink()
+        yield
+
+
+def save_run(folder: Path, run: Run, result: SSRT) -> None:
+    """Write the folder's files, with `result` as the model to use."""
+    state = {"version": VERSION, **vars(run), "recipe": asdict(run.recipe)}
+    checkpoint = io.BytesIO()
+    torch.save(state, checkpoint)
+    files = {
+        CHECKPOINT: checkpoint.getvalue(),
+        MODEL: encode_weights(result),
+        RECIPE: json.dumps(state["recipe"], indent=2).encode(),
+        METRICS: "".join(json.dumps(row) + "\n" for row in run.metrics).encode(),
+        PLOT: draw_plot(run.metrics),
+    }
+    write_atomically({folder / name: content for name, content in files.items()})

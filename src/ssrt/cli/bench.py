@@ -1,0 +1,75 @@
+"""`ssrt bench`."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ssrt.cli import options
+from ssrt.cli.display import print_json, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from ssrt.evaluation.speed import Timing
+    from ssrt.training.speed import StepTiming
+
+
+class Parts(StrEnum):
+    upscaling = "upscaling"
+    training = "training"
+
+
+def bench(
+    only: Annotated[Parts | None, typer.Option(help="Time one of the two.")] = None,
+    plain: Annotated[bool, typer.Option("--plain", help="Also upscale with the slow, plain model.")] = False,
+    as_json: options.Json = False,
+    engine: options.Engine = options.Engines.auto,
+    device: options.Device = "auto",
+    precision: Annotated[
+        options.Precisions, typer.Option(help="auto times each that the device has instructions for.")
+    ] = options.Precisions.auto,
+    threads: options.Threads = None,
+) -> None:
+    """Time upscaling and a training step at the paper's size, beside this machine's matrix-multiply rate."""
+    from ssrt.engines.hardware import choose_device, use_threads
+    from ssrt.evaluation.speed import PAPER, time_engines
+    from ssrt.evaluation.timing import describe_machine
+    from ssrt.training.speed import BATCH, time_steps
+
+    use_threads(threads)
+    chosen, pairs, steps = choose_device(device), [], []
+    if only != Parts.training:
+        with progress_bar("Timing a pair") as progress:
+            pairs = time_engines(PAPER, engine.value, chosen, precision.value, plain=plain, progress=progress)
+    if only != Parts.upscaling:
+        with progress_bar("Timing a step") as progress:
+            steps = time_steps(PAPER, BATCH, chosen, precision.value, progress)
+    machine = describe_machine(chosen)
+    if as_json:
+        print_json(machine | {"results": list(map(asdict, pairs)), "training": list(map(asdict, steps))})
+        return
+    print("{device_name} ({device}), {threads} threads, torch {torch}".format_map(machine))
+    if pairs:
+        print(
+            f"\nA {PAPER.side}x{PAPER.side} pair at x{PAPER.config.scale}, counted as {PAPER.gflop:g} GFLOP"
+        )
+        heading = ["engine", "precision", "seconds", "GFLOP/s", "matmul GFLOP/s", "share", "peak MB"]
+        print_table([heading, *map(_pair_row, pairs)])
+    if steps:
+        print(f"\nA training step on {BATCH.batch} pairs of {BATCH.height}x{BATCH.width}")
+        heading = ["checkpointing", "precision", "seconds", "matmul GFLOP/s", "in matmul GFLOP", "peak MB"]
+        print_table([heading, *map(_step_row, steps)])
+
+
+def _whole(*values: float | None) -> list[str]:
+    return ["-" if value is None else f"{value:.0f}" for value in values]
+
+
+def _pair_row(pair: "Timing") -> list[str]:
+    rates = [*_whole(pair.gflops, pair.matmul_gflops), f"{pair.share:.1%}"]
+    return [pair.engine, pair.precision, f"{pair.seconds:.3f}", *rates, *_whole(pair.peak_memory_mb)]
+
+
+def _step_row(step: "StepTiming") -> list[str]:
+    figures = _whole(step.matmul_gflops, step.matmul_gflop, step.peak_memory_mb)
+    return ["on" if step.activation_checkpointing else "off", step.precision, f"{step.seconds:.3f}", *figures]

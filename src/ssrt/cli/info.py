@@ -1,0 +1,36 @@
+"""`ssrt info`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ssrt.cli import options
+from ssrt.cli.display import print_json
+
+
+def info(
+    file: Annotated[Path | None, typer.Argument(help="A picture or a weights file.", readable=False)] = None,
+    as_json: options.Json = False,
+    window: options.Window = None,
+) -> None:
+    """Tell what a file holds or, without one, the models, engines and devices here."""
+    from ssrt.jobs.info import describe_file, describe_installation
+
+    facts = describe_installation() if file is None else describe_file(file, window)
+    if as_json:
+        print_json(facts)
+        return
+    for name, value in facts.items():
+        if isinstance(value, list):
+            print(f"{name}:", *(_in_words(item) for item in value), sep="\n  ")
+        else:
+            print(f"{name}: {_in_words(value)}")
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(
+            item if name == "name" else f"{name} {_in_words(item)}" for name, item in value.items()
+        )
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

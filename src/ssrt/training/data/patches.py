@@ -1,0 +1,39 @@
+"""Cutting a patch from a real pair, and augmenting it."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ssrt.evaluation.downscale import Picture
+from ssrt.training.data.shelf import Stored
+from ssrt.training.recipe import Data
+
+
+def best_overlap(patch: Picture, strip: Picture) -> int:
+    """The column of `strip`, a band as high as `patch`, at which it most resembles `patch`."""
+    # A sparse sample of the green channel is enough to tell.
+    wanted, offered = (view[::4, :, 1].astype(np.int16) for view in (patch, strip))
+    candidates = sliding_window_view(offered, wanted.shape)[0]
+    return int(np.abs(candidates[..., ::4] - wanted[:, ::4]).sum(axis=(1, 2)).argmin())
+
+
+def cut_pair(pair: tuple[Stored, ...], data: Data, scale: int, random: np.random.Generator) -> list[Picture]:
+    """The truth for one input patch of each view, from the same rows."""
+    (left, right), height, width = pair, data.height * scale, data.width * scale
+    last_column = left.width - width
+    row, column = int(random.integers(left.height - height + 1)), int(random.integers(last_column + 1))
+    patch, strip = left.rows(row, height)[:, column : column + width], right.rows(row, height)
+    if data.overlap:
+        column = best_overlap(patch, strip)
+    reach = data.jitter * scale
+    column = int(random.integers(max(column - reach, 0), min(column + reach, last_column) + 1))
+    return [patch, strip[:, column : column + width]]
+
+
+def augment(views: list[Picture], data: Data, random: np.random.Generator) -> list[Picture]:
+    """Flip both views and shuffle their colours. A mirrored left view is a right view."""
+    if data.flips and random.random() < 0.5:
+        views = [view[:, ::-1] for view in reversed(views)]
+    if data.flips and random.random() < 0.5:
+        views = [view[::-1] for view in views]
+    colours = random.permutation(3) if data.shuffle_colours else np.arange(3)
+    return [view[..., colours] for view in views]

@@ -1,0 +1,97 @@
+"""One training step: from a batch to new weights."""
+
+import copy
+import math
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ssrt.engines.hardware import DTYPES
+from ssrt.engines.trainable import Trainable
+from ssrt.model import SSRT
+from ssrt.training.data.batches import Batch
+from ssrt.training.draws import Purpose, draws
+from ssrt.training.optimisers import build_optimisers
+from ssrt.training.recipe import Recipe
+from ssrt.training.team import Team
+
+CPU_PASS_PIXELS = 48 * 96
+"""Input pixels of one view in a pass on a CPU, unless the recipe says. More fall out of the cache."""
+
+
+def stage_factors(recipe: Recipe, step: int) -> list[float]:
+    """Stochastic depth: 0 for a skipped stage, and for the others what keeps their mean change the same."""
+    kept = draws(recipe.seed, Purpose.DEPTH, step).random(recipe.model.stages) >= recipe.stochastic_depth
+    return (kept / (1 - recipe.stochastic_depth)).tolist()
+
+
+class Learner:
+    """A model with its optimisers and its running average."""
+
+    def __init__(self, model: SSRT, recipe: Recipe, team: Team, precision: str) -> None:
+        self.model, self.recipe, self.team = model.to(team.device), recipe, team
+        self.result = copy.deepcopy(self.model) if recipe.average else self.model
+        """The weights to use: the average, if the recipe keeps one."""
+        self.optimisers = build_optimisers(self.model, recipe.optimiser)
+        self.network: nn.Module = Trainable(
+            self.model, DTYPES[precision], recompute=recipe.activation_checkpointing
+        )
+        if team.size > 1:
+            skips = recipe.stochastic_depth > 0
+            self.network = DistributedDataParallel(self.network, find_unused_parameters=skips)
+        fitting = max(1, CPU_PASS_PIXELS // (recipe.data.height * recipe.data.width))
+        self.micro_batch = recipe.micro_batch or (fitting if team.device.type == "cpu" else recipe.data.batch)
+
+    def learn(self, batch: Batch, step: int, rate: float) -> float:
+        """Take a step and return the whole batch's loss. If that is not finite, no weight has changed."""
+        loss = self.team.total(self._find_gradients(batch, step)) / self.team.size
+        gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
+        if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients).item()):
+            return math.nan
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate
+            optimiser.step()
+        if self.recipe.average:
+            # A short memory at first, so that the starting weights are soon forgotten.
+            decay = min(self.recipe.average, step / (step + 9))
+            for mean, weight in zip(self.result.parameters(), self.model.parameters(), strict=True):
+                mean.data.lerp_(weight.data, 1 - decay)
+        return loss
+
+    def _find_gradients(self, batch: Batch, step: int) -> float:
+        self.model.zero_grad()
+        network, factors, losses = self.network, stage_factors(self.recipe, step), []
+        inputs, truths = (each.to(self.team.device).split(self.micro_batch, dim=1) for each in batch)
+        for index, (views, truth) in enumerate(zip(inputs, truths, strict=True)):
+            last = index == len(inputs) - 1
+            with (
+                network.no_sync()
+                if isinstance(network, DistributedDataParallel) and not last
+                else nullcontext()
+            ):
+                # L1 summed over the views. DDP takes the mean over processes, whose shares may be unequal.
+                weight = 2 * views.shape[1] * self.team.size / self.recipe.data.batch
+                loss = weight * F.l1_loss(network(views.flatten(0, 1), factors), truth.flatten(0, 1))
+                loss.backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum().item()
+
+    def state(self) -> dict[str, Any]:
+        """What a checkpoint holds of it."""
+        return {
+            "model": self.model.state_dict(),
+            "average": self.result.state_dict() if self.recipe.average else None,
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Take up what `state` gave."""
+        self.model.load_state_dict(state["model"])
+        self.result.load_state_dict(state["average"] or state["model"])
+        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)

@@ -1,0 +1,58 @@
+"""Recipes and studies as TOML: bundled or in a file, each perhaps a change to a `base`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ssrt.errors import SSRTError, naming
+from ssrt.schema import from_mapping, require
+from ssrt.training.recipe import Recipe
+from ssrt.weights import bundled_models
+
+Table = dict[str, Any]
+
+RECIPES, STUDIES = (Path(__file__).with_name(name) for name in ("recipes", "studies"))
+
+
+def bundled_names(folder: Path) -> list[str]:
+    """The names in `RECIPES` or `STUDIES`."""
+    return sorted(path.stem for path in folder.glob("*.toml"))
+
+
+def changed(base: Table, changes: Table) -> Table:
+    """`base` with `changes` laid over it, table by table. A budget in steps replaces one in minutes."""
+    result = {name: value for name, value in base.items() if name != "minutes" or "steps" not in changes}
+    for name, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(result.get(name), dict)
+        result[name] = changed(result[name], value) if both_tables else value
+    return result
+
+
+def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Path, ...] = ()) -> Table:
+    """The settings of a name in `bundled`, or of a path from `beside`, laid over those of its base."""
+    names = bundled_names(bundled)
+    path = bundled / f"{name}.toml" if name in names else beside / name
+    with naming(path):
+        if not path.exists():
+            raise SSRTError(f"no such file, nor one of the bundled {bundled.name} ({', '.join(names)})")
+        if path.resolve() in inside:
+            raise SSRTError("it is its own base")
+        try:
+            values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise SSRTError(f"not valid TOML in UTF-8 ({error})") from error
+        if not values:
+            raise SSRTError("the file is empty")
+        if isinstance(weights := values.get("weights"), str) and weights not in bundled_models():
+            values["weights"] = str(path.parent / weights)
+        if (base := values.pop("base", None)) is None:
+            return values
+        require(isinstance(base, str), "base", base, "a recipe's name or path")
+        return changed(read_table(base, RECIPES, path.parent, (*inside, path.resolve())), values)
+
+
+def read_recipe(name: str, changes: Table | None = None) -> Recipe:
+    """A bundled recipe or a TOML file, with `changes` laid over it."""
+    values = read_table(name, RECIPES)
+    with naming(name):
+        return from_mapping(Recipe, changed(values, changes or {}))

@@ -1,0 +1,53 @@
+"""The speed and memory of a training step, beside the machine's own matrix-multiply rate."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+from ssrt.evaluation.speed import Workload
+from ssrt.evaluation.timing import beside_matmul, each_in_a_new_process, peak_memory_mb, precisions_to_time
+from ssrt.progress import Progress, ignore
+from ssrt.training.allocator import keep_freed_memory
+from ssrt.training.data.batches import Batch
+from ssrt.training.initialise import initial_model
+from ssrt.training.learner import Learner
+from ssrt.training.recipe import Data, Recipe
+from ssrt.training.team import Team
+
+BATCH = Data(batch=2, height=48, width=96)
+
+
+@dataclass(frozen=True)
+class StepTiming:
+    """A step that skips no stage. `matmul_gflop` is the work that matrix products do in the same time."""
+
+    precision: str
+    activation_checkpointing: bool
+    seconds: float
+    matmul_gflops: float
+    matmul_gflop: float
+    peak_memory_mb: float | None
+
+
+def time_steps(
+    workload: Workload, data: Data, device: torch.device, precision: str, progress: Progress = ignore
+) -> list[StepTiming]:
+    """Time the workload's network on a batch of `data`, without and with activation checkpointing."""
+    recipes = [Recipe(model=workload.config, data=data, activation_checkpointing=on) for on in (False, True)]
+    precisions = precisions_to_time(precision, device)
+    cases = [partial(_measure, workload, recipe, each, device) for recipe in recipes for each in precisions]
+    return each_in_a_new_process(cases, progress)
+
+
+def _measure(workload: Workload, recipe: Recipe, precision: str, device: torch.device) -> StepTiming:
+    keep_freed_memory()
+    torch.manual_seed(0)
+    learner, data = Learner(initial_model(recipe), recipe, Team(device), precision), recipe.data
+    pictures = (
+        torch.rand(2, data.batch, 3, n * data.height, n * data.width) for n in (1, recipe.model.scale)
+    )
+    step = partial(learner.learn, Batch(*pictures), 0, recipe.optimiser.final_rate)
+    seconds, matmul = beside_matmul(step, device, precision, workload.matrix_side, workload.repeats)
+    checkpointing = recipe.activation_checkpointing
+    return StepTiming(precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device))

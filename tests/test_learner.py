@@ -1,0 +1,73 @@
+"""One training step."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import TINY, random_model
+
+import ssrt
+from ssrt.training.data.batches import Batch
+from ssrt.training.learner import Learner, stage_factors
+from ssrt.training.optimisers import build_optimisers, learning_rate
+from ssrt.training.recipe import Data, Optimiser, Recipe
+from ssrt.training.team import Team
+
+
+def learner_and_batch(**settings):
+    model = random_model(scale=2)
+    recipe = Recipe(model=model.config, data=Data(batch=3), **settings)
+    batch = Batch(torch.rand(2, 3, 3, 8, 12), torch.rand(2, 3, 3, 16, 24))
+    return Learner(model, recipe, Team(torch.device("cpu")), "fp32"), batch
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+@pytest.mark.parametrize("micro_batch", [1, 2, 3])
+def test_passes_add_up_to_the_gradient_of_the_papers_loss(micro_batch, checkpointing):
+    learner, batch = learner_and_batch(micro_batch=micro_batch, activation_checkpointing=checkpointing)
+    plain = copy.deepcopy(learner.model)
+    loss = sum(map(F.l1_loss, plain(*batch.inputs), batch.truth))
+    loss.backward()
+    assert learner.learn(batch, 0, 1e-3) == pytest.approx(loss.item(), rel=1e-5)
+    for ours, theirs in zip(learner.model.parameters(), plain.parameters(), strict=True):
+        assert (ours.grad - theirs.grad).abs().max() <= 1e-3 * theirs.grad.abs().max()
+
+
+def test_the_average_trails_the_weights():
+    learner, batch = learner_and_batch(average=0.75)
+    before = learner.model.stem.weight.clone()
+    learner.learn(batch, 1000, 1e-2)
+    torch.testing.assert_close(learner.result.stem.weight, 0.75 * before + 0.25 * learner.model.stem.weight)
+    assert not torch.allclose(before, learner.model.stem.weight)
+
+
+def test_a_loss_that_is_not_finite_changes_no_weight():
+    learner, batch = learner_and_batch()
+    before = copy.deepcopy(learner.model.state_dict())
+    batch.truth[0, 0, 0, 0, 0] = math.inf
+    assert math.isnan(learner.learn(batch, 0, 1e-3))
+    torch.testing.assert_close(learner.model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_stochastic_depth_keeps_the_mean_change():
+    factors = np.array([stage_factors(Recipe(stochastic_depth=0.1), step) for step in range(500)])
+    assert np.unique(factors) == pytest.approx([0, 1 / 0.9])
+    assert factors.mean() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["adamw", "muon"])
+def test_every_weight_has_one_optimiser_and_vectors_do_not_decay(name):
+    model = ssrt.SSRT(ssrt.Config(**TINY))
+    groups = [group for each in build_optimisers(model, Optimiser(name=name)) for group in each.param_groups]
+    decays = [(id(weight), group["weight_decay"]) for group in groups for weight in group["params"]]
+    assert sorted(decays) == sorted((id(weight), 1e-4 * (weight.ndim > 1)) for weight in model.parameters())
+
+
+def test_the_rate_warms_up_then_follows_a_cosine():
+    settings = Optimiser(rate=1.0, final_rate=0.2, warmup_steps=3)
+    assert [learning_rate(settings, step, step / 100) for step in (0, 50, 100)] == pytest.approx(
+        [0.25, 0.6, 0.2]
+    )
