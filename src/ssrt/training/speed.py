@@ -48,6 +48,7 @@ def _measure(workload: Workload, recipe: Recipe, precision: str, device: torch.d
         torch.rand(2, data.batch, 3, n * data.height, n * data.width) for n in (1, recipe.model.scale)
     )
     step = partial(learner.learn, Batch(*pictures), 0, recipe.optimiser.final_rate)
+    step()  # The first step claims the memory that the others reuse.
     seconds, matmul = beside_matmul(step, device, precision, workload.matrix_side, workload.repeats)
     checkpointing = recipe.activation_checkpointing
     return StepTiming(precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device))

@@ -48,6 +48,20 @@ class _Normalise(torch.autograd.Function):
         return torch.addcmul(gradient, units, along, value=-1).mul_(inverse)
 
 
+class _Logits(torch.autograd.Function):
+    """bias + q kᵀ. Autograd would return the largest gradient, that of the keys, transposed."""
+
+    @staticmethod
+    def forward(context: Any, bias: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
+        context.save_for_backward(queries, keys)
+        return (queries @ keys.mT).add_(bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        queries, keys = context.saved_tensors
+        return gradient, gradient @ keys, gradient.mT @ queries
+
+
 def attend(layer: NeighbourhoodAttention, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """The model's `neighbourhood_attention`. Each tensor is (views, height, width, heads x 32)."""
     heads, neighbourhood = len(layer.position_bias), (layer.position_bias.shape[-1] + 1) // 2
@@ -57,6 +71,5 @@ def attend(layer: NeighbourhoodAttention, q: Tensor, k: Tensor, v: Tensor) -> Te
     q, k = (_Normalise.apply(each.unflatten(-1, (heads, -1))) for each in (q, k))
     temperature = layer.temperature.repeat_interleave(q.shape[-1]).to(q.dtype)
     queries, keys = tiles.queries(q.flatten(-2) * temperature), tiles.keys(k)
-    # Written as k qᵀ, so that the larger gradient, that of the keys, comes out in their own layout.
-    logits = (keys @ queries.mT).mT + bias.view(*queries.shape[:2], -1)
+    logits = _Logits.apply(bias.view(*queries.shape[:2], -1), queries, keys)
     return tiles.back(logits.softmax(-1) @ tiles.keys(v)).view_as(v)

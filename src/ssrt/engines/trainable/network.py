@@ -51,6 +51,9 @@ def run_stage(stage: Stage, features: Tensor, dtype: torch.dtype) -> Tensor:
     for block in stage.blocks:
         assert isinstance(block, TransformerBlock)
         features = feed(block, attend(block, features, dtype), dtype)
+    if features.requires_grad:
+        # The merge and the upsampler return their gradients as planes, which every block would then copy.
+        features.register_hook(Tensor.contiguous)
     with mixed_precision(features.device, dtype):
         return features if stage.merge is None else stage.merge(features)
 
