@@ -50,7 +50,7 @@ def _start_near_bicubic(model: SSRT) -> None:
 
 
 def _start_quickly(model: SSRT) -> None:
-    """Skip what a short run would spend its first steps on, or never find. docs/training.md has the gains."""
+    """Skip what a short run would spend its first steps on, or never find. docs/recipes.md has the gains."""
     _start_near_bicubic(model)
 
     # Features begin as local contrast, not as brightness, which would dominate every norm and cosine.
