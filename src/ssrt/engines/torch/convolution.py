@@ -8,6 +8,12 @@ from ssrt.engines.torch.bands import with_halo
 from ssrt.model.layers import Projection, pixels, planes
 
 
+def standardise(features: Tensor) -> Tensor:
+    """Layer norm with no gain or bias. PyTorch's CPU kernel is twice as fast if given ones and zeros."""
+    shape = features.shape[-1:]
+    return F.layer_norm(features, shape, features.new_ones(shape), features.new_zeros(shape))
+
+
 class Convolution:
     """A convolution that keeps the size. A matrix for `weight` is a 1x1 convolution."""
 
@@ -64,7 +70,7 @@ class FoldedProjection:
         """The input for a band, with the row above and below it, and the band's place in that."""
         rows, inner = with_halo(features, band, 1)
         if self.normalises:
-            rows = F.layer_norm(rows, rows.shape[-1:])
+            rows = standardise(rows)
         return rows.to(self.dtype), inner
 
     def apply(self, rows: Tensor) -> Tensor:

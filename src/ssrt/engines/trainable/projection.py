@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ssrt.engines.torch.convolution import standardise
 from ssrt.model.layers import Projection, pixels, planes
 
 
@@ -17,7 +18,7 @@ def project(
     """
     pointwise, depthwise = projection.pointwise, projection.depthwise
     assert depthwise.bias is not None
-    normalised = F.layer_norm(features, features.shape[-1:]).to(dtype)
+    normalised = standardise(features).to(dtype)
     weights = pointwise.weight * norm.weight, pointwise.bias + pointwise.weight @ norm.bias
     pieces = (each.to(dtype).split(widths) for each in (*weights, depthwise.weight, depthwise.bias))
     return [
@@ -34,5 +35,5 @@ def add_output(features: Tensor, pieces: list[Tensor], output: nn.Linear, gain: 
     weights = (output.weight * gain[:, None]).to(dtype).split(widths, dim=1)
     total = F.linear(pieces[0].flatten(0, 2), weights[0], (output.bias * gain).to(dtype))
     for piece, weight in zip(pieces[1:], weights[1:], strict=True):
-        total = torch.addmm(total, piece.flatten(0, 2), weight.T)
+        total.addmm_(piece.flatten(0, 2), weight.T)
     return features + total.view_as(features)
