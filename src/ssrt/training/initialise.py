@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from ssrt.model import SSRT
@@ -34,13 +35,25 @@ def _take_over(weights: str, recipe: Recipe) -> SSRT:
     if model.config != recipe.model:
         log.info("%s: training this network, in place of the recipe's", weights)
     if source.config.scale != scale:
-        log.info(
-            "%s: these weights are for x%d, so the upsampler starts afresh", weights, source.config.scale
-        )
-        _start_near_bicubic(model)
+        resamples = model.config.upsampler == "direct"
+        fate = "is resampled" if resamples else "starts afresh"
+        log.info("%s: these weights are for x%d, so the upsampler %s", weights, source.config.scale, fate)
+        if resamples:
+            _resample_upsampler(source, model)
+        else:
+            _start_near_bicubic(model)
         source.upsampler = model.upsampler
     model.load_state_dict(source.state_dict())
     return model
+
+
+def _resample_upsampler(source: SSRT, model: SSRT) -> None:
+    """A direct upsampler has one kernel for each place within an input pixel, so they can be interpolated."""
+    before, after = source.config.scale, model.config.scale
+    for old, new in zip(source.upsampler.parameters(), model.upsampler.parameters(), strict=True):
+        places = old.view(3, before, before, -1).permute(0, 3, 1, 2)
+        places = F.interpolate(places, size=after, mode="bicubic", antialias=True)
+        new.copy_(places.permute(0, 2, 3, 1).reshape_as(new))
 
 
 def _start_near_bicubic(model: SSRT) -> None:
