@@ -5,6 +5,7 @@ python3 scripts/run.py ssrt demo
 python3 scripts/run.py pytest
 """
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -35,8 +36,9 @@ def install_cpu_torch() -> bool:
 
 
 def set_up(*, development: bool) -> None:
-    """Make the environment, unless it was made from this very `pyproject.toml`."""
-    wanted = (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
+    """Make the environment, unless it was made from this very `pyproject.toml` and C++ source."""
+    sources = [ROOT / "pyproject.toml", ROOT / "CMakeLists.txt", *sorted((ROOT / "csrc").rglob("*.*"))]
+    wanted = hashlib.sha256(b"".join(path.read_bytes() for path in sources) + bytes(ROOT)).digest()
     stamp = ENVIRONMENT / ("ssrt-dev.stamp" if development else "ssrt.stamp")
     if stamp.exists() and stamp.read_bytes() == wanted:
         return

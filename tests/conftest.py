@@ -1,11 +1,27 @@
 from types import SimpleNamespace
 
 import pytest
-from helpers import noise, random_model
+from helpers import missing, noise, random_model
 from PIL import Image
 
 import ssrt
 from ssrt.cli import main
+from ssrt.engines.native.library import LIMIT, instruction_sets
+
+
+@pytest.fixture
+def engine(request, monkeypatch):
+    """The engine for a parameter: `torch`, or an instruction set that the native one is then held to."""
+    if request.param == "torch":
+        return "torch"
+    try:
+        here = instruction_sets()
+    except ssrt.SSRTError as error:
+        missing(f"the native engine: {error}")
+    if request.param not in here:
+        pytest.skip(f"needs a CPU with {request.param}")
+    monkeypatch.setenv(LIMIT, request.param)
+    return "native"
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import os
 import random
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from PIL import Image
 import ssrt
 
 PARITY = Path(__file__).with_name("parity")
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
 
 TINY = {"channels": 32, "stages": 2, "neighbourhood": 3, "channel_heads": 2, "window": 4, "feed_forward": 1}
 
@@ -19,6 +21,11 @@ def shared(relative):
     if not (SHARED / relative).exists():
         pytest.skip(f"needs ../shared/{relative}")
     return SHARED / relative
+
+
+def missing(what):
+    """Skip a test of the native engine for want of something, except in CI, which must have it all."""
+    (pytest.fail if os.environ.get("SSRT_REQUIRE_NATIVE") else pytest.skip)(f"needs {what}")
 
 
 def random_model(seed=0, **settings):

@@ -23,18 +23,20 @@ def test_info_describes_files(cli, refused, pair):
 
 
 def test_bench_reports_consistent_rates(cli, monkeypatch):
-    small = speed.Workload(ssrt.Config(**TINY), side=16, gflop=0.5, matrix_side=64, repeats=1)
+    small = speed.Workload(
+        ssrt.Config(**TINY), side=16, gflop=0.5, matrix_side=64, repeats=1, photo_size=(8, 8)
+    )
     monkeypatch.setattr(speed, "PAPER", small)
     monkeypatch.setattr("ssrt.training.speed.BATCH", Data(batch=1, height=8, width=8))
     options = ["bench", "--device=cpu", "--precision=fp32"]
     report = json.loads(cli(*options, "--plain", "--json").out)
-    assert [(each["engine"], each["precision"]) for each in report["results"]] == [
-        ("torch", "fp32"),
-        ("plain", "fp32"),
-    ]
+    engines = [each["name"] for each in json.loads(cli("info", "--json").out)["engines"] if each["available"]]
+    assert [each["engine"] for each in report["results"]] == [*engines, "plain"]
+    assert report["bundled"][0]["megapixels_per_second"] > 0
     for each in report["results"]:
         assert each["share"] == pytest.approx(0.5 / each["seconds"] / each["matmul_gflops"])
         assert each["peak_memory_mb"] > 0
+        assert ("feed_forward" in each["kernel_seconds"]) == (each["engine"] == "native")
     assert [each["activation_checkpointing"] for each in report["training"]] == [False, True]
     for each in report["training"]:
         assert each["matmul_gflop"] == pytest.approx(each["seconds"] * each["matmul_gflops"])

@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from helpers import PARITY, shared
+from oracle import FLOAT32_ENGINES
 from safetensors.torch import load_file
 
 import ssrt
@@ -26,19 +27,31 @@ def load_case(name):
 
 
 @pytest.mark.parametrize(("name", "search"), CASES)
-@pytest.mark.parametrize("through_engine", [False, True], ids=["model", "engine"])
-def test_outputs(name, search, through_engine):
+def test_the_model(name, search):
     model, case = load_case(name)
-    run = ssrt.load(model, device="cpu", precision="fp32") if through_engine else model
+    assert_outputs(model, case, search)
+
+
+@pytest.mark.parametrize(("name", "search"), CASES)
+@pytest.mark.parametrize("engine", FLOAT32_ENGINES, indirect=True)
+def test_the_engines(name, search, engine):
+    model, case = load_case(name)
+    assert_outputs(ssrt.load(model, engine=engine, device="cpu", precision="fp32"), case, search)
+
+
+def assert_outputs(run, case, search):
     left, right = run(case["left"], case["right"], search)
     torch.testing.assert_close(left, case[f"n{search}.left"], atol=1e-5, rtol=0)
     torch.testing.assert_close(right, case[f"n{search}.right"], atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(("name", "search"), CASES[:4])
-def test_bf16_error_is_a_small_share_of_the_added_detail(name, search):
+@pytest.mark.parametrize("engine", ["torch", "avx512bf16"], indirect=True)
+def test_bf16_error_is_a_small_share_of_the_added_detail(name, search, engine):
     model, case = load_case(name)
-    left, _ = ssrt.load(model, device="cpu", precision="bf16")(case["left"], case["right"], search)
+    left, _ = ssrt.load(model, engine=engine, device="cpu", precision="bf16")(
+        case["left"], case["right"], search
+    )
     exact = case[f"n{search}.left"]
     detail = exact - F.interpolate(case["left"], size=exact.shape[-2:], mode="bicubic")
     assert 1e-4 < (left - exact).norm() / detail.norm() < 0.02

@@ -2,11 +2,14 @@
 
 import ast
 import os
+import site
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
 
 import ssrt
 
@@ -54,19 +57,23 @@ def test_every_public_name_exists():
     assert [getattr(ssrt, name).__name__ for name in ssrt.__all__] == ssrt.__all__
 
 
-def test_the_demo_runs_from_a_wheel(tmp_path):
-    def run(*arguments, **options):
+def test_without_a_compiler_the_wheel_runs_the_demo_and_says_what_it_lacks(tmp_path):
+    def run(*arguments, **variables):
+        environment = os.environ | {"SSRT_REQUIRE_NATIVE": "0"} | variables
+        command = [sys.executable, *arguments]
         return subprocess.run(
-            [sys.executable, *arguments], capture_output=True, text=True, check=True, **options
+            command, capture_output=True, text=True, check=True, cwd=tmp_path, env=environment
         )
 
-    run(
-        "-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}", cwd=Path(__file__).parents[1]
-    )
+    run("-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", ROOT, CXX="no-such-compiler")
     (wheel,) = tmp_path.glob("*.whl")
     run("-m", "zipfile", "--extract", wheel, tmp_path / "site")
-    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
-    assert run("-c", "import ssrt; print(ssrt.__file__)", **outside).stdout.startswith(str(tmp_path))
-    run("-m", "ssrt", "demo", **outside)
+    # With -S, nothing redirects imports to the checkout.
+    installed = partial(
+        run, "-S", PYTHONPATH=os.pathsep.join([str(tmp_path / "site"), *site.getsitepackages()])
+    )
+    assert installed("-c", "import ssrt; print(ssrt.__file__)").stdout.startswith(str(tmp_path))
+    installed("-m", "ssrt", "demo")
     assert (tmp_path / "ssrt-demo.png").stat().st_size > 100_000
     assert (tmp_path / "site/ssrt/training/recipes/clean-x4.toml").exists()
+    assert "native, available False, reason it was not built" in installed("-m", "ssrt", "info").stdout

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +10,7 @@ from ssrt.cli import options
 from ssrt.cli.display import print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from ssrt.evaluation.speed import Timing
+    from ssrt.evaluation.speed import Throughput, Timing
     from ssrt.training.speed import StepTiming
 
 
@@ -32,21 +32,24 @@ def bench(
 ) -> None:
     """Time upscaling and a training step at the paper's size, beside this machine's matrix-multiply rate."""
     from ssrt.engines.hardware import choose_device, use_threads
-    from ssrt.evaluation.speed import PAPER, time_engines
+    from ssrt.evaluation.speed import PAPER, time_bundled, time_engines
     from ssrt.evaluation.timing import describe_machine
     from ssrt.training.speed import BATCH, time_steps
 
     use_threads(threads)
-    chosen, pairs, steps = choose_device(device), [], []
+    chosen = choose_device("cpu" if (engine, device) == ("native", "auto") else device)
+    pairs, bundled, steps = [], [], []
     if only != Parts.training:
         with progress_bar("Timing a pair") as progress:
             pairs = time_engines(PAPER, engine.value, chosen, precision.value, plain=plain, progress=progress)
+            bundled = time_bundled(PAPER, engine.value, chosen, precision.value)
     if only != Parts.upscaling:
         with progress_bar("Timing a step") as progress:
             steps = time_steps(PAPER, BATCH, chosen, precision.value, progress)
     machine = describe_machine(chosen)
     if as_json:
-        print_json(machine | {"results": list(map(asdict, pairs)), "training": list(map(asdict, steps))})
+        parts: dict[str, list[Any]] = {"results": pairs, "bundled": bundled, "training": steps}
+        print_json(machine | {name: list(map(asdict, part)) for name, part in parts.items()})
         return
     print("{device_name} ({device}), {threads} threads, torch {torch}".format_map(machine))
     if pairs:
@@ -55,6 +58,9 @@ def bench(
         )
         heading = ["engine", "precision", "seconds", "GFLOP/s", "matmul GFLOP/s", "share", "peak MB"]
         print_table([heading, *map(_pair_row, pairs)])
+        _print_kernels([pair for pair in pairs if pair.kernel_seconds])
+        print("\nThe bundled models, on a {1}x{0} pair".format(*PAPER.photo_size))
+        print_table([["model", "engine", "precision", "input MP/s"], *map(_bundled_row, bundled)])
     if steps:
         print(f"\nA training step on {BATCH.batch} pairs of {BATCH.height}x{BATCH.width}")
         heading = ["checkpointing", "precision", "seconds", "matmul GFLOP/s", "in matmul GFLOP", "peak MB"]
@@ -68,6 +74,18 @@ def _whole(*values: float | None) -> list[str]:
 def _pair_row(pair: "Timing") -> list[str]:
     rates = [*_whole(pair.gflops, pair.matmul_gflops), f"{pair.share:.1%}"]
     return [pair.engine, pair.precision, f"{pair.seconds:.3f}", *rates, *_whole(pair.peak_memory_mb)]
+
+
+def _print_kernels(pairs: list["Timing"]) -> None:
+    if pairs:
+        print("\nSeconds in each native kernel")
+        names = pairs[0].kernel_seconds
+        rows = [[name, *(f"{pair.kernel_seconds[name]:.3f}" for pair in pairs)] for name in names]
+        print_table([["kernel", *(pair.precision for pair in pairs)], *rows])
+
+
+def _bundled_row(each: "Throughput") -> list[str]:
+    return [f"{each.model} x{each.scale}", each.engine, each.precision, f"{each.megapixels_per_second:.3f}"]
 
 
 def _step_row(step: "StepTiming") -> list[str]:

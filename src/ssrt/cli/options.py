@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class Engines(StrEnum):
     auto = "auto"
     torch = "torch"
+    native = "native"
 
 
 class Precisions(StrEnum):
@@ -35,7 +36,10 @@ Window = Annotated[
     typer.Option(help="The window of an authors' .tar, which does not record it.", show_default="16"),
 ]
 SearchText = Annotated[
-    str, typer.Option("--search", metavar="N|auto", help="Find matches up to 2N rows above and below.")
+    str,
+    typer.Option(
+        "--search", metavar="N|auto", help="Match up to 2N rows above and below, or find out where."
+    ),
 ]
 Engine = Annotated[Engines, typer.Option(help="What runs the network.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 Searches = Annotated[
     str,
     typer.Option(
-        "--search", metavar="N[,N...]", help="Find matches up to 2N rows above and below. A list scores each."
+        "--search",
+        metavar="N[,N...]",
+        help="Match up to 2N rows above and below, or auto. A list scores each.",
     ),
 ]
 
@@ -36,9 +38,11 @@ def evaluate(
     """Score a model on a data set, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
     from ssrt.evaluation import discovery, scoring
-    from ssrt.upscaler.upscaler import choose_search
+    from ssrt.upscaler.upscaler import check_search
 
-    searches = list(dict.fromkeys(map(choose_search, asked)))
+    searches = list(dict.fromkeys(asked))
+    for each in searches:
+        check_search(each)
     upscaler = options.open_upscaler(model, scale, window, engine, device, precision, threads)
     scenes = discovery.find_scenes(dataset, upscaler.scale)
     with progress_bar("Scoring") as progress:

@@ -5,6 +5,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from ssrt.engines.search import Plan
+from ssrt.model import Config
 from ssrt.progress import Progress
 
 
@@ -16,6 +18,11 @@ class Engine(Protocol):
     device: torch.device
     precision: str
 
-    def __call__(self, views: Tensor, search: int, progress: Progress) -> Tensor:
+    @property
+    def config(self) -> Config | None:
+        """The network's dimensions, if there is a network."""
+        ...
+
+    def __call__(self, views: Tensor, search: Plan, progress: Progress) -> Tensor:
         """Enlarge one pair: (2, 3, height, width), float32 in 0 to 1 on `device` -> unclamped float32."""
         ...

@@ -11,7 +11,7 @@ from ssrt.evaluation.datasets import Scene
 from ssrt.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from ssrt.progress import Progress, ignore, part
 from ssrt.upscaler import Search, Upscaler
-from ssrt.upscaler.upscaler import choose_search
+from ssrt.upscaler.upscaler import check_search
 
 LEFT_MARGIN = 64
 """Columns that the `left` score leaves out: the right view does not see them."""
@@ -71,10 +71,11 @@ def evaluate(
     upscaler: Upscaler, scenes: list[Scene], search: Search = 0, progress: Progress = ignore
 ) -> Report:
     """Score each scene that can be scored. If none can, that is an error."""
-    results, skipped, increment = [], [], choose_search(search)
+    check_search(search)
+    results, skipped = [], []
     for index, scene in enumerate(scenes):
         try:
-            results.append(score_scene(upscaler, scene, increment, part(progress, index, len(scenes))))
+            results.append(score_scene(upscaler, scene, search, part(progress, index, len(scenes))))
         except SSRTError as error:
             skipped.append(str(error))
     if not results:

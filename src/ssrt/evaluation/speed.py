@@ -4,13 +4,24 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
+import torch.nn.functional as F
 
-from ssrt.engines.choice import ENGINES, check_engine
+from ssrt.engines.choice import ENGINES, check_engine, create_engine, obstacle
 from ssrt.engines.hardware import DTYPES, mixed_precision
-from ssrt.evaluation.timing import beside_matmul, each_in_a_new_process, peak_memory_mb, precisions_to_time
+from ssrt.engines.native import NativeEngine
+from ssrt.evaluation.datasets import as_tensor, read_views
+from ssrt.evaluation.timing import (
+    beside_matmul,
+    each_in_a_new_process,
+    peak_memory_mb,
+    precisions_to_time,
+    seconds_for,
+)
+from ssrt.media.example import VIEWS
 from ssrt.model import SSRT, Config
 from ssrt.progress import Progress, ignore
-from ssrt.upscaler import load
+from ssrt.upscaler import Upscaler, load
+from ssrt.weights import bundled_models
 
 PLAIN = "plain"
 """In place of an engine: the model's own `forward`."""
@@ -26,6 +37,8 @@ class Workload:
     """What the pair counts as, with the upsampler folded, whatever an engine really executes."""
     matrix_side: int
     repeats: int
+    photo_size: tuple[int, int] = (480, 640)
+    """The height and width of the pair that the bundled models are timed on."""
 
 
 # The gains are not zero, so that every layer sees realistic values.
@@ -43,6 +56,19 @@ class Timing:
     matmul_gflops: float
     share: float
     peak_memory_mb: float | None
+    kernel_seconds: dict[str, float]
+    """The native engine's mean time in each kernel."""
+
+
+@dataclass(frozen=True)
+class Throughput:
+    """A bundled model with `--search auto`. Megapixels are those of one input view."""
+
+    model: str
+    scale: int
+    engine: str
+    precision: str
+    megapixels_per_second: float
 
 
 def time_engines(
@@ -56,9 +82,12 @@ def time_engines(
 ) -> list[Timing]:
     """Time the engines and precisions asked for; `auto` is all that the device has."""
     check_engine(engine)
-    engines = [*(ENGINES if engine == "auto" else [engine]), *([PLAIN] if plain else [])]
-    precisions = precisions_to_time(precision, device)
-    cases = [partial(_measure, workload, name, each, device) for name in engines for each in precisions]
+    cases = [
+        partial(_measure, workload, name, each, device)
+        for name in [*(ENGINES if engine == "auto" else [engine]), *([PLAIN] if plain else [])]
+        for each in precisions_to_time(precision, device)
+        if engine != "auto" or not obstacle(name, workload.config, device, each)
+    ]
     return each_in_a_new_process(cases, progress)
 
 
@@ -66,12 +95,30 @@ def _measure(workload: Workload, engine: str, precision: str, device: torch.devi
     torch.manual_seed(0)
     model = SSRT(workload.config).to(device).eval()
     left, right = torch.rand(2, 1, 3, workload.side, workload.side, device=device)
-    run = model if engine == PLAIN else load(model, engine=engine, device=device, precision=precision)
+    prepared = None if engine == PLAIN else create_engine(model, engine, device, precision)
+    run = model if prepared is None else Upscaler(prepared)
 
     def upscale() -> None:
         with torch.no_grad(), mixed_precision(device, DTYPES[precision]):
             run(left, right, 0)
 
     seconds, matmul = beside_matmul(upscale, device, precision, workload.matrix_side, workload.repeats)
+    totals = prepared.kernels.seconds if isinstance(prepared, NativeEngine) else dict[str, float]()
+    kernels = {name: total / workload.repeats for name, total in totals.items()}
     gflops = workload.gflop / seconds
-    return Timing(engine, precision, seconds, gflops, matmul, gflops / matmul, peak_memory_mb(device))
+    return Timing(
+        engine, precision, seconds, gflops, matmul, gflops / matmul, peak_memory_mb(device), kernels
+    )
+
+
+def time_bundled(workload: Workload, engine: str, device: torch.device, precision: str) -> list[Throughput]:
+    """Time each bundled model on the example pair, enlarged to the size of a small photograph."""
+    views = F.interpolate(as_tensor(read_views(VIEWS)), workload.photo_size, mode="bicubic").to(device)
+    results = []
+    for name, files in bundled_models().items():
+        for scale in files:
+            upscaler = load(name, scale=scale, engine=engine, device=device, precision=precision)
+            seconds = min(seconds_for(partial(upscaler, *views), device) for _ in range(2))
+            rate = views[0, 0].numel() / seconds / 1e6
+            results.append(Throughput(name, scale, upscaler.engine, upscaler.precision, rate))
+    return results

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
-from ssrt.engines.choice import ENGINES
+from ssrt.engines.choice import ENGINES, obstacle
 from ssrt.engines.hardware import choose_precision, device_name, devices
+from ssrt.engines.native.library import instruction_sets
 from ssrt.media.pictures import read_picture
-from ssrt.model.config import SCALES
+from ssrt.model.config import SCALES, Config
 from ssrt.upscaler import BICUBIC
 from ssrt.weights import bundled_models, load_weights
 
@@ -25,12 +26,19 @@ def describe_installation() -> dict[str, Any]:
         "torch": str(torch.__version__),
         "threads": torch.get_num_threads(),
         "models": [*models, {"name": BICUBIC, "scales": list(SCALES)}],
-        "engines": [{"name": name} for name in ENGINES],
+        "engines": [_describe_engine(name) for name in ENGINES],
         "devices": [
             {"name": str(each), "hardware": device_name(each), "precision": choose_precision("auto", each)}
             for each in map(torch.device, devices())
         ],
     }
+
+
+def _describe_engine(name: str) -> dict[str, Any]:
+    if reason := obstacle(name, Config(), torch.device("cpu"), "fp32"):
+        return {"name": name, "available": False, "reason": reason}
+    details = {"instruction_sets": list(instruction_sets())} if name == "native" else {}
+    return {"name": name, "available": True, **details}
 
 
 def describe_file(path: Path, window: int | None = None) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 import copy
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ssrt.engines.hardware import DTYPES
@@ -21,6 +22,9 @@ from ssrt.training.team import Team
 
 CPU_PASS_PIXELS = 48 * 96
 """Input pixels of one view in a pass on a CPU, unless the recipe says. More fall out of the cache."""
+
+
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"l1": F.l1_loss, "l2": F.mse_loss}
 
 
 def stage_factors(recipe: Recipe, step: int) -> list[float]:
@@ -74,9 +78,9 @@ class Learner:
                 if isinstance(network, DistributedDataParallel) and not last
                 else nullcontext()
             ):
-                # L1 summed over the views. DDP takes the mean over processes, whose shares may be unequal.
+                # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
                 weight = 2 * views.shape[1] * self.team.size / self.recipe.data.batch
-                loss = weight * F.l1_loss(network(views.flatten(0, 1), factors), truth.flatten(0, 1))
+                loss = weight * LOSSES[self.recipe.loss](network(views.flatten(0, 1), factors), truth.flatten(0, 1))
                 loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum().item()

@@ -14,10 +14,13 @@ from ssrt.engines import Engine, create_engine
 from ssrt.engines.bicubic import BicubicEngine
 from ssrt.engines.choice import check_engine
 from ssrt.engines.hardware import choose_device
+from ssrt.engines.search import Plan
 from ssrt.errors import SSRTError
 from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore, part
 from ssrt.schema import require
+from ssrt.upscaler.alignment import estimate_guide
+from ssrt.upscaler.memory import require_memory
 from ssrt.upscaler.views import View, take_apart
 from ssrt.weights import DEFAULT_MODEL, DEFAULT_SCALE, load_weights
 
@@ -28,13 +31,10 @@ Search = int | Literal["auto"]
 Picture = TypeVar("Picture", Image.Image, NDArray[Any], Tensor)
 
 
-def choose_search(search: Search) -> int:
-    """The paper's increment n. `auto` takes the pair to be rectified."""
-    if search == "auto":
-        return 0
-    in_range = isinstance(search, Integral) and 0 <= search <= MAX_SEARCH
+def check_search(search: Search) -> None:
+    """Refuse what is neither `auto` nor an increment."""
+    in_range = search == "auto" or (isinstance(search, Integral) and 0 <= search <= MAX_SEARCH)
     require(in_range, "search", search, f"'auto' or a whole number from 0 to {MAX_SEARCH}")
-    return int(search)
 
 
 class Upscaler:
@@ -57,29 +57,38 @@ class Upscaler:
 
         A view is a PIL image, a NumPy array (height, width, 3) or a tensor ([batch,] 3, height, width), of
         uint8, uint16, or floats in 0 to 1. Float tensors come back unclamped. `search` is the paper's
-        increment n: matches may lie up to 2n rows above or below. `progress` is given the share done.
+        increment n, with which matches may lie up to 2n rows above or below; `auto` finds out where they
+        lie. `progress` is given the share done.
         """
-        first, second = take_apart(left), take_apart(right)
-        return self._enlarge(first, second, choose_search(search), progress)
+        check_search(search)
+        return self._enlarge(take_apart(left), take_apart(right), search, progress)
 
-    def _enlarge(self, first: View, second: View, increment: int, progress: Progress) -> tuple[Any, Any]:
+    def _enlarge(self, first: View, second: View, search: Search, progress: Progress) -> tuple[Any, Any]:
         if first.colour.shape != second.colour.shape:
             sizes = f"left is {_describe(first.colour)} but right is {_describe(second.colour)}"
             raise SSRTError(f"{sizes}; crop them to one size")
-        device = self._engine.device
+        device, (batch, _, height, width) = self._engine.device, first.colour.shape
+        require_memory(self._engine, width, height, batch)
         pairs = torch.stack([first.colour.to(device), second.colour.to(device)], dim=1)
         has_alpha = first.alpha is not None or second.alpha is not None
         passes = len(pairs) + has_alpha
-        results = [self._engine(pair, increment, part(progress, i, passes)) for i, pair in enumerate(pairs)]
+        plans = [self._plan(pair, search) for pair in pairs]
+        results = [self._engine(pair, plans[i], part(progress, i, passes)) for i, pair in enumerate(pairs)]
         colours = results[0][:, None] if len(results) == 1 else torch.stack(results, dim=1)
         alphas: list[Tensor | None] = [None, None]
         if has_alpha:
             opaque = torch.ones_like(first.colour[:1, :1])
             given = torch.cat([opaque if view.alpha is None else view.alpha for view in (first, second)])
-            alphas = [*self._enlarge_alpha(given.to(device), increment, part(progress, 1, 2)).chunk(2)]
+            alphas = [*self._enlarge_alpha(given.to(device), plans[0], part(progress, 1, 2)).chunk(2)]
         return first.restore(colours[0], alphas[0]), second.restore(colours[1], alphas[1])
 
-    def _enlarge_alpha(self, alphas: Tensor, search: int, progress: Progress) -> Tensor:
+    def _plan(self, pair: Tensor, search: Search) -> Plan:
+        if search != "auto":
+            return int(search)
+        config = self._engine.config
+        return estimate_guide(pair) if config and config.merging_stages else 0
+
+    def _enlarge_alpha(self, alphas: Tensor, search: Plan, progress: Progress) -> Tensor:
         """Enlarge (2, 1, height, width) as a grey pair, but keep each value between those around it.
 
         That leaves solid areas exactly solid, and clear ones exactly clear.

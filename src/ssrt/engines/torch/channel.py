@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ssrt.engines.torch.bands import band_height, bands
+from ssrt.engines.bands import band_height, bands
 from ssrt.engines.torch.convolution import FoldedProjection, fold_output
 from ssrt.model.channel import ChannelAttention
 from ssrt.model.stage import TransformerBlock

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ssrt.engines.torch.bands import with_halo
+from ssrt.engines.bands import with_halo
+from ssrt.engines.folding import fold_projection
 from ssrt.model.layers import Projection, pixels, planes
 
 
@@ -45,16 +46,9 @@ class FoldedProjection:
         keep: slice = slice(None),
         padding: int = 0,
     ) -> None:
-        assert projection.depthwise.bias is not None
-        weight, bias = projection.pointwise.weight.data, projection.pointwise.bias.data
-        kernel, offset = projection.depthwise.weight.data, projection.depthwise.bias.data
-        if norm is not None:
-            weight, bias = weight * norm.weight, bias + weight @ norm.bias
-        if gain is not None:
-            kernel, offset = kernel * gain[:, None, None, None], offset * gain
         weight, bias, kernel, offset = (
             torch.cat([each[keep], each.new_zeros(padding, *each.shape[1:])])
-            for each in (weight, bias, kernel, offset)
+            for each in fold_projection(projection, norm, gain)
         )
         self.pointwise = Convolution(weight, bias, dtype)
         self.depthwise = Convolution(kernel, offset, dtype, depthwise=True)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.engines.torch.bands import band_height, bands
+from ssrt.engines.bands import band_height, bands
 from ssrt.engines.torch.convolution import FoldedProjection, fold_output
 from ssrt.model.stage import TransformerBlock
 

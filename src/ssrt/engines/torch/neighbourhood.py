@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.engines.torch.bands import band_height, bands
+from ssrt.engines.bands import band_height, bands
 from ssrt.engines.torch.convolution import FoldedProjection, fold_output
 from ssrt.model.config import HEAD_WIDTH
 from ssrt.model.neighbourhood import NeighbourhoodAttention, Tiling, tile_axis, tile_bias

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ssrt.engines.hardware import mixed_precision
+from ssrt.engines.search import Candidates
 from ssrt.model.merge import CrossMerge
 from ssrt.model.stage import TransformerBlock
 
@@ -24,11 +25,12 @@ class PlainAttention:
 
 @dataclass(frozen=True)
 class PlainMerge:
-    """Merges in place, as `Merge` does, but needs no working space."""
+    """A `Merge` that knows only the paper's search. It takes a guide as the least n that covers its rows."""
 
     layer: CrossMerge
     dtype: torch.dtype
 
-    def __call__(self, left: Tensor, right: Tensor, search: int, values: Tensor) -> None:
+    def __call__(self, left: Tensor, right: Tensor, spare: Tensor, candidates: list[Candidates]) -> None:
+        search = (int(candidates[0].shifts.abs().max()) + 1) // 2
         with mixed_precision(left.device, self.dtype):
-            left[:], right[:] = self.layer(torch.stack([left, right]), search)
+            spare[:], right[:] = self.layer(torch.stack([left, right]), search)

@@ -1,0 +1,104 @@
+// What the bindings and the kernels of every instruction set agree on. It holds no code, because the linker
+// would keep one copy of an inline function, perhaps one that this CPU cannot run.
+#pragma once
+
+#include <cstdint>
+
+namespace ssrt {
+
+using Index = std::int64_t;
+
+constexpr int HEAD_WIDTH = 32;
+
+// (height, width, channels), dense.
+struct Features {
+  float* data;
+  Index height, width, channels;
+};
+
+// The rows that one call computes, and the threads that it may use.
+struct Band {
+  Index top, bottom;
+  int threads;
+};
+
+// A 1x1 convolution. A word is one float32 input or two adjacent bf16 ones, and a vector is `lanes` outputs.
+struct Matrix {
+  const float* words;  // (vectors, words, lanes)
+  const float* bias;   // (vectors, lanes)
+  Index vectors, inputs;
+};
+
+// Perhaps a layer norm with no gain, then a 1x1 convolution and a 3x3 depthwise one.
+struct Projection {
+  Matrix pointwise;
+  const float* taps;  // (vectors, nine taps and a bias, lanes)
+  bool normalises;
+};
+
+struct Neighbourhood {
+  Projection project;  // To (q, k, v) x heads x 32.
+  Matrix output;
+  const float* bias;         // (heads, 2 side - 1, 2 side - 1)
+  const float* temperature;  // (heads)
+  Index side;
+};
+
+// The heads of channel attention that share a grid of windows. Together they are `width` channels wide.
+struct Windows {
+  Projection project;        // To (q, k, v) x width.
+  const float* temperature;  // (width)
+  const float* output;       // (width, channels)
+  const float* bias;         // (channels)
+  Index width, head_width, side, shift;
+};
+
+// Where one view's patches are looked for; see `Candidates` in engines/search.py.
+struct Candidates {
+  const std::int32_t* shifts;   // (entries)
+  const std::int32_t* columns;  // (entries)
+  const std::int32_t* starts;   // (tiles down, tiles across, runs)
+  Index tiles_across, runs, span, tile_height, tile_width;
+};
+
+// Each is (rows of cells, columns of cells).
+struct Matches {
+  float* scores;
+  std::int32_t* winners;
+};
+
+// (3, height, width), dense.
+struct Picture {
+  float* data;
+  Index height, width;
+};
+
+struct Upsampler {
+  Matrix taps;  // Its inputs are (side, side, channels), and its outputs (3, scale, scale).
+  Index side, scale;
+  bool skips_rim;  // The outermost features add no detail; the caller does that.
+};
+
+// One instruction set. Each function is described in its header under kernels/.
+struct Kernels {
+  const char* name;
+  int lanes, inputs_per_word;
+  void (*feed_forward)(const Projection&, const Matrix&, Features source, Features target, Band);
+  void (*neighbourhood)(const Neighbourhood&, Features source, Features target, Band);
+  void (*channel)(const Windows&, Features source, Features base, Features target, Band);
+  void (*project)(const Projection&, Features source, Features target, Band);
+  void (*project_cells)(const Projection&, Features source, Features target, Band);
+  void (*match)(const Candidates&, Features own, Features other, Matches, Band);
+  void (*borrow)(const Candidates&, Matches, Features values, Index first_row, Features source, Features target,
+                 Band);
+  void (*upsample)(const Upsampler&, Features source, Picture small, Picture large, Band);
+};
+
+// A count of tasks that threads take from.
+class Tasks;
+bool take(Tasks& tasks, Index& task);
+
+// Call `work(context, tasks)` on up to `threads` threads, and rethrow what any of them threw.
+void share_out(Index count, int threads, void (*work)(const void* context, Tasks& tasks), const void* context);
+
+}  // namespace ssrt

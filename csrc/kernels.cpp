@@ -1,0 +1,20 @@
+// Compiled once for each instruction set, whose name is SSRT_TARGET. Everything in kernels/ is in an unnamed
+// namespace and uses no standard container, so that no code is shared between instruction sets.
+#include "kernels/channel.h"
+#include "kernels/feed_forward.h"
+#include "kernels/match.h"
+#include "kernels/merge.h"
+#include "kernels/neighbourhood.h"
+#include "kernels/upsampler.h"
+
+#define SSRT_QUOTE(name) #name
+#define SSRT_NAME(name) SSRT_QUOTE(name)
+
+namespace ssrt::SSRT_TARGET {
+
+extern const Kernels kernels = {
+    SSRT_NAME(SSRT_TARGET), LANES, PER_WORD, feed_forward, neighbourhood, channel, project, project_cells,
+    match,                  borrow, upsample,
+};
+
+}  // namespace ssrt::SSRT_TARGET

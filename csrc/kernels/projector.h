@@ -1,0 +1,146 @@
+// depthwise(pointwise(norm(source))), one row of a strip at a time.
+//
+// Three rows of the 1x1 convolution are kept, so going down a strip computes each just once. Outputs go to the
+// caller a vector of channels at a time, while they are still in the L1 cache.
+#pragma once
+
+#include "product.h"
+
+namespace ssrt {
+namespace {
+
+class Projector {
+ public:
+  // The rows of `target` are only fetched, for the caller to write.
+  Projector(const Projection& weights, const Features& source, Index most_columns, const Features& target = {})
+      : weights_(weights),
+        source_(source),
+        target_(target),
+        pitch_(round_up(most_columns + 2, HALO_ROWS)),
+        input_(pitch_, source.channels, HALO_ROWS),
+        ring_(weights.pointwise.vectors * 3 * pitch_),
+        output_(2 * pitch_) {}
+
+  void start(Index left, Index columns) {
+    left_ = left;
+    columns_ = columns;
+    next_ = -1;
+  }
+
+  // Calls `sink(vector, values)` for each vector of channels in turn, with its value in each column. The values
+  // of an even vector stay valid during the call for the next.
+  template <typename Sink>
+  void row(Index y, const Sink& sink) {
+    const Index vectors = weights_.pointwise.vectors;
+    if (y != next_)
+      for (Index above = y - 1; above <= y; ++above) {
+        read(above);
+        for (Index first = 0; first < vectors; first += 2) pointwise(above, first);
+      }
+    next_ = y + 1;
+    read(y + 1);
+    const Index steps = divide_up(vectors, 2) * divide_up(columns_ + 2, HALO_ROWS);
+    const Index left = most(left_ - 1, 0);
+    source_ahead_.start(source_, y + 2, left, least(left_ + columns_ + 1, source_.width) - left, steps);
+    target_ahead_.start(target_, y, left_, columns_, steps);
+    for (Index first = 0; first < vectors; first += 2) {
+      pointwise(y + 1, first);
+      for (Index vector = first; vector < least(first + 2, vectors); ++vector) {
+        Vec* values = output_ + vector % 2 * pitch_;
+        depthwise(y, vector, values);
+        sink(vector, static_cast<const Vec*>(values));
+      }
+    }
+  }
+
+ private:
+  // A strip with the column on either side is 66 pixels.
+  static constexpr int HALO_ROWS = LANES == 16 ? 11 : 6;
+  static constexpr float EPSILON = 1e-5f;
+
+  bool inside(Index y) const { return 0 <= y && y < source_.height; }
+  Vec* kept(Index y, Index vector) const { return ring_ + (vector * 3 + (y + 3) % 3) * pitch_; }
+
+  __attribute__((noinline)) void read(Index y) {
+    if (!inside(y)) return;
+    const Index channels = source_.channels, stop = least(left_ + columns_ + 1, source_.width);
+    for (Index x = most(left_ - 1, 0); x < stop; x += LANES) {
+      const Index count = least(LANES, stop - x);
+      const float* from = pixel(source_, y, x);
+      alignas(Vec) float mean[LANES] = {}, factor[LANES];
+      store(factor, splat(1));
+      if (weights_.normalises) measure(from, count, mean, factor);
+      for (Index c = 0; c < channels; c += LANES) {
+        Narrow* to = input_.at(x - left_ + 1, c);
+        for (Index i = 0; i < count; ++i)
+          store_narrow(to + i * BLOCK, (load(from + i * channels + c) - mean[i]) * factor[i]);
+      }
+    }
+  }
+
+  // The means and inverse deviations of up to a vector of pixels.
+  SSRT_INLINE void measure(const float* from, Index count, float* mean, float* factor) const {
+    const Index channels = source_.channels;
+    const auto average = [&](const auto& term) {
+      Vec sums[LANES] = {};
+      for (Index c = 0; c < channels; c += LANES) {
+        SSRT_UNROLL for (int i = 0; i < LANES; ++i) {
+          if (i < count) sums[i] += term(i, load(from + i * channels + c));
+        }
+      }
+      return sum_each(sums) * (1.0f / channels);
+    };
+    store(mean, average([](int, Vec value) { return value; }));
+    const Vec variance = average([&](int i, Vec value) { return (value - mean[i]) * (value - mean[i]); });
+    store(factor, inverse_root(variance + EPSILON));
+  }
+
+  __attribute__((noinline)) void pointwise(Index y, Index first) {
+    const Index pixels = columns_ + 2, pitch = 3 * pitch_;
+    Vec* const to = kept(y, first);
+    const auto add = [&](auto& sums, Index x, const float* words, Index vector_stride) __attribute__((always_inline)) {
+      source_ahead_.step();
+      target_ahead_.step();
+      accumulate(sums, input_, x, words, vector_stride);
+    };
+    if (inside(y))
+      multiply_pair<HALO_ROWS>(pixels, weights_.pointwise, first, add,
+                               [=](Index x, Index vector, Vec value) { to[(vector - first) * pitch + x] = value; });
+    for (Index vector = first; vector < least(first + 2, weights_.pointwise.vectors); ++vector) {
+      Vec* values = kept(y, vector);
+      if (!inside(y))
+        for (Index x = 0; x < pixels; ++x) values[x] = Vec{};
+      if (left_ == 0) values[0] = Vec{};
+      if (left_ + columns_ == source_.width) values[pixels - 1] = Vec{};
+    }
+  }
+
+  // Each column is loaded once, and added to the three outputs that it touches.
+  __attribute__((noinline)) void depthwise(Index y, Index vector, Vec* to) const {
+    Vec taps[10];
+    SSRT_UNROLL for (int tap = 0; tap < 10; ++tap) taps[tap] = load(weights_.taps + (vector * 10 + tap) * LANES);
+    const Vec *above = kept(y - 1, vector), *level = kept(y, vector), *below = kept(y + 1, vector);
+    const auto add = [&](Vec sum, Index x, int column) {
+      return sum + above[x] * taps[column] + level[x] * taps[3 + column] + below[x] * taps[6 + column];
+    };
+    Vec two_thirds = add(add(taps[9], 0, 0), 1, 1), one_third = add(taps[9], 1, 0);
+    _Pragma("GCC unroll 2") for (Index x = 2, stop = columns_ + 2; x < stop; ++x) {
+      const Vec whole = add(two_thirds, x, 2);
+      two_thirds = add(one_third, x, 1);
+      one_third = add(taps[9], x, 0);
+      to[x - 2] = whole;
+    }
+  }
+
+  const Projection& weights_;
+  const Features source_, target_;
+  const Index pitch_;
+  Operand input_;
+  Buffer<Vec> ring_;  // (vectors, 3 rows, pitch)
+  Buffer<Vec> output_;
+  Prefetcher source_ahead_, target_ahead_;
+  Index left_ = 0, columns_ = 0, next_ = -1;
+};
+
+}  // namespace
+}  // namespace ssrt

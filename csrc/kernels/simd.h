@@ -1,0 +1,130 @@
+// Vectors of the instruction set that this is compiled for. All intrinsics are here.
+#pragma once
+
+#include <utility>
+
+#include "../interface.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#define SSRT_INLINE inline __attribute__((always_inline))
+#define SSRT_UNROLL _Pragma("GCC unroll 32")
+
+namespace ssrt {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int LANES = 16;
+#elif defined(__AVX2__)
+constexpr int LANES = 8;
+#else
+constexpr int LANES = 4;
+#endif
+
+using Vec = float __attribute__((vector_size(4 * LANES)));
+using Ints = std::int32_t __attribute__((vector_size(4 * LANES)));
+using Bits = std::uint32_t __attribute__((vector_size(4 * LANES)));
+
+SSRT_INLINE Vec load(const float* from) {
+  Vec value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+SSRT_INLINE void store(float* to, Vec value) { __builtin_memcpy(to, &value, sizeof value); }
+
+// Subtracting zero compiles to nothing, where adding it would have to turn -0 into 0.
+SSRT_INLINE Vec splat(float value) { return value - Vec{}; }
+
+// `Narrow` is what products take as input. A word is 32 bits of it, kept in a float and never computed with.
+#ifdef __AVX512BF16__
+using Narrow = std::uint16_t;
+
+SSRT_INLINE void store_narrow(Narrow* to, Vec value) {
+  const __m256bh rounded = _mm512_cvtneps_pbh(value);
+  __builtin_memcpy(to, &rounded, sizeof rounded);
+}
+
+// Lane by lane, the word of values[0] and values[1].
+SSRT_INLINE Vec to_words(const Vec* values) {
+  return Vec(((Bits(values[0]) + 0x8000) >> 16) | ((Bits(values[1]) + 0x8000) & 0xffff0000));
+}
+
+SSRT_INLINE Vec dot(Vec sum, Vec words, Vec others) { return _mm512_dpbf16_ps(sum, __m512bh(others), __m512bh(words)); }
+#else
+using Narrow = float;
+
+SSRT_INLINE void store_narrow(Narrow* to, Vec value) { store(to, value); }
+SSRT_INLINE Vec to_words(const Vec* values) { return values[0]; }
+SSRT_INLINE Vec dot(Vec sum, Vec words, Vec others) { return sum + words * others; }
+#endif
+
+constexpr int PER_WORD = 4 / sizeof(Narrow);
+constexpr bool BF16 = PER_WORD == 2;
+
+SSRT_INLINE Vec splat_word(const void* from) {
+  float word;
+  __builtin_memcpy(&word, from, sizeof word);
+  return splat(word);
+}
+
+#if defined(__AVX512F__)
+SSRT_INLINE Vec larger(Vec a, Vec b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+SSRT_INLINE Vec smaller(Vec a, Vec b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+#elif defined(__AVX2__)
+SSRT_INLINE Vec larger(Vec a, Vec b) { return _mm256_max_ps(a, b); }
+SSRT_INLINE Vec smaller(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+#else
+SSRT_INLINE Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+SSRT_INLINE Vec smaller(Vec a, Vec b) { return a < b ? a : b; }
+#endif
+
+SSRT_INLINE Vec magnitude(Vec value) { return Vec(Bits(value) & 0x7fffffff); }
+
+SSRT_INLINE Vec inverse_root(Vec value) {
+  for (int lane = 0; lane < LANES; ++lane) value[lane] = __builtin_sqrtf(value[lane]);
+  return 1 / value;
+}
+
+// What `F.normalize` multiplies by.
+SSRT_INLINE Vec inverse_length(Vec squares) { return inverse_root(larger(squares, splat(1e-24f))); }
+
+// Every second lane of a, then of b, from lane `First`.
+template <int First, int... Lane>
+SSRT_INLINE Vec alternate(Vec a, Vec b, std::integer_sequence<int, Lane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, (2 * Lane + First)...);
+#else
+  return __builtin_shuffle(a, b, Ints{(2 * Lane + First)...});
+#endif
+}
+
+SSRT_INLINE Vec evens(Vec a, Vec b) { return alternate<0>(a, b, std::make_integer_sequence<int, LANES>()); }
+SSRT_INLINE Vec odds(Vec a, Vec b) { return alternate<1>(a, b, std::make_integer_sequence<int, LANES>()); }
+
+// Lane i is the sum of the lanes of vectors[i].
+template <int Count = LANES>
+SSRT_INLINE Vec sum_each(const Vec* vectors) {
+  if constexpr (Count == 1) {
+    return vectors[0];
+  } else {
+    const Vec a = sum_each<Count / 2>(vectors), b = sum_each<Count / 2>(vectors + Count / 2);
+    return evens(a, b) + odds(a, b);
+  }
+}
+
+SSRT_INLINE void transpose(Vec (&rows)[LANES]) {
+  SSRT_UNROLL for (int round = 1; round < LANES; round *= 2) {
+    Vec next[LANES];
+    SSRT_UNROLL for (int i = 0; i < LANES / 2; ++i) {
+      next[i] = evens(rows[2 * i], rows[2 * i + 1]);
+      next[LANES / 2 + i] = odds(rows[2 * i], rows[2 * i + 1]);
+    }
+    SSRT_UNROLL for (int i = 0; i < LANES; ++i) rows[i] = next[i];
+  }
+}
+
+}  // namespace
+}  // namespace ssrt

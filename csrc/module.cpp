@@ -1,0 +1,211 @@
+// The Python module `ssrt.engines.native._kernels`. It checks shapes, then calls a kernel without the GIL.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "targets.h"
+
+namespace nb = nanobind;
+
+namespace ssrt {
+namespace {
+
+template <int Dimensions, typename T = float>
+using Array = nb::ndarray<T, nb::ndim<Dimensions>, nb::c_contig, nb::device::cpu>;
+
+using MatrixArrays = std::tuple<Array<3>, Array<2>>;                    // words, bias
+using ProjectionArrays = std::tuple<MatrixArrays, Array<3>, bool>;      // pointwise, taps, normalises
+using MatchArrays = std::tuple<Array<2>, Array<2, std::int32_t>>;       // scores, winners
+using Rows = std::tuple<Index, Index, int>;                             // top, bottom, threads
+using CandidateArrays =  // shifts, columns, starts, span, tile height, tile width
+    std::tuple<Array<1, std::int32_t>, Array<1, std::int32_t>, Array<3, std::int32_t>, Index, Index, Index>;
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::invalid_argument(std::string("a kernel was given unfit ") + what);
+}
+
+template <typename A>
+Index side(const A& array, int axis) {
+  return static_cast<Index>(array.shape(axis));
+}
+
+template <typename A>
+bool has_shape(const A& array, std::initializer_list<Index> shape) {
+  return std::equal(shape.begin(), shape.end(), array.shape_ptr());
+}
+
+Features features(const Array<3>& array) { return {array.data(), side(array, 0), side(array, 1), side(array, 2)}; }
+
+Features stream(const Array<3>& array) {
+  const Features f = features(array);
+  require(f.height >= 4 && f.width >= 4 && f.height % 2 == 0 && f.width % 2 == 0, "sides");
+  require(f.channels > 0 && f.channels % HEAD_WIDTH == 0, "channels");
+  return f;
+}
+
+Features like(const Features& f, const Array<3>& array) {
+  require(has_shape(array, {f.height, f.width, f.channels}), "features");
+  return features(array);
+}
+
+Band band(const Rows& rows, Index height, Index unit = 1) {
+  const auto [top, bottom, threads] = rows;
+  require(0 <= top && top < bottom && bottom <= height && top % unit == 0 && bottom % unit == 0 && threads > 0, "rows");
+  return {top, bottom, threads};
+}
+
+Matrix matrix(const Kernels& k, const MatrixArrays& arrays, Index inputs, Index outputs) {
+  const auto& [words, bias] = arrays;
+  const Index vectors = (outputs + k.lanes - 1) / k.lanes;
+  require(inputs % 16 == 0 && has_shape(words, {vectors, inputs / k.inputs_per_word, k.lanes}), "weights");
+  require(has_shape(bias, {vectors, k.lanes}), "biases");
+  return {words.data(), bias.data(), vectors, inputs};
+}
+
+Projection projection(const Kernels& k, const ProjectionArrays& arrays, Index inputs, Index outputs) {
+  const auto& [pointwise, taps, normalises] = arrays;
+  const Matrix m = matrix(k, pointwise, inputs, outputs);
+  require(has_shape(taps, {m.vectors, 10, k.lanes}), "taps");
+  return {m, taps.data(), normalises};
+}
+
+Candidates candidates(const CandidateArrays& arrays, Index rows, Index columns) {
+  const auto& [shifts, entries, starts, span, height, width] = arrays;
+  require(span > 0 && height > 0 && width > 0 && (width == 30 || width >= columns), "tiles");
+  require(has_shape(starts, {(rows + height - 1) / height, (columns + width - 1) / width}), "tiles");
+  require(shifts.size() == entries.size() && starts.size() > 0, "entries");
+  const auto within = [](const auto& array, Index last) {
+    return std::all_of(array.data(), array.data() + array.size(), [&](Index i) { return 0 <= i && i <= last; });
+  };
+  require(within(entries, columns + 1) && within(starts, side(entries, 0) - span - 2), "entries");
+  return {shifts.data(), entries.data(), starts.data(), side(starts, 1), side(starts, 2), span, height, width};
+}
+
+Matches matches(const MatchArrays& arrays, Index rows, Index columns) {
+  const auto& [scores, winners] = arrays;
+  require(has_shape(scores, {rows, columns}) && has_shape(winners, {rows, columns}), "matches");
+  return {scores.data(), winners.data()};
+}
+
+void feed_forward(const Kernels& k, ProjectionArrays project, MatrixArrays output, Array<3> source, Array<3> target,
+                  Rows rows) {
+  const Features f = stream(source);
+  const Index hidden = side(std::get<0>(output), 1) * k.inputs_per_word;
+  const Projection p = projection(k, project, f.channels, 2 * hidden);
+  const Matrix m = matrix(k, output, hidden, f.channels);
+  const nb::gil_scoped_release released;
+  k.feed_forward(p, m, f, like(f, target), band(rows, f.height));
+}
+
+void neighbourhood(const Kernels& k, ProjectionArrays project, MatrixArrays output, Array<3> bias,
+                   Array<1> temperature, Array<3> source, Array<3> target, Rows rows) {
+  const Features f = stream(source);
+  const Index heads = f.channels / HEAD_WIDTH, offsets = side(bias, 1);
+  require(offsets % 4 == 1 && has_shape(bias, {heads, offsets, offsets}) && has_shape(temperature, {heads}), "heads");
+  const Neighbourhood weights{projection(k, project, f.channels, 3 * f.channels),
+                              matrix(k, output, f.channels, f.channels), bias.data(), temperature.data(),
+                              (offsets + 1) / 2};
+  const nb::gil_scoped_release released;
+  k.neighbourhood(weights, f, like(f, target), band(rows, f.height));
+}
+
+void channel(const Kernels& k, ProjectionArrays project, Array<1> temperature, Array<2> output, Array<1> bias,
+             Index head_width, Index window, Index shift, Array<3> source, Array<3> base, Array<3> target, Rows rows) {
+  const Features f = stream(source);
+  const Index width = side(temperature, 0);
+  require(width > 0 && width % 16 == 0 && head_width > 0 && width % head_width == 0, "heads");
+  require(has_shape(output, {width, f.channels}) && has_shape(bias, {f.channels}), "weights");
+  require(0 <= shift && shift < window && f.height % window == 0 && f.width % window == 0, "windows");
+  const Windows weights{projection(k, project, f.channels, 3 * width), temperature.data(), output.data(), bias.data(),
+                        width, head_width, window, shift};
+  const nb::gil_scoped_release released;
+  k.channel(weights, f, like(f, base), like(f, target), band(rows, f.height, window));
+}
+
+void project(const Kernels& k, ProjectionArrays project, Array<3> source, Array<3> target, Rows rows) {
+  const Features f = stream(source);
+  const Band b = band(rows, f.height);
+  require(has_shape(target, {b.bottom - b.top, f.width, f.channels}), "values");
+  const Projection p = projection(k, project, f.channels, f.channels);
+  const nb::gil_scoped_release released;
+  k.project(p, f, features(target), b);
+}
+
+void project_cells(const Kernels& k, ProjectionArrays project, Array<3> source, Array<3> target, Rows rows) {
+  const Features f = stream(source);
+  require(has_shape(target, {f.height, f.width / 2, f.channels / 4}), "cells");
+  const Projection p = projection(k, project, f.channels, f.channels / 4);
+  const nb::gil_scoped_release released;
+  k.project_cells(p, f, features(target), band(rows, f.height));
+}
+
+void match(const Kernels& k, CandidateArrays where, Array<3> own, Array<3> other, MatchArrays found, Rows rows) {
+  const Features f = features(own);
+  require(f.height >= 4 && f.height % 2 == 0 && f.width >= 2 && f.channels > 0 && f.channels % 8 == 0, "cells");
+  const Candidates c = candidates(where, f.height / 2, f.width);
+  const Matches m = matches(found, f.height / 2, f.width);
+  const nb::gil_scoped_release released;
+  k.match(c, f, like(f, other), m, band(rows, f.height / 2));
+}
+
+// `found` must be what `match` gave for `where`.
+void borrow(const Kernels& k, CandidateArrays where, MatchArrays found, Array<3> values, Index first_row,
+            Array<3> source, Array<3> target, Rows rows) {
+  const Features f = stream(source), v = features(values);
+  const Candidates c = candidates(where, f.height / 2, f.width / 2);
+  const Matches m = matches(found, f.height / 2, f.width / 2);
+  const Band b = band(rows, f.height / 2);
+  const auto [up, down] = std::minmax_element(c.shifts, c.shifts + std::get<0>(where).size());
+  const bool reaches = first_row <= 2 * b.top + *up && 2 * b.bottom + *down <= first_row + v.height;
+  require(v.width == f.width && v.channels == f.channels && (reaches || v.height == f.height), "values");
+  const nb::gil_scoped_release released;
+  k.borrow(c, m, v, first_row, f, like(f, target), b);
+}
+
+void upsample(const Kernels& k, MatrixArrays taps, Index kernel, Index scale, bool skips_rim, Array<3> source,
+              Array<3> small, Array<3> large, Rows rows) {
+  const Features f = stream(source);
+  const Index height = side(small, 1), width = side(small, 2);
+  require(2 <= scale && scale <= 4 && kernel > 0 && kernel % 2 == 1, "dimensions");
+  require(side(small, 0) == 3 && height <= f.height && 0 < width && width <= f.width, "pictures");
+  require(has_shape(large, {3, scale * height, scale * width}), "pictures");
+  const Upsampler weights{matrix(k, taps, kernel * kernel * f.channels, 3 * scale * scale), kernel, scale, skips_rim};
+  const nb::gil_scoped_release released;
+  k.upsample(weights, f, {small.data(), height, width}, {large.data(), scale * height, scale * width},
+             band(rows, height));
+}
+
+// With conversions allowed, a strided output would be copied and the result lost.
+template <typename... Arguments>
+void define(nb::class_<Kernels>& kernels, const char* name, void (*function)(const Kernels&, Arguments...)) {
+  kernels.def(name, function, (void(sizeof(Arguments)), nb::arg().noconvert())...);
+}
+
+}  // namespace
+
+NB_MODULE(_kernels, module) {
+  nb::class_<Kernels> kernels(module, "Kernels");
+  kernels.def_ro("name", &Kernels::name)
+      .def_ro("lanes", &Kernels::lanes)
+      .def_ro("inputs_per_word", &Kernels::inputs_per_word);
+  define(kernels, "feed_forward", feed_forward);
+  define(kernels, "neighbourhood", neighbourhood);
+  define(kernels, "channel", channel);
+  define(kernels, "project", project);
+  define(kernels, "project_cells", project_cells);
+  define(kernels, "match", match);
+  define(kernels, "borrow", borrow);
+  define(kernels, "upsample", upsample);
+  module.def("available", [] {
+    std::vector<Kernels> copies;
+    for (const Kernels* each : available_kernels()) copies.push_back(*each);
+    return copies;
+  });
+}
+
+}  // namespace ssrt

@@ -1,0 +1,108 @@
+"""The blocks' layers and the upsampler: each lays out its weights once, and then only calls its kernel."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.engines.folding import ProjectionWeights, add_rim, fold_projection, fold_upsampler
+from ssrt.engines.native.library import Kernels
+from ssrt.model import SSRT
+from ssrt.model.channel import ChannelAttention, SingleGridAttention
+from ssrt.model.neighbourhood import NeighbourhoodAttention
+from ssrt.model.stage import TransformerBlock
+
+BLOCK = 16
+"""The inputs of a product come in whole blocks, so the paper's hidden width of 170 is padded to 176."""
+
+
+class FeedForward:
+    """target = source + gamma * ffn(norm(source))."""
+
+    def __init__(self, block: TransformerBlock, kernels: Kernels) -> None:
+        output, self.kernels = block.feed_forward.output, kernels
+        padding = -output.in_features % BLOCK
+
+        def interleave(weights: Tensor) -> Tensor:
+            """All gates, then all values -> a vector of each in turn."""
+            halves = F.pad(weights.view(2, output.in_features, -1), (0, 0, 0, padding))
+            return halves.unflatten(1, (-1, kernels.lanes)).transpose(0, 1).reshape(-1, *weights.shape[1:])
+
+        folded = fold_projection(block.feed_forward.project, block.feed_forward_norm)
+        self.weights = (
+            kernels.projection(ProjectionWeights(*map(interleave, folded)), normalises=True),
+            kernels.matrix(
+                F.pad(output.weight * block.gamma[:, None], (0, padding)), output.bias * block.gamma
+            ),
+        )
+
+    def __call__(self, source: Tensor, target: Tensor) -> None:
+        self.kernels.sweep("feed_forward", len(source), source.shape[1], *self.weights, source, target)
+
+
+class Neighbourhood:
+    """target = source + beta * attention(norm(source))."""
+
+    def __init__(self, block: TransformerBlock, kernels: Kernels) -> None:
+        layer, self.kernels = block.attention, kernels
+        assert isinstance(layer, NeighbourhoodAttention)
+        self.weights = (
+            kernels.projection(fold_projection(layer.project, block.attention_norm), normalises=True),
+            kernels.matrix(layer.output.weight * block.beta[:, None], layer.output.bias * block.beta),
+            layer.position_bias.detach().contiguous(),
+            layer.temperature.detach(),
+        )
+
+    def __call__(self, source: Tensor, target: Tensor) -> None:
+        self.kernels.sweep("neighbourhood", len(source), source.shape[1], *self.weights, source, target)
+
+
+class Windows:
+    """target = source + beta * attention(norm(source)). Each grid of windows adds its heads' share."""
+
+    def __init__(self, block: TransformerBlock, kernels: Kernels) -> None:
+        layer, self.kernels = block.attention, kernels
+        assert isinstance(layer, ChannelAttention | SingleGridAttention)
+        assert layer.window is not None
+        self.window: int = layer.window
+        grids = (
+            [(layer.fixed_temperature, 0), (layer.shifted_temperature, self.window // 2)]
+            if isinstance(layer, ChannelAttention)
+            else [(layer.temperature, 0)]
+        )
+        width = layer.output.in_features // len(grids)
+        folded = fold_projection(layer.project, block.attention_norm)
+        projections = zip(*(each.split(3 * width) for each in folded), strict=True)
+        outputs = (layer.output.weight * block.beta[:, None]).T.contiguous().split(width)
+        self.grids = [
+            (
+                kernels.projection(ProjectionWeights(*projection), normalises=True),
+                temperature.repeat_interleave(width // len(temperature)),
+                output,
+                torch.zeros_like(block.beta) if shift else layer.output.bias * block.beta,
+                width // len(temperature),
+                self.window,
+                shift,
+            )
+            for (temperature, shift), projection, output in zip(grids, projections, outputs, strict=True)
+        ]
+
+    def __call__(self, source: Tensor, target: Tensor) -> None:
+        height, width, _ = source.shape
+        for grid, base in zip(self.grids, (source, target), strict=False):
+            self.kernels.sweep("channel", height, width, *grid, source, base, target, unit=self.window)
+
+
+class Upsampler:
+    """picture = bicubic(view) + upsampler(features), cropped to the picture."""
+
+    def __init__(self, model: SSRT, kernels: Kernels) -> None:
+        self.scale, self.kernels = model.config.scale, kernels
+        self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
+        weight, bias = fold_upsampler(model.upsampler, self.scale)
+        taps = kernels.matrix(weight.permute(0, 2, 3, 1).flatten(1), bias)
+        self.weights = taps, weight.shape[-1], self.scale, self.unfolded is not None
+
+    def __call__(self, features: Tensor, view: Tensor, picture: Tensor) -> None:
+        self.kernels.sweep("upsample", view.shape[1], view.shape[2], *self.weights, features, view, picture)
+        if self.unfolded is not None:
+            add_rim(self.unfolded, self.scale, features, picture)

@@ -1,0 +1,80 @@
+"""The compiled kernels: finding them, laying out weights for them, and calling them."""
+
+import os
+import time
+from collections import defaultdict
+from importlib import import_module
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.engines.bands import bands
+from ssrt.engines.folding import ProjectionWeights
+from ssrt.errors import SSRTError
+
+LIMIT = "SSRT_INSTRUCTIONS"
+"""The environment variable that names the last instruction set that may be used."""
+
+CALL_PIXELS = 1 << 18
+"""Pixels for each thread in one call. Python sees Ctrl-C between calls, which take about 0.2 s on an EPYC."""
+
+Matrix = tuple[Tensor, Tensor]
+Projection = tuple[Matrix, Tensor, bool]
+
+
+def instruction_sets() -> dict[str, Any]:
+    """The kernels that this CPU runs, by name, slowest first."""
+    try:
+        module = import_module("ssrt.engines.native._kernels")
+    except ModuleNotFoundError:
+        raise SSRTError("it was not built; install GCC or Clang, then install ssrt again") from None
+    except ImportError as error:
+        raise SSRTError(f"it cannot be loaded ({error}); install ssrt again") from error
+    found = [(each.name, each) for each in module.available()]
+    names = [name for name, _ in found]
+    if (last := os.environ.get(LIMIT) or names[-1]) not in names:
+        raise SSRTError(f"{LIMIT} is {last!r}, but this CPU runs {', '.join(names)}")
+    return dict(found[: names.index(last) + 1])
+
+
+class Kernels:
+    """The fastest instruction set for a precision. It adds the time of each call to `seconds`."""
+
+    def __init__(self, precision: str, seconds: defaultdict[str, float] | None = None) -> None:
+        per_word = 2 if precision == "bf16" else 1
+        fitting = [each for each in instruction_sets().values() if each.inputs_per_word == per_word]
+        if not fitting:
+            raise SSRTError("its bf16 needs a CPU with AVX-512 bf16")
+        self._compiled, self.seconds = fitting[-1], defaultdict(float) if seconds is None else seconds
+        self.name: str = self._compiled.name
+        self.lanes: int = self._compiled.lanes
+
+    def matrix(self, weight: Tensor, bias: Tensor) -> Matrix:
+        """(outputs, inputs) and (outputs,) as a `Matrix` of csrc/interface.h."""
+        if self._compiled.inputs_per_word == 2:
+            weight = weight.bfloat16().contiguous().view(torch.int32)
+        return self._by_vector(weight).view(torch.float32), self._by_vector(bias[:, None])[:, 0]
+
+    def projection(self, weights: ProjectionWeights, *, normalises: bool) -> Projection:
+        """As a `Projection` of csrc/interface.h."""
+        taps = torch.cat([weights.kernel.flatten(1), weights.offset[:, None]], dim=1)
+        return self.matrix(weights.weight, weights.bias), self._by_vector(taps), normalises
+
+    def _by_vector(self, rows: Tensor) -> Tensor:
+        """(outputs, values) -> (vectors, values, lanes), padded with zeros."""
+        padded = F.pad(rows.detach(), (0, 0, 0, -len(rows) % self.lanes))
+        return padded.unflatten(0, (-1, self.lanes)).mT.contiguous()
+
+    def call(self, kernel: str, band: slice, *arguments: object) -> None:
+        """Run a kernel of csrc/module.cpp on a band of rows."""
+        start = time.perf_counter()
+        getattr(self._compiled, kernel)(*arguments, (band.start, band.stop, torch.get_num_threads()))
+        self.seconds[kernel] += time.perf_counter() - start
+
+    def sweep(self, kernel: str, height: int, row_pixels: int, *arguments: object, unit: int = 4) -> None:
+        """Run a kernel on all rows, in bands that are a multiple of `unit`."""
+        rows = max(CALL_PIXELS * torch.get_num_threads() // row_pixels // unit, 1) * unit
+        for band in bands(0, height, rows):
+            self.call(kernel, band, *arguments)

@@ -1,0 +1,92 @@
+"""Where a merge looks for each patch: in whole rows as the paper does, or where a guide says."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.model.merge import row_shifts
+
+TILE = (8, 30)
+"""Rows and columns of cells that share their candidates. 30 and the two beside them fill whole vectors."""
+
+MOST_RUNS = 9
+"""Of rows that a guide makes one tile try."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """How the views of a pair lie to each other, in input pixels."""
+
+    disparities: tuple[float, float]
+    """The least and the greatest x_left - x_right."""
+    row_offsets: Tensor
+    """(2 views, least and greatest, rows, columns): y_other - y_own, on a grid from corner to corner."""
+
+
+Plan = int | Guide
+"""A number is the paper's increment n."""
+
+
+class Candidates(NamedTuple):
+    """The patches of the other view that one view's cells are compared with. Tensors are int32.
+
+    The other view is laid out as one long row of entries, each a column of cells taken from some rows up or
+    down, cyclically. A patch is three entries in a row, and is numbered by the first.
+    """
+
+    shifts: Tensor
+    """(entries,): how many pixels down it is taken from."""
+    columns: Tensor
+    """(entries,): which column of cells it is, counted from the one that pads the left edge."""
+    starts: Tensor
+    """(tiles down, tiles across, runs): each tile of cells tries `span` patches from each of these."""
+    span: int
+    tile_height: int
+    tile_width: int
+
+
+def list_candidates(plan: Plan, height: int, width: int, device: torch.device) -> list[Candidates]:
+    """For each view, of features that are `height` by `width` pixels."""
+    rows, columns = height // 2, width // 2
+    if isinstance(plan, Guide):
+        return [_guided(plan, view, rows, columns, device) for view in (0, 1)]
+    # The paper joins the copies and then pads, so a patch at a seam straddles two of them.
+    shifts = 2 * torch.tensor(row_shifts(plan))
+    entries = torch.arange(len(shifts) * columns + 2)
+    copy = ((entries - 1) // columns).clamp(0, len(shifts) - 1)
+    tables = (
+        each.to(device, torch.int32) for each in (shifts[copy], entries - copy * columns, torch.zeros(1))
+    )
+    shifts, entries, start = tables
+    return [Candidates(shifts, entries, start.view(1, 1, 1), len(entries) - 2, rows, columns)] * 2
+
+
+def _rows_to_try(row_offsets: Tensor, rows: int, columns: int) -> Tensor:
+    """(tiles down, tiles across, runs): shifts that cover the offsets at each tile's four corners."""
+    down, across = (
+        torch.arange(0, length + tile, tile).clamp(max=length) * 2 / length - 1
+        for length, tile in zip((rows, columns), TILE, strict=True)
+    )
+    grid = torch.stack(torch.meshgrid(across, down, indexing="xy"), dim=-1).to(row_offsets.dtype)
+    low, high = F.grid_sample(row_offsets[None], grid[None], align_corners=True).unbind(1)
+    least, greatest = -F.max_pool2d(-low, 2, 1)[0], F.max_pool2d(high, 2, 1)[0]
+    # All tiles try equally many, which is enough for nine in ten of them.
+    runs = min(int((greatest.round() - least.round()).quantile(0.9, interpolation="lower")) + 1, MOST_RUNS)
+    return ((least + greatest - runs + 1) / 2).round().long()[..., None] + torch.arange(runs)
+
+
+def _guided(guide: Guide, view: int, rows: int, columns: int, device: torch.device) -> Candidates:
+    tried, across = _rows_to_try(guide.row_offsets[view], rows, columns), torch.arange(0, columns, TILE[1])
+    shifts = torch.arange(int(tried.min()), int(tried.max()) + 1)
+
+    moves = sorted((disparity if view else -disparity) / 2 for disparity in guide.disparities)
+    span = min(TILE[1] + math.ceil(moves[1]) - math.floor(moves[0]), columns)
+    first_columns = (across + math.floor(moves[0])).clamp(0, columns - span)
+    starts = (tried - shifts[0]) * (columns + 2) + first_columns[:, None]
+    tables = shifts.repeat_interleave(columns + 2), torch.arange(columns + 2).repeat(len(shifts)), starts
+    shifts, entries, starts = (each.to(device, torch.int32) for each in tables)
+    return Candidates(shifts, entries, starts, span, *TILE)

@@ -1,0 +1,62 @@
+"""`--search auto`: how far the rows of a pair disagree, and which disparities it has."""
+
+import torch
+from torch import Tensor
+
+from ssrt.engines.search import Guide
+from ssrt.upscaler.landmarks import SIDE, find_landmarks
+
+ROW_REACH = 24
+"""The greatest row offset that is looked for, in pixels, or `ROW_SHARE` of the height if that is more."""
+ROW_SHARE = 0.02
+LEAST_LANDMARKS = 12
+GRID = 17
+COVER = 0.8
+"""The share of landmarks whose rows are searched."""
+MARGIN = 16
+"""Pixels of disparity that are searched beyond those of the landmarks."""
+
+RECTIFIED = Guide((-128, 128), torch.zeros(2, 2, GRID, GRID, dtype=torch.float64))
+
+
+def _terms(places: Tensor) -> Tensor:
+    """(..., 2) in -1 to 1 -> the terms of a quadratic, which covers shift, roll, zoom and toe-in."""
+    y, x = places.unbind(-1)
+    return torch.stack([torch.ones_like(x), x, y, x * y, x * x, y * y], dim=-1)
+
+
+def _fit(terms: Tensor, offsets: Tensor) -> Tensor:
+    """Least squares, with less and less weight on points far from the last fit. Slopes lean towards none."""
+    ridge = torch.diag(torch.tensor([1e-6, 0.3, 0.3, 0.3, 1, 1], dtype=terms.dtype))
+    errors = offsets - offsets.median()
+    for _ in range(10):
+        weights = 1 / (1 + (errors / (3 * errors.abs().median() + 0.2)) ** 2) ** 2
+        weighted = terms.T * weights
+        coefficients = torch.linalg.solve(weighted @ terms + ridge, weighted @ offsets)
+        errors = offsets - terms @ coefficients
+    return coefficients
+
+
+def estimate_guide(views: Tensor) -> Guide:
+    """For a pair, (2, 3, height, width). Views with too little in common are taken to be rectified."""
+    height, width = views.shape[-2:]
+    if min(height, width) < 3 * SIDE:
+        return RECTIFIED
+    reach = max(ROW_REACH, round(ROW_SHARE * height))
+    points, moves = (each.double() for each in find_landmarks(views.mean(dim=1).cpu(), reach))
+    if len(points) < LEAST_LANDMARKS:
+        return RECTIFIED
+    axis, size = torch.linspace(-1, 1, GRID, dtype=torch.float64), torch.tensor([height, width])
+    grid = _terms(torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1))
+    offsets = []
+    for places, rows in ((points, moves[:, 0]), (points + moves, -moves[:, 0])):
+        terms = _terms(2 * places / size - 1)
+        coefficients = _fit(terms, rows)
+        errors = (rows - terms @ coefficients).abs()
+        if errors.median() > reach / 8:
+            return RECTIFIED
+        sound = errors < 6 * errors.median() + 0.5
+        spread = errors[sound].quantile(COVER)
+        offsets.append(torch.stack([grid @ coefficients - spread, grid @ coefficients + spread]))
+    least, greatest = (-moves[sound, 1]).quantile(torch.tensor([0.01, 0.99], dtype=moves.dtype)).tolist()
+    return Guide((least - MARGIN, greatest + MARGIN), torch.stack(offsets).clamp(-2 * reach, 2 * reach))

@@ -1,0 +1,43 @@
+"""Run every kernel of the module at sys.argv[1] on awkward sizes, and print the instruction sets done."""
+
+import importlib.util
+import os
+import sys
+
+import torch
+from helpers import random_model
+from oracle import random_guide
+
+from ssrt.engines import create_engine, pipeline
+from ssrt.engines.native import library, merge
+from ssrt.progress import ignore
+
+CASES = [
+    ({"neighbourhood": 9, "window": 4}, (1, 1), 2),
+    ({"neighbourhood": 7, "window": 6, "scale": 3, "feed_forward": 2.66}, (5, 67), 1),
+    ({"neighbourhood": 1, "window": 10, "channel_heads": 32, "upsampler": "direct"}, (37, 3), 0),
+    ({"neighbourhood": 11, "channels": 96, "channel_heads": 8, "scale": 2}, (13, 11), random_guide(0)),
+    ({"channel_attention": "fixed", "channel_heads": 1, "window": 66}, (2, 2), random_guide(1)),
+    ({"neighbourhood": 5, "window": 8, "upsampler": "direct", "scale": 2}, (35, 200), random_guide(4)),
+]
+
+
+def main():
+    spec = importlib.util.spec_from_file_location("ssrt.engines.native._kernels", sys.argv[1])
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+    # The engine's own arrays have slack for alignment, which would hide a small overrun.
+    pipeline.allocate = merge.allocate = lambda device, *shape: torch.empty(shape)
+    merge.BAND_BYTES = 1
+    torch.set_num_threads(2)
+    for name in list(library.instruction_sets()):
+        os.environ[library.LIMIT] = name
+        for settings, size, search in CASES:
+            engine = create_engine(random_model(**settings), "native", "cpu", "auto")
+            assert engine.kernels.name == name
+            assert engine(torch.rand(2, 3, *size), search, ignore).isfinite().all()
+        print(name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""A pair that cannot fit is refused, with a size that can."""
+
+import re
+
+import pytest
+import torch
+
+import ssrt
+from ssrt.upscaler import memory
+
+
+def test_the_suggested_size_fits_and_a_larger_one_does_not(monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 1e9)
+    upscale = ssrt.load(device="cpu")
+    view = torch.zeros(1).expand(3, 1500, 2000)
+    with pytest.raises(
+        ssrt.SSRTError, match=r"2000x1500 pair at x4 needs 2\.\d GB .* 1\.0 GB is free"
+    ) as refusal:
+        upscale(view, view)
+    width, height = map(int, re.search(r"up to (\d+)x(\d+)", str(refusal.value)).groups())
+    memory.require_memory(upscale._engine, width, height)
+    with pytest.raises(ssrt.SSRTError):
+        memory.require_memory(upscale._engine, width + 2, height + 2)
+
+
+@pytest.mark.parametrize(("limit", "binds"), [("1000\n", True), ("max\n", False)])
+def test_a_containers_limit_counts(limit, binds, tmp_path, monkeypatch):
+    if memory.sys.platform != "linux":
+        pytest.skip("containers are Linux's")
+    monkeypatch.setattr(memory, "CGROUP", tmp_path)
+    (tmp_path / "memory.max").write_text(limit)
+    assert (memory.free_bytes(torch.device("cpu")) == 0) == binds
