@@ -79,7 +79,29 @@ struct Upsampler {
   bool skips_rim;  // The outermost features add no detail; the caller does that.
 };
 
-// One instruction set. Each function is described in its header under kernels/.
+// For training: features + bias + the sum over groups of core(depthwise(standardised features · first)) · last.
+struct Branch {
+  enum Core { GATE, NEIGHBOURHOOD, CHANNEL } core;
+  Index side, head_width, groups, inner, outer, own_count;
+  const float* own;    // (groups, own_count): the core's own weights
+  const float* first;  // (groups, channels and a bias, inner)
+  const float* taps;   // (groups, nine taps and a bias, inner)
+  const float* last;   // (groups, outer, channels)
+  const float* bias;   // (channels)
+};
+
+// Zeroed arrays for the gradients of a `Branch`, one for each view, so that threads never share a sum.
+struct Gradients {
+  float *own, *first, *taps, *last;
+};
+
+// For training: the first of several views, each with the other's matching features and values.
+struct Transfer {
+  Features own, other, values;
+  const std::int64_t* winners;  // (views, rows of cells, columns of cells)
+};
+
+// One instruction set. Each function is described in its header under kernels/ or learning/.
 struct Kernels {
   const char* name;
   int lanes, inputs_per_word;
@@ -92,6 +114,11 @@ struct Kernels {
   void (*borrow)(const Candidates&, Matches, Features values, Index first_row, Features source, Features target,
                  Band);
   void (*upsample)(const Upsampler&, Features source, Picture small, Picture large, Band);
+  // These take the first of several views, and a band of views.
+  void (*branch_forward)(const Branch&, Features source, Features target, Band);
+  void (*branch_backward)(const Branch&, Features source, Features d_target, Features d_source, Gradients, Band);
+  void (*transfer_forward)(const Transfer&, Features target, Band);
+  void (*transfer_backward)(const Transfer&, Features d_target, const Transfer& gradients, Band);
 };
 
 // A count of tasks that threads take from.

@@ -1,4 +1,4 @@
-// Compiled once for each instruction set, whose name is SSRT_TARGET. Everything in kernels/ is in an unnamed
+// Compiled once for each instruction set, whose name is SSRT_TARGET. Every kernel is in an unnamed
 // namespace and uses no standard container, so that no code is shared between instruction sets.
 #include "kernels/channel.h"
 #include "kernels/feed_forward.h"
@@ -6,6 +6,8 @@
 #include "kernels/merge.h"
 #include "kernels/neighbourhood.h"
 #include "kernels/upsampler.h"
+#include "learning/branch.h"
+#include "learning/transfer.h"
 
 #define SSRT_QUOTE(name) #name
 #define SSRT_NAME(name) SSRT_QUOTE(name)
@@ -14,7 +16,7 @@ namespace ssrt::SSRT_TARGET {
 
 extern const Kernels kernels = {
     SSRT_NAME(SSRT_TARGET), LANES, PER_WORD, feed_forward, neighbourhood, channel, project, project_cells,
-    match,                  borrow, upsample,
+    match, borrow, upsample, branch_forward, branch_backward, transfer_forward, transfer_backward,
 };
 
 }  // namespace ssrt::SSRT_TARGET

@@ -24,6 +24,10 @@ using MatchArrays = std::tuple<Array<2>, Array<2, std::int32_t>>;       // score
 using Rows = std::tuple<Index, Index, int>;                             // top, bottom, threads
 using CandidateArrays =  // shifts, columns, starts, span, tile height, tile width
     std::tuple<Array<1, std::int32_t>, Array<1, std::int32_t>, Array<3, std::int32_t>, Index, Index, Index>;
+using BranchArrays =  // core, side, head width, own, first, taps, last, bias
+    std::tuple<int, Index, Index, Array<2>, Array<3>, Array<3>, Array<2>, Array<1>>;
+using GradientArrays = std::tuple<Array<3>, Array<4>, Array<4>, Array<3>>;  // own, first, taps, last
+using TransferArrays = std::tuple<Array<4>, Array<4>, Array<4>>;            // own, other, values
 
 void require(bool holds, const char* what) {
   if (!holds) throw std::invalid_argument(std::string("a kernel was given unfit ") + what);
@@ -180,6 +184,76 @@ void upsample(const Kernels& k, MatrixArrays taps, Index kernel, Index scale, bo
              band(rows, height));
 }
 
+// The first view of `array`, which has the shape of `source`.
+Features first_view(const Array<4>& source, const Array<4>& array) {
+  require(has_shape(array, {side(source, 0), side(source, 1), side(source, 2), side(source, 3)}), "features");
+  require(array.size() > 0, "features");
+  return {array.data(), side(array, 1), side(array, 2), side(array, 3)};
+}
+
+Branch branch(const BranchArrays& arrays, const Features& f) {
+  const auto& [core, reach, head_width, own, first, taps, last, bias] = arrays;
+  require(Branch::GATE <= core && core <= Branch::CHANNEL && reach > 0 && head_width > 0, "cores");
+  require(f.channels % HEAD_WIDTH == 0, "channels");
+  const Index groups = side(first, 0), inner = side(first, 2), parts = core == Branch::GATE ? 2 : 3;
+  const Index outer = inner / parts, offsets = 2 * reach - 1;
+  const Index own_count = core == Branch::GATE ? 1 : core == Branch::CHANNEL ? outer : offsets * offsets + 1;
+  require(groups > 0 && inner > 0 && inner % (16 * parts) == 0 && side(first, 1) == f.channels + 1, "weights");
+  require(has_shape(own, {groups, own_count}) && has_shape(taps, {groups, 10, inner}), "taps");
+  require(has_shape(last, {groups * outer, f.channels}) && has_shape(bias, {f.channels}), "weights");
+  require(core != Branch::NEIGHBOURHOOD || outer == HEAD_WIDTH, "heads");
+  require(core != Branch::CHANNEL || (groups == 2 && f.height % reach == 0 && f.width % reach == 0), "windows");
+  return {Branch::Core(core), reach, head_width, groups, inner, outer, own_count,
+          own.data(), first.data(), taps.data(), last.data(), bias.data()};
+}
+
+void branch_forward(const Kernels& k, BranchArrays weights, Array<4> source, Array<4> target, Rows views) {
+  const Features f = first_view(source, source);
+  const nb::gil_scoped_release released;
+  k.branch_forward(branch(weights, f), f, first_view(source, target), band(views, side(source, 0)));
+}
+
+void branch_backward(const Kernels& k, BranchArrays weights, Array<4> source, Array<4> d_target, Array<4> d_source,
+                     GradientArrays gradients, Rows views) {
+  const Features f = first_view(source, source);
+  const Branch b = branch(weights, f);
+  const auto& [own, first, taps, last] = gradients;
+  const Index count = side(source, 0);
+  require(has_shape(own, {count, b.groups, b.own_count}) && has_shape(taps, {count, b.groups, 10, b.inner}) &&
+              has_shape(first, {count, b.groups, f.channels + 1, b.inner}) &&
+              has_shape(last, {count, b.groups * b.outer, f.channels}),
+          "gradients");
+  const nb::gil_scoped_release released;
+  k.branch_backward(b, f, first_view(source, d_target), first_view(source, d_source),
+                    {own.data(), first.data(), taps.data(), last.data()}, band(views, count));
+}
+
+Transfer transfer(const TransferArrays& arrays, const Array<3, std::int64_t>& winners, const Array<4>& target) {
+  const auto& [own, other, values] = arrays;
+  const Features cells = first_view(own, other), f = first_view(target, values);
+  require(cells.height >= 2 && cells.width >= 2 && f.channels % HEAD_WIDTH == 0, "cells");
+  require(has_shape(values, {side(own, 0), 2 * cells.height, 2 * cells.width}), "values");
+  require(has_shape(winners, {side(own, 0), cells.height, cells.width}), "winners");
+  const auto [least, most] = std::minmax_element(winners.data(), winners.data() + winners.size());
+  require(0 <= *least && *most < cells.width, "winners");
+  return {first_view(own, own), cells, f, winners.data()};
+}
+
+void transfer_forward(const Kernels& k, TransferArrays inputs, Array<3, std::int64_t> winners, Array<4> target,
+                      Rows views) {
+  const Transfer t = transfer(inputs, winners, target);
+  const nb::gil_scoped_release released;
+  k.transfer_forward(t, first_view(target, target), band(views, side(target, 0)));
+}
+
+void transfer_backward(const Kernels& k, TransferArrays inputs, Array<3, std::int64_t> winners, Array<4> d_target,
+                       TransferArrays gradients, Rows views) {
+  const Transfer t = transfer(inputs, winners, d_target), d = transfer(gradients, winners, d_target);
+  require(d.own.channels == t.own.channels, "gradients");
+  const nb::gil_scoped_release released;
+  k.transfer_backward(t, first_view(d_target, d_target), d, band(views, side(d_target, 0)));
+}
+
 // With conversions allowed, a strided output would be copied and the result lost.
 template <typename... Arguments>
 void define(nb::class_<Kernels>& kernels, const char* name, void (*function)(const Kernels&, Arguments...)) {
@@ -201,6 +275,10 @@ NB_MODULE(_kernels, module) {
   define(kernels, "match", match);
   define(kernels, "borrow", borrow);
   define(kernels, "upsample", upsample);
+  define(kernels, "branch_forward", branch_forward);
+  define(kernels, "branch_backward", branch_backward);
+  define(kernels, "transfer_forward", transfer_forward);
+  define(kernels, "transfer_backward", transfer_backward);
   module.def("available", [] {
     std::vector<Kernels> copies;
     for (const Kernels* each : available_kernels()) copies.push_back(*each);

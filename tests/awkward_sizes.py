@@ -10,6 +10,7 @@ from oracle import random_guide
 
 from ssrt.engines import create_engine, pipeline
 from ssrt.engines.native import library, merge
+from ssrt.engines.trainable import Trainable
 from ssrt.progress import ignore
 
 CASES = [
@@ -36,6 +37,9 @@ def main():
             engine = create_engine(random_model(**settings), "native", "cpu", "auto")
             assert engine.kernels.name == name
             assert engine(torch.rand(2, 3, *size), search, ignore).isfinite().all()
+            Trainable(random_model(**settings), torch.float32, engine="native")(
+                torch.rand(2, 3, *size), [1, 0]
+            ).sum().backward()
         print(name)
 
 

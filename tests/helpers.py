@@ -1,5 +1,7 @@
 import os
 import random
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +26,19 @@ def shared(relative):
 
 
 def missing(what):
-    """Skip a test of the native engine for want of something, except in CI, which must have it all."""
+    """Skip a test for want of something, except in CI, which must have it all."""
     (pytest.fail if os.environ.get("SSRT_REQUIRE_NATIVE") else pytest.skip)(f"needs {what}")
+
+
+def run(*command, **options):
+    """What a command that must succeed prints."""
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout.strip()
+
+
+def program(name):
+    return shutil.which(name) or missing(name)
 
 
 def random_model(seed=0, **settings):

@@ -12,6 +12,7 @@ from helpers import TINY, random_model
 import ssrt
 from ssrt.training.data.batches import Batch
 from ssrt.training.learner import Learner, stage_factors
+from ssrt.training.muon import Muon
 from ssrt.training.optimisers import build_optimisers, learning_rate
 from ssrt.training.recipe import Data, Optimiser, Recipe
 from ssrt.training.team import Team
@@ -64,6 +65,24 @@ def test_every_weight_has_one_optimiser_and_vectors_do_not_decay(name):
     groups = [group for each in build_optimisers(model, Optimiser(name=name)) for group in each.param_groups]
     decays = [(id(weight), group["weight_decay"]) for group in groups for weight in group["params"]]
     assert sorted(decays) == sorted((id(weight), 1e-4 * (weight.ndim > 1)) for weight in model.parameters())
+
+
+def test_muon_moves_as_pytorchs_does_and_takes_up_its_state():
+    torch.manual_seed(0)
+    ours = [torch.nn.Parameter(torch.randn(shape)) for shape in [(8, 32), (64, 32), (64, 32), (8, 8)]]
+    theirs = copy.deepcopy(ours)
+    muon = Muon(ours, 0.1)
+    reference = torch.optim.Muon(theirs, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        muon.load_state_dict(copy.deepcopy(reference.state_dict()))
+        before = [weight.detach().clone() for weight in theirs]
+        for mine, other in zip(ours[:-1], theirs[:-1], strict=True):
+            mine.data, mine.grad = other.detach().clone(), torch.randn_like(mine)
+            other.grad = mine.grad.clone()
+        muon.step()
+        reference.step()
+        for mine, other, start in zip(ours, theirs, before, strict=True):
+            assert (mine - other).norm() <= 0.05 * (other - start).norm()  # PyTorch's rounds to bf16.
 
 
 def test_the_rate_warms_up_then_follows_a_cosine():

@@ -1,29 +1,18 @@
 """What is particular to the native engine. test_engine.py and test_parity.py check its arithmetic."""
 
 import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, missing, random_model, random_settings
+from helpers import ROOT, program, random_model, random_settings, run
 
 import ssrt
 from ssrt.engines.native import library
+from ssrt.engines.trainable import native
 
 needs_native = pytest.mark.parametrize("engine", ["baseline"], indirect=True)
-
-
-def run(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout.strip()
-
-
-def program(name):
-    return shutil.which(name) or missing(name)
 
 
 @pytest.mark.parametrize("engine", ["baseline", "avx2", "avx512", "avx512bf16"], indirect=True)
@@ -34,6 +23,16 @@ def test_threads_change_nothing(engine, monkeypatch):
         monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
         results.append(upscale(*views, 1))
     torch.testing.assert_close(results[1:], [results[0]] * 2, atol=0, rtol=0)
+
+
+@needs_native
+def test_threads_change_no_gradient(engine, monkeypatch):
+    block, features, results = random_model().stages[0].blocks[0], torch.randn(6, 8, 12, 32), []
+    for threads in (1, 4):
+        monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
+        loss = native.attend(library.Kernels("fp32"), block, features).square().sum()
+        results.append(torch.autograd.grad(loss, list(block.attention.parameters())))
+    torch.testing.assert_close(*results, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("engine", ["avx512bf16"], indirect=True)

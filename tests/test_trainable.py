@@ -42,11 +42,12 @@ def assert_same(model, plain, fast):
         assert (gradients[name] - gradient).abs().max() <= 2e-4 * gradient.abs().max() + 2e-5, name
 
 
+@pytest.mark.parametrize("engine", ["torch", "baseline", "avx2", "avx512"], indirect=True)
 @pytest.mark.parametrize("seed", range(24))
-def test_any_network_and_size(seed):
+def test_any_network_and_size(seed, engine):
     draw, model = random.Random(seed), random_model(seed, **random_settings(seed))
     views = torch.rand(draw.choice([2, 4]), 3, draw.randint(1, 24), draw.randint(1, 30))
-    trainable = Trainable(model, torch.float32, recompute=seed % 2 == 0)
+    trainable = Trainable(model, torch.float32, engine=engine, recompute=seed % 2 == 0)
     assert_same(model, lambda: torch.cat(model(*views.chunk(2))), lambda: trainable(views, [1, 1]))
 
 

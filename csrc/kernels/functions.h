@@ -32,6 +32,12 @@ SSRT_INLINE Vec power_of_two(Vec x) {
 // A softmax's weight before it is divided by the sum. The floor keeps slow denormals out of later products.
 SSRT_INLINE Vec softmax_weight(Vec logit, Vec most) { return power_of_two(larger(logit - most, splat(-60))); }
 
+// 1 - Φ(a) for a from 0 to 6.
+SSRT_INLINE Vec normal_tail(Vec a) {
+  return power_of_two(
+      polynomial(a, -1.00000511f, -1.15098212f, -0.45962046f, -0.0521312528f, 0.00719419532f, -0.000487598587f));
+}
+
 // x Φ(x), to within 1e-6, or 8e-4 in bf16.
 SSRT_INLINE Vec gelu(Vec x) {
   if constexpr (BF16) {
@@ -40,9 +46,7 @@ SSRT_INLINE Vec gelu(Vec x) {
                                       3.51616087e-05f, -7.20128168e-07f));
   } else {
     const Vec a = smaller(magnitude(x), splat(6));
-    const Vec log_tail =
-        polynomial(a, -1.00000511f, -1.15098212f, -0.45962046f, -0.0521312528f, 0.00719419532f, -0.000487598587f);
-    return larger(x, Vec{}) - a * power_of_two(log_tail);
+    return larger(x, Vec{}) - a * normal_tail(a);
   }
 }
 

@@ -45,7 +45,7 @@ def bench(
             bundled = time_bundled(PAPER, engine.value, chosen, precision.value)
     if only != Parts.upscaling:
         with progress_bar("Timing a step") as progress:
-            steps = time_steps(PAPER, BATCH, chosen, precision.value, progress)
+            steps = time_steps(PAPER, BATCH, engine.value, chosen, precision.value, progress)
     machine = describe_machine(chosen)
     if as_json:
         parts: dict[str, list[Any]] = {"results": pairs, "bundled": bundled, "training": steps}
@@ -63,7 +63,15 @@ def bench(
         print_table([["model", "engine", "precision", "input MP/s"], *map(_bundled_row, bundled)])
     if steps:
         print(f"\nA training step on {BATCH.batch} pairs of {BATCH.height}x{BATCH.width}")
-        heading = ["checkpointing", "precision", "seconds", "matmul GFLOP/s", "in matmul GFLOP", "peak MB"]
+        heading = [
+            "checkpointing",
+            "engine",
+            "precision",
+            "seconds",
+            "matmul GFLOP/s",
+            "in matmul GFLOP",
+            "peak MB",
+        ]
         print_table([heading, *map(_step_row, steps)])
 
 
@@ -90,4 +98,10 @@ def _bundled_row(each: "Throughput") -> list[str]:
 
 def _step_row(step: "StepTiming") -> list[str]:
     figures = _whole(step.matmul_gflops, step.matmul_gflop, step.peak_memory_mb)
-    return ["on" if step.activation_checkpointing else "off", step.precision, f"{step.seconds:.3f}", *figures]
+    return [
+        "on" if step.activation_checkpointing else "off",
+        step.engine,
+        step.precision,
+        f"{step.seconds:.3f}",
+        *figures,
+    ]

@@ -37,7 +37,13 @@ def _changes(**given: Any) -> dict[str, Any]:
 
 @contextmanager
 def _setting(
-    data: list[Path], val: Path | None, device: str, precision: str, threads: int | None, workers: int | None
+    data: list[Path],
+    val: Path | None,
+    engine: str,
+    device: str,
+    precision: str,
+    threads: int | None,
+    workers: int | None,
 ) -> Iterator["Setting"]:
     from ssrt.engines.hardware import use_threads
     from ssrt.training.allocator import keep_freed_memory
@@ -47,7 +53,7 @@ def _setting(
     use_threads(threads)
     keep_freed_memory()
     with join_team(device) as team:
-        yield Setting(data, team, val, precision, workers)
+        yield Setting(data, team, val, precision, workers, engine)
 
 
 def train(
@@ -64,6 +70,7 @@ def train(
     ] = None,
     scale: Annotated[int | None, typer.Option(min=2, max=4, help="In place of the recipe's scale.")] = None,
     micro_batch: MicroBatch = None,
+    engine: options.Engine = options.Engines.auto,
     device: options.Device = "auto",
     precision: options.Precision = options.Precisions.auto,
     threads: options.Threads = None,
@@ -77,7 +84,7 @@ def train(
     from ssrt.training.run import MODEL
 
     recipe = read_recipe(config, changes)
-    with _setting(data, val, device, precision.value, threads, workers) as setting:
+    with _setting(data, val, engine.value, device, precision.value, threads, workers) as setting:
         with progress_bar("Training", shown=setting.team.leads) as progress:
             loop.train(recipe, output, setting, progress)
         if setting.team.leads:
@@ -93,6 +100,7 @@ def study(
     minutes: Minutes = None,
     as_json: options.Json = False,
     micro_batch: MicroBatch = None,
+    engine: options.Engine = options.Engines.auto,
     device: options.Device = "auto",
     precision: options.Precision = options.Precisions.auto,
     threads: options.Threads = None,
@@ -103,7 +111,7 @@ def study(
     from ssrt.training.study import read_study, run_study
 
     variants = read_study(config, changes)
-    with _setting(data, val, device, precision.value, threads, workers) as setting:
+    with _setting(data, val, engine.value, device, precision.value, threads, workers) as setting:
         with progress_bar("Training", shown=setting.team.leads) as progress:
             findings = run_study(variants, output, setting, progress)
         if not setting.team.leads:

@@ -40,3 +40,12 @@ def create_engine(model: SSRT, engine: str, device: str | torch.device, precisio
             raise SSRTError(f"the native engine cannot be used: {reason}")
         log.debug("using the torch engine, not the native one: %s", reason)
     return TorchEngine(model, chosen, choose_precision(precision, chosen))
+
+
+def training_engine(engine: str, config: Config, device: torch.device, precision: str) -> str:
+    """Whose kernels a training step uses. One chosen by name is met or refused."""
+    check_engine(engine)
+    reason = "it trains in fp32 only" if precision != "fp32" else native.obstacle(config, device, precision)
+    if engine == "native" and reason:
+        raise SSRTError(f"the native engine cannot be used: {reason}")
+    return engine if engine != "auto" else "torch" if reason else "native"

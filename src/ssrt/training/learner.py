@@ -2,15 +2,15 @@
 
 import copy
 import math
-from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from ssrt.engines.choice import training_engine
 from ssrt.engines.hardware import DTYPES
 from ssrt.engines.trainable import Trainable
 from ssrt.model import SSRT
@@ -20,11 +20,8 @@ from ssrt.training.optimisers import build_optimisers
 from ssrt.training.recipe import Recipe
 from ssrt.training.team import Team
 
-CPU_PASS_PIXELS = 48 * 96
+CPU_PASS_PIXELS = {"torch": 48 * 96, "native": 2 * 48 * 96}
 """Input pixels of one view in a pass on a CPU, unless the recipe says. More fall out of the cache."""
-
-
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"l1": F.l1_loss, "l2": F.mse_loss}
 
 
 def stage_factors(recipe: Recipe, step: int) -> list[float]:
@@ -36,18 +33,19 @@ def stage_factors(recipe: Recipe, step: int) -> list[float]:
 class Learner:
     """A model with its optimisers and its running average."""
 
-    def __init__(self, model: SSRT, recipe: Recipe, team: Team, precision: str) -> None:
+    def __init__(self, model: SSRT, recipe: Recipe, team: Team, precision: str, engine: str = "auto") -> None:
         self.model, self.recipe, self.team = model.to(team.device), recipe, team
         self.result = copy.deepcopy(self.model) if recipe.average else self.model
         """The weights to use: the average, if the recipe keeps one."""
         self.optimisers = build_optimisers(self.model, recipe.optimiser)
+        self.engine = training_engine(engine, model.config, team.device, precision)
         self.network: nn.Module = Trainable(
-            self.model, DTYPES[precision], recompute=recipe.activation_checkpointing
+            self.model, DTYPES[precision], engine=self.engine, recompute=recipe.activation_checkpointing
         )
         if team.size > 1:
             skips = recipe.stochastic_depth > 0
             self.network = DistributedDataParallel(self.network, find_unused_parameters=skips)
-        fitting = max(1, CPU_PASS_PIXELS // (recipe.data.height * recipe.data.width))
+        fitting = max(1, CPU_PASS_PIXELS.get(self.engine, 1) // (recipe.data.height * recipe.data.width))
         self.micro_batch = recipe.micro_batch or (fitting if team.device.type == "cpu" else recipe.data.batch)
 
     def learn(self, batch: Batch, step: int, rate: float) -> float:
@@ -80,7 +78,7 @@ class Learner:
             ):
                 # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
                 weight = 2 * views.shape[1] * self.team.size / self.recipe.data.batch
-                loss = weight * LOSSES[self.recipe.loss](network(views.flatten(0, 1), factors), truth.flatten(0, 1))
+                loss = weight * F.l1_loss(network(views.flatten(0, 1), factors), truth.flatten(0, 1))
                 loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum().item()

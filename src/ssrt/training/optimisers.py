@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ssrt.training.muon import Muon
 from ssrt.training.recipe import Optimiser
 
 
@@ -23,7 +24,7 @@ def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.
     adamw = torch.optim.AdamW(groups, betas=(settings.beta1, settings.beta2), weight_decay=decay, fused=True)
     if not muon:
         return [adamw]
-    return [adamw, torch.optim.Muon(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
+    return [adamw, Muon(matrices, decay)]
 
 
 def learning_rate(settings: Optimiser, step: int, share_done: float) -> float:

@@ -115,8 +115,6 @@ class Recipe:
     """`quick` starts from weights that suit a short run, with the merges wide open."""
     weights: str | None = None
     """Fine-tune these, in place of `start`. The network is theirs, but for `model.scale`."""
-    loss: Literal["l1", "l2"] = "l1"
-    """The mean absolute error, or the mean squared one, which PSNR measures."""
     stochastic_depth: float = 0.0
     """The probability that a step skips a stage, with its merge."""
     average: float = 0.0

@@ -22,6 +22,7 @@ BATCH = Data(batch=2, height=48, width=96)
 class StepTiming:
     """A step that skips no stage. `matmul_gflop` is the work that matrix products do in the same time."""
 
+    engine: str
     precision: str
     activation_checkpointing: bool
     seconds: float
@@ -31,19 +32,28 @@ class StepTiming:
 
 
 def time_steps(
-    workload: Workload, data: Data, device: torch.device, precision: str, progress: Progress = ignore
+    workload: Workload,
+    data: Data,
+    engine: str,
+    device: torch.device,
+    precision: str,
+    progress: Progress = ignore,
 ) -> list[StepTiming]:
     """Time the workload's network on a batch of `data`, without and with activation checkpointing."""
     recipes = [Recipe(model=workload.config, data=data, activation_checkpointing=on) for on in (False, True)]
     precisions = precisions_to_time(precision, device)
-    cases = [partial(_measure, workload, recipe, each, device) for recipe in recipes for each in precisions]
+    cases = [
+        partial(_measure, workload, recipe, engine, each, device) for recipe in recipes for each in precisions
+    ]
     return each_in_a_new_process(cases, progress)
 
 
-def _measure(workload: Workload, recipe: Recipe, precision: str, device: torch.device) -> StepTiming:
+def _measure(
+    workload: Workload, recipe: Recipe, engine: str, precision: str, device: torch.device
+) -> StepTiming:
     keep_freed_memory()
     torch.manual_seed(0)
-    learner, data = Learner(initial_model(recipe), recipe, Team(device), precision), recipe.data
+    learner, data = Learner(initial_model(recipe), recipe, Team(device), precision, engine), recipe.data
     pictures = (
         torch.rand(2, data.batch, 3, n * data.height, n * data.width) for n in (1, recipe.model.scale)
     )
@@ -51,4 +61,6 @@ def _measure(workload: Workload, recipe: Recipe, precision: str, device: torch.d
     step()  # The first step claims the memory that the others reuse.
     seconds, matmul = beside_matmul(step, device, precision, workload.matrix_side, workload.repeats)
     checkpointing = recipe.activation_checkpointing
-    return StepTiming(precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device))
+    return StepTiming(
+        learner.engine, precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device)
+    )

@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ssrt.engines.hardware import mixed_precision
-from ssrt.engines.trainable import channel, neighbourhood
+from ssrt.engines.native.library import Kernels
+from ssrt.engines.trainable import channel, native, neighbourhood
 from ssrt.engines.trainable.projection import add_output, project
 from ssrt.engines.trainable.upsampler import upsample
 from ssrt.model import SSRT
 from ssrt.model.channel import ChannelAttention
 from ssrt.model.layers import planes
+from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
 from ssrt.model.stage import Stage, TransformerBlock
 
@@ -46,14 +48,21 @@ def feed(block: TransformerBlock, features: Tensor, dtype: torch.dtype) -> Tenso
     return add_output(features, gated, layer.output, block.gamma)
 
 
-def run_stage(stage: Stage, features: Tensor, dtype: torch.dtype) -> Tensor:
+def run_stage(stage: Stage, features: Tensor, dtype: torch.dtype, kernels: Kernels | None) -> Tensor:
     """stage(features)."""
     for block in stage.blocks:
         assert isinstance(block, TransformerBlock)
-        features = feed(block, attend(block, features, dtype), dtype)
+        if kernels is None:
+            features = feed(block, attend(block, features, dtype), dtype)
+        elif isinstance(block.attention, NeighbourhoodAttention | ChannelAttention):
+            features = native.feed(kernels, block, native.attend(kernels, block, features))
+        else:
+            features = native.feed(kernels, block, attend(block, features, dtype))
     if features.requires_grad:
         # The merge and the upsampler return their gradients as planes, which every block would then copy.
         features.register_hook(Tensor.contiguous)
+    if kernels and type(stage.merge) is CrossMerge:
+        return native.cross_merge(kernels, stage.merge, features)
     with mixed_precision(features.device, dtype):
         return features if stage.merge is None else stage.merge(features)
 
@@ -61,9 +70,12 @@ def run_stage(stage: Stage, features: Tensor, dtype: torch.dtype) -> Tensor:
 class Trainable(nn.Module):
     """A model as training runs it. With `recompute`, the backward pass keeps only each stage's input."""
 
-    def __init__(self, model: SSRT, dtype: torch.dtype, *, recompute: bool = False) -> None:
+    def __init__(
+        self, model: SSRT, dtype: torch.dtype, *, engine: str = "torch", recompute: bool = False
+    ) -> None:
         super().__init__()
         self.model, self.dtype, self.recompute = model, dtype, recompute
+        self.kernels = Kernels("fp32") if engine == "native" else None
 
     def forward(self, views: Tensor, factors: Sequence[float]) -> Tensor:
         """(left views + right views, 3, height, width) -> the same enlarged, at n = 0.
@@ -77,9 +89,9 @@ class Trainable(nn.Module):
             if factor == 0:
                 continue
             if self.recompute:
-                changed = checkpoint(run_stage, stage, features, dtype, use_reentrant=False)
+                changed = checkpoint(run_stage, stage, features, dtype, self.kernels, use_reentrant=False)
             else:
-                changed = run_stage(stage, features, dtype)
+                changed = run_stage(stage, features, dtype, self.kernels)
             features = changed if factor == 1 else features.lerp(changed, factor)
         with mixed_precision(views.device, dtype):
             if model.config.upsampler == "paper":

@@ -1,0 +1,120 @@
+"""Layers whose forward and backward passes are the native kernels of csrc/learning."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ssrt.engines.native.library import Kernels
+from ssrt.model import merge
+from ssrt.model.channel import ChannelAttention
+from ssrt.model.config import HEAD_WIDTH
+from ssrt.model.layers import GatedFeedForward, pixels, planes
+from ssrt.model.neighbourhood import NeighbourhoodAttention
+from ssrt.model.stage import TransformerBlock
+
+GATE, NEIGHBOURHOOD, CHANNEL = range(3)
+GATE_GROUP = 32
+"""Hidden channels that are computed together."""
+
+Core = tuple[int, int, int]
+"""Its kind, the side of its neighbourhood or window, and the width of a head."""
+
+
+class _Branch(torch.autograd.Function):
+    """The weights are those of `Branch` in csrc/interface.h."""
+
+    @staticmethod
+    def forward(context: Any, kernels: Kernels, core: Core, features: Tensor, *weights: Tensor) -> Tensor:
+        features, *dense = (each.detach().contiguous() for each in (features, *weights))
+        context.save_for_backward(features, *dense)
+        context.kernels, context.core, result = kernels, core, torch.empty_like(features)
+        kernels.call("branch_forward", slice(0, len(features)), (*core, *dense), features, result)
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (features, *weights), gradient = context.saved_tensors, gradient.contiguous()
+        by_view = tuple(each.new_zeros(len(features), *each.shape) for each in weights[:-1])
+        result = torch.empty_like(features)
+        arguments = (*context.core, *weights), features, gradient, result, by_view
+        context.kernels.call("branch_backward", slice(0, len(features)), *arguments)
+        return None, None, result, *(each.sum(0) for each in by_view), gradient.flatten(0, 2).sum(0)
+
+
+class _Transfer(torch.autograd.Function):
+    """The inputs are those of `Transfer` in csrc/interface.h."""
+
+    @staticmethod
+    def forward(context: Any, kernels: Kernels, winners: Tensor, *inputs: Tensor) -> Tensor:
+        inputs = tuple(each.detach().contiguous() for each in inputs)
+        context.save_for_backward(winners, *inputs)
+        context.kernels, result = kernels, torch.zeros_like(inputs[-1])
+        kernels.call("transfer_forward", slice(0, len(result)), inputs, winners, result)
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        winners, *inputs = context.saved_tensors
+        results = tuple(map(torch.zeros_like, inputs))
+        arguments = tuple(inputs), winners, gradient.contiguous(), results
+        context.kernels.call("transfer_backward", slice(0, len(gradient)), *arguments)
+        return None, None, *results
+
+
+def _grouped(
+    norm: nn.LayerNorm,
+    layer: GatedFeedForward | NeighbourhoodAttention | ChannelAttention,
+    gain: Tensor,
+    parts: int,
+    width: int,
+) -> Sequence[Tensor]:
+    """`first`, `taps`, `last` and `bias`. The projection has `parts`; a group takes `width` from each."""
+    pointwise, depthwise, output = layer.project.pointwise, layer.project.depthwise, layer.output
+    assert depthwise.bias is not None
+    bias = torch.addmv(pointwise.bias, pointwise.weight, norm.bias)
+    columns = (
+        pointwise.weight * norm.weight,
+        bias[:, None],
+        depthwise.weight.flatten(1),
+        depthwise.bias[:, None],
+    )
+    rows = torch.cat(columns, dim=1).unflatten(0, (parts, -1))
+    rows = F.pad(rows, (0, 0, 0, -rows.shape[1] % width)).unflatten(1, (-1, width))
+    last = F.pad(output.weight * gain[:, None], (0, -output.in_features % GATE_GROUP))
+    return *rows.permute(1, 3, 0, 2).flatten(2).split([len(gain) + 1, 10], dim=1), last.T, output.bias * gain
+
+
+def attend(kernels: Kernels, block: TransformerBlock, features: Tensor) -> Tensor:
+    """block.attend(features), for the paper's two kinds of attention."""
+    layer, channels = block.attention, features.shape[-1]
+    if isinstance(layer, NeighbourhoodAttention):
+        weights = _grouped(block.attention_norm, layer, block.beta, 3, HEAD_WIDTH)
+        own = F.pad(layer.position_bias.flatten(1), (0, 1), value=1.0) * layer.temperature[:, None]
+        core = NEIGHBOURHOOD, (layer.position_bias.shape[-1] + 1) // 2, HEAD_WIDTH
+    else:
+        assert isinstance(layer, ChannelAttention)
+        weights = _grouped(block.attention_norm, layer, block.beta, 1, 3 * channels // 2)
+        temperatures = torch.stack([layer.fixed_temperature, layer.shifted_temperature])
+        core = CHANNEL, layer.window, channels // temperatures.numel()
+        own = temperatures.repeat_interleave(core[2], dim=1)
+    return _Branch.apply(kernels, core, features, own, *weights)
+
+
+def feed(kernels: Kernels, block: TransformerBlock, features: Tensor) -> Tensor:
+    """block.feed(features)."""
+    weights = _grouped(block.feed_forward_norm, block.feed_forward, block.gamma, 2, GATE_GROUP)
+    return _Branch.apply(kernels, (GATE, 1, 1), features, torch.zeros(len(weights[0]), 1), *weights)
+
+
+def cross_merge(kernels: Kernels, layer: merge.CrossMerge, features: Tensor) -> Tensor:
+    """layer(features)."""
+    cells = pixels(F.avg_pool2d(planes(layer.match(features)), 2))
+    others, values = merge.other_views(cells), merge.other_views(layer.value(features))
+    with torch.no_grad():
+        _, winners = merge.best_matches(cells, others)
+    borrowed = _Transfer.apply(kernels, winners, cells, others, values)
+    gains = torch.stack([layer.beta, layer.gamma]).repeat_interleave(len(features) // 2, dim=0)
+    return features.addcmul(borrowed, gains[:, None, None])
