@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tifffile
 from helpers import noise
 from PIL import Image, ImageCms
 
 import ssrt
 from ssrt.media import pictures
+from ssrt.media.encoding import FORMATS
 
 
 def read(path):
@@ -49,14 +49,14 @@ def test_views_of_one_name_do_not_collide(cli, pair):
     assert {path.name for path in Path("out").iterdir()} == {"[b] Été_x4_L.png", "[b] été_x4_R.PNG"}
 
 
-@pytest.mark.parametrize("suffix", [*pictures.FORMATS, ".ppm"])
+@pytest.mark.parametrize("suffix", [*FORMATS, ".ppm"])
 def test_formats_are_kept_or_become_png(cli, pair, suffix):
     for view in pair:
         read(view).save(f"in_{view[0]}{suffix}")
     assert cli("upscale", f"in_l{suffix}", f"in_r{suffix}", "-o", "out").code == 0
     written = suffix.replace(".ppm", ".png")
     with Image.open(f"out/in_r_x4{written}") as image:
-        assert (image.format, image.size) == (pictures.FORMATS[written].name, (80, 48))
+        assert (image.format, image.size) == (FORMATS[written].name, (80, 48))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
@@ -77,13 +77,6 @@ def test_deep_grey_keeps_its_depth(cli):
     Image.fromarray(np.full((6, 6), 30_001, np.uint16)).save("deep.png")
     cli("upscale", "deep.png", "deep.png", "-o", "out.png", "--model=bicubic")
     assert np.unique(read("out.png")).tolist() == [30_001]
-
-
-def test_deep_colour_is_read_with_a_warning(cli):
-    tifffile.imwrite("deep.tif", noise(6, 6, dtype=np.uint16))
-    result = cli("upscale", "deep.tif", "deep.tif", "-o", "out")
-    assert result.code == 0
-    assert "deep.tif: 16-bit colour is read at 8 bits" in result.err
 
 
 def test_palette_transparency_survives(cli, pair):
@@ -112,18 +105,14 @@ def test_a_cut_off_picture(refused, pair, suffix):
 def test_bad_pictures(refused, pair, monkeypatch):
     Path("text.png").write_text("not a picture")
     Path("empty.png").touch()
-    Path("folder").mkdir()
     Image.new("RGB", (20, 11)).save("short.png")
     Image.new("F", (20, 12)).save("float.tif")
-    shutil.copy("left.png", "both.MPO")
     for name, cause in [
         ("absent.png", "No such file"),
         ("text.png", "not a picture"),
         ("empty.png", "not a picture"),
-        ("folder", "directory"),
         ("short.png", "left.png is 20x12 but short.png is 20x11"),
         ("float.tif", "32-bit"),
-        ("both.MPO", "both views"),
     ]:
         refused(["upscale", "left.png", name, "-o", "out"], name, cause)
     refused(["upscale", "left.png", "two\nlines[red].png", "-o", "out"], r"two\nlines[red].png")
@@ -136,12 +125,11 @@ def test_bad_models(refused, pair, weights_x2):
     refused([*command, "--model", "left.png"], "left.png", "not a weights file")
     refused([*command, "--model", "absent.tar"], "absent.tar", "no such file", "clean")
     refused([*command, "--model", weights_x2, "--scale", 4], "tiny.safetensors", "for x2, not x4")
-    refused([*command, "--scale", 3], "'clean' has no x3")
 
 
 def test_bad_outputs(refused, pair):
     refused(["upscale", *pair, "-o", "left.png/out"], "left.png", "not a folder")
-    refused(["upscale", *pair, "-o", "out.mpo"], "out.mpo", "cannot write")
+    refused(["upscale", *pair, "-o", "out.avif"], "out.avif", "cannot write")
     Image.fromarray(noise(12, 20, 4)).save("clear.png")
     refused(["upscale", "clear.png", "right.png", "-o", "out.jpg"], "out.jpg", "transparency")
     Image.new("RGB", (2100, 1)).save("wide.png")
@@ -170,7 +158,15 @@ def test_a_disk_that_fills_up_leaves_neither_view(refused, pair, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "extra", [["--scale=5"], ["--search=wide"], ["--search=-1"], ["--precision=fp8"], ["x.png"]]
+    "extra",
+    [
+        ["--scale=5"],
+        ["--search=wide"],
+        ["--search=-1"],
+        ["--precision=fp8"],
+        ["--start=soon"],
+        ["--start=2", "--end=1"],
+    ],
 )
 def test_wrong_usage_exits_with_2(cli, pair, extra):
     assert cli("upscale", *pair, "-o", "out", *extra).code == 2

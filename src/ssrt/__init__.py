@@ -12,14 +12,31 @@ from typing import TYPE_CHECKING
 from ssrt.errors import SSRTError
 
 if TYPE_CHECKING:
+    from ssrt.media.access import Stereo, Video, read, write
     from ssrt.model import SSRT, Config
     from ssrt.upscaler import Upscaler, load
     from ssrt.weights import load_weights, save_weights
 
-__all__ = ["SSRT", "Config", "SSRTError", "Upscaler", "load", "load_weights", "save_weights"]
+__all__ = [
+    "SSRT",
+    "Config",
+    "SSRTError",
+    "Stereo",
+    "Upscaler",
+    "Video",
+    "load",
+    "load_weights",
+    "read",
+    "save_weights",
+    "write",
+]
 
 # Importing torch takes seconds, so each name is fetched on first use and `ssrt --help` needs none.
 _HOMES = {
+    "Stereo": "media.access",
+    "Video": "media.access",
+    "read": "media.access",
+    "write": "media.access",
     "SSRT": "model",
     "Config": "model",
     "Upscaler": "upscaler",

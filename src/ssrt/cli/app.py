@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from ssrt.cli import bench, info, scoring, training, upscaling
+from ssrt.cli import bench, demo, info, scoring, training, upscaling
 from ssrt.cli.display import say, show_log
 from ssrt.errors import SSRTError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(upscaling.upscale)
-app.command()(upscaling.demo)
+app.command()(demo.demo)
 app.command("eval")(scoring.evaluate)
 app.command()(training.train)
 app.command()(training.study)

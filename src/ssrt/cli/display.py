@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import progress as bars
@@ -42,9 +42,16 @@ def show_log() -> None:
 @contextmanager
 def progress_bar(title: str, *, shown: bool = True) -> Iterator[Progress]:
     """A bar with the time left, shown only on a terminal and gone when the work ends."""
+    with titled_bar(title, shown=shown) as (progress, _):
+        yield progress
+
+
+@contextmanager
+def titled_bar(title: str, *, shown: bool = True) -> Iterator[tuple[Progress, Callable[[str], None]]]:
+    """A `progress_bar`, and a function that changes its title."""
     console = Console(stderr=True, soft_wrap=True)
     columns = (
-        bars.TextColumn(title, markup=False),
+        bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
@@ -54,12 +61,16 @@ def progress_bar(title: str, *, shown: bool = True) -> Iterator[Progress]:
         *columns,
         console=console,
         transient=True,
+        redirect_stdout=sys.stdout.isatty(),
         disable=not (shown and console.is_terminal),
         refresh_per_second=4,
         speed_estimate_period=300,
     ) as bar:
         task = bar.add_task(title, total=1)
-        yield lambda share: bar.update(task, completed=share)
+        yield (
+            lambda share: bar.update(task, completed=share),
+            lambda text: bar.update(task, description=printable(text)),
+        )
 
 
 def print_json(value: object) -> None:

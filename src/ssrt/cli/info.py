@@ -10,14 +10,17 @@ from ssrt.cli.display import print_json
 
 
 def info(
-    file: Annotated[Path | None, typer.Argument(help="A picture or a weights file.", readable=False)] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="A picture, a video or a weights file.", readable=False)
+    ] = None,
     as_json: options.Json = False,
+    layout: options.Layout = options.Layouts.auto,
     window: options.Window = None,
 ) -> None:
     """Tell what a file holds or, without one, the models, engines and devices here."""
     from ssrt.jobs.info import describe_file, describe_installation
 
-    facts = describe_installation() if file is None else describe_file(file, window)
+    facts = describe_installation() if file is None else describe_file(file, window, layout.value)
     if as_json:
         print_json(facts)
         return

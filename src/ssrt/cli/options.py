@@ -21,12 +21,21 @@ class Precisions(StrEnum):
     bf16 = "bf16"
 
 
-Model = Annotated[
-    str | None,
-    typer.Option(
-        help="A bundled name, bicubic, a .safetensors file, or the authors' .tar.", show_default="clean"
-    ),
+class Layouts(StrEnum):
+    auto = "auto"
+    sbs = "sbs"
+    cross = "cross"
+    over_under = "over-under"
+    half_sbs = "half-sbs"
+    half_over_under = "half-over-under"
+    mono = "mono"
+
+
+Layout = Annotated[
+    Layouts, typer.Option(help="How one picture or video holds its views, if it does not say.")
 ]
+MODEL_HELP = "A bundled name, bicubic, a .safetensors file, or the authors' .tar."
+Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="clean")]
 Scale = Annotated[
     int | None,
     typer.Option(min=2, max=4, help="How many times larger.", show_default="4, or the weights' own"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ssrt.errors import SSRTError
 from ssrt.evaluation.datasets import Scene
-from ssrt.media.pictures import FORMATS
+from ssrt.media.encoding import FORMATS
 
 log = logging.getLogger(__name__)
 

@@ -3,14 +3,18 @@
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
+from ssrt.errors import SSRTError
 from ssrt.evaluation.datasets import Scene
 from ssrt.evaluation.scoring import score
 from ssrt.files import check_writable, write_atomically
-from ssrt.jobs.outputs import is_picture_name
+from ssrt.jobs.outputs import names_a_file
+from ssrt.media.encoding import FORMATS, encode
 from ssrt.media.example import CREDIT, VIEWS
-from ssrt.media.pictures import encode_picture
+from ssrt.media.metadata import Metadata
+from ssrt.media.pictures import Picture
 from ssrt.media.sheet import draw_sheet
 from ssrt.progress import Progress, ignore
 from ssrt.upscaler import BICUBIC, Search, Upscaler, load
@@ -42,7 +46,8 @@ def run_demo(
             samples = (view.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
             row.append((f"{title} ({side} view{quality})", Image.fromarray(samples)))
         rows[2].append(("Left view, magnified twice", _magnify_middle(rows[0][-1][1])))
-    write_atomically({path: encode_picture(draw_sheet(rows, CREDIT), path)})
+    sheet = Picture(np.asarray(draw_sheet(rows, CREDIT)), Metadata())
+    write_atomically({path: encode(sheet, FORMATS[path.suffix.lower()])})
     return path
 
 
@@ -54,6 +59,9 @@ def _magnify_middle(picture: Image.Image) -> Image.Image:
 
 def _demo_path(output: Path | None, scale: int, overwrite: bool) -> Path:
     if output is not None:
-        return output if is_picture_name(output) else output / f"demo_x{scale}.png"
+        path = output if names_a_file(output) else output / f"demo_x{scale}.png"
+        if path.suffix.lower() not in FORMATS:
+            raise SSRTError(f"{path}: the demo cannot write {path.suffix}; take one of {' '.join(FORMATS)}")
+        return path
     names = (Path(f"ssrt-demo-{number}.png" if number > 1 else "ssrt-demo.png") for number in count(1))
     return next(name for name in names if overwrite or not name.exists())

@@ -1,22 +1,134 @@
-"""Packing two views into one picture."""
+"""How two views share one picture. Pixels are (height, width[, channels]) of uint8 or uint16."""
 
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from ssrt.media.pictures import eight_bit
+from ssrt.errors import SSRTError
+
+Pixels = NDArray[Any]
 
 
-def common_mode(left: Image.Image, right: Image.Image) -> str:
-    """A mode for both views, given in the modes of `plain_mode`."""
-    if left.mode == right.mode:
-        return left.mode
-    return "RGBA" if "A" in left.mode + right.mode else "RGB"
+@dataclass(frozen=True)
+class Layout:
+    """`separate` views are stored as two pictures, and `mono` is no stereo at all."""
+
+    kind: Literal["sbs", "over-under", "separate", "mono"]
+    right_first: bool = False
+    half: bool = False
+    """Each view is squeezed to half its length along the axis that they share."""
+    aligned: bool = False
+    """The second view starts at a multiple of 8 columns, as PNG's `sTER` chunk has it."""
+
+    @property
+    def packed(self) -> bool:
+        return self.kind in ("sbs", "over-under")
+
+    @property
+    def axis(self) -> int:
+        """Of a packed picture, the one that the views follow each other on."""
+        return 1 if self.kind == "sbs" else 0
+
+    def __str__(self) -> str:
+        name = "cross" if (self.kind, self.right_first) == ("sbs", True) else self.kind
+        return "half-" * self.half + name + ", right on top" * (self.right_first and name != "cross")
+
+    def view_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """(width, height) of a stored picture -> of one view. An odd middle line belongs to neither."""
+        width, height = size
+        if self.aligned:
+            width -= 15 - (width - 1) % 16
+        view = (width // (1 + (self.kind == "sbs")), height // (1 + (self.kind == "over-under")))
+        if min(view) < 1:
+            raise SSRTError(f"a {size[0]}x{size[1]} picture is too small to hold two views")
+        return view
+
+    def stored_size(self, view: tuple[int, int]) -> tuple[int, int]:
+        """The inverse of `view_size`."""
+        width, height = view
+        gap = -width % 8 if self.aligned else 0
+        return width * (1 + (self.kind == "sbs")) + gap, height * (1 + (self.kind == "over-under"))
+
+    def split(self, pixels: Pixels) -> tuple[Pixels, Pixels]:
+        """The left and the right view of a packed picture."""
+        width, height = self.view_size(size_of(pixels))
+        first, second = pixels[:height, :width], pixels[-height:, -width:]
+        return (second, first) if self.right_first else (first, second)
+
+    def join(self, left: Pixels, right: Pixels) -> Pixels:
+        """The inverse of `split`."""
+        first, second = alike(right, left) if self.right_first else alike(left, right)
+        gap = [np.zeros_like(first[:, :1]).repeat(-first.shape[1] % 8, axis=1)] if self.aligned else []
+        return np.concatenate([first, *gap, second], axis=self.axis)
 
 
-def side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:
-    """Two views of one size in one picture, left first, with the left view's colour profile."""
-    packed = Image.new(common_mode(left, right), (2 * left.width, left.height))
-    for index, view in enumerate((left, right)):
-        packed.paste(view if view.mode == packed.mode else eight_bit(view), (index * left.width, 0))
-    if packed.mode == left.mode:
-        packed.info = dict(left.info)
-    return packed
+MONO, SEPARATE = Layout("mono"), Layout("separate")
+SBS, CROSS, OVER_UNDER = Layout("sbs"), Layout("sbs", right_first=True), Layout("over-under")
+
+LAYOUTS = {
+    str(layout): layout
+    for layout in (SBS, CROSS, OVER_UNDER, Layout("sbs", half=True), Layout("over-under", half=True), MONO)
+}
+"""By the names that `--layout` takes."""
+
+
+def size_of(pixels: Pixels) -> tuple[int, int]:
+    """(width, height)."""
+    return pixels.shape[1], pixels.shape[0]
+
+
+def channels_of(pixels: Pixels) -> int:
+    """1 or 2 for grey, 3 or 4 for colour; an even number has alpha last."""
+    return pixels.shape[2] if pixels.ndim == 3 else 1
+
+
+def convert(pixels: Pixels, *, colour: bool, alpha: bool, deep: bool) -> Pixels:
+    """With at least the colour asked for, and just the alpha and the depth."""
+    has_alpha, planes = channels_of(pixels) % 2 == 0, np.atleast_3d(pixels)
+    if deep and planes.dtype == np.uint8:
+        planes = planes.astype(np.uint16) * 257
+    elif not deep and planes.dtype == np.uint16:
+        planes = ((planes.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    shades, opacity = (planes[..., :-1], planes[..., -1:]) if has_alpha else (planes, None)
+    if colour and shades.shape[2] == 1:
+        shades = shades.repeat(3, axis=2)
+    if not alpha:
+        return shades if shades.shape[2] == 3 else shades[..., 0]
+    if opacity is None:
+        opacity = np.full_like(shades[..., :1], np.iinfo(shades.dtype).max)
+    return np.concatenate([shades, opacity], axis=2)
+
+
+def alike(*views: Pixels) -> list[Pixels]:
+    """The views in one form that holds all of each."""
+    colour, alpha = any(channels_of(v) >= 3 for v in views), any(channels_of(v) % 2 == 0 for v in views)
+    deep = any(view.dtype == np.uint16 for view in views)
+    return [convert(view, colour=colour, alpha=alpha, deep=deep) for view in views]
+
+
+def anaglyph(left: Pixels, right: Pixels) -> Pixels:
+    """For red-cyan glasses: red from the left view, green and blue from the right."""
+    alpha, deep = channels_of(right) % 2 == 0, np.uint16 in (left.dtype, right.dtype)
+    red, mixed = (convert(view, colour=True, alpha=alpha, deep=deep) for view in (left, right))
+    return np.concatenate([red[..., :1], mixed[..., 1:]], axis=2)
+
+
+def stretch(view: Pixels, axis: int) -> Pixels:
+    """Twice as long on an axis, as a player shows a view of a half layout."""
+    planes = np.atleast_3d(view)
+    size = (view.shape[1] * (1 + axis), view.shape[0] * (2 - axis))
+    result = np.empty((size[1], size[0], planes.shape[2]), view.dtype)
+    for channel in range(planes.shape[2]):
+        plane = Image.fromarray(planes[..., channel].astype(np.float32)).resize(
+            size, Image.Resampling.LANCZOS
+        )
+        result[..., channel] = np.asarray(plane).round().clip(0, np.iinfo(view.dtype).max)
+    return result if view.ndim == 3 else result[..., 0]
+
+
+def looks_squeezed(layout: Layout, aspect: float) -> bool:
+    """A guess for tags that do not say half or full: half layouts fill a television's 16:9 frame."""
+    return layout.packed and 1.7 < aspect < 1.9

@@ -1,82 +1,128 @@
-"""Reading and encoding single pictures."""
+"""Decoding single pictures."""
 
 import io
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ssrt.errors import SSRTError, naming
+from ssrt.media.containers import exif, tiff
+from ssrt.media.layouts import Pixels
+from ssrt.media.metadata import Metadata, lies_sideways, to_upright
 
 log = logging.getLogger(__name__)
 
-MAX_PIXELS = 64_000_000
-"""Larger input is refused before it is decoded."""
-
-
-class Format(NamedTuple):
-    """A picture format that we write."""
-
-    name: str
-    modes: tuple[str, ...]
-    longest_side: int
-    options: dict[str, Any]
-
-
-_EVERY_MODE = ("RGB", "RGBA", "L", "LA", "I;16")
-_PNG = Format("PNG", _EVERY_MODE, 2**31 - 1, {})
-_TIFF = Format("TIFF", _EVERY_MODE, 2**31 - 1, {"compression": "tiff_adobe_deflate"})
-# Pillow's default of quality 75 with halved colour would throw the new detail away.
-_JPEG = Format("JPEG", ("RGB", "L"), 65_500, {"quality": 95, "subsampling": 0})
-FORMATS = {
-    ".png": _PNG,
-    ".jpg": _JPEG,
-    ".jpeg": _JPEG,
-    ".tif": _TIFF,
-    ".tiff": _TIFF,
-    ".webp": Format("WEBP", ("RGB", "RGBA", "L", "LA"), 16_383, {"lossless": True}),
-    ".bmp": Format("BMP", ("RGB", "L"), 2**31 - 1, {}),
-}
-"""By lower-case suffix."""
+MAX_PIXELS = 89_000_000
+"""In one view. Larger input is refused before it is decoded. Pillow opens no picture of over twice this."""
 
 CONTAINER_SUFFIXES = (".mpo", ".jps", ".pns")
 """Files that hold both views. Pillow opens them, but what it returns is not one view of a pair."""
 
 
-def read_picture(path: Path) -> Image.Image:
-    """Decode a picture, upright and in one of the modes of `plain_mode`."""
-    if path.suffix.lower() in CONTAINER_SUFFIXES:
-        raise SSRTError(f"{path}: ssrt cannot read both views from one file; save each as a picture")
-    too_large = f"the picture has more than {MAX_PIXELS:,} pixels, which is the limit"
+class Picture(NamedTuple):
+    """Upright pixels, and what their file said."""
+
+    pixels: Pixels
+    metadata: Metadata
+
+
+def _too_large() -> SSRTError:
+    return SSRTError(f"the picture has more than {MAX_PIXELS:,} pixels in a view, which is the limit")
+
+
+def check_size(size: tuple[int, int], views: int = 1) -> None:
+    """Refuse a picture past the limit."""
+    if size[0] * size[1] > views * MAX_PIXELS:
+        raise _too_large()
+
+
+@contextmanager
+def opened(file: IO[bytes], views: int = 1) -> Iterator[Image.Image]:
+    """A picture that is within the limit but not yet decoded. Failures to decode it become our errors."""
     # Pillow warns of broken metadata that it then does without, and of sizes that we refuse ourselves.
-    with naming(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
         try:
-            picture: Image.Image = Image.open(file)
-            too_many = picture.width * picture.height > MAX_PIXELS
-            loses_depth = _has_deep_colour(picture)
-            if not too_many:
-                ImageOps.exif_transpose(picture, in_place=True)
+            # Pillow would hand EPS to another program.
+            Image.init()
+            picture = Image.open(file, formats=[name for name in Image.ID if name != "EPS"])
+            check_size(picture.size, views)
+            yield picture
+        except SSRTError:
+            raise
         except UnidentifiedImageError as error:
             raise SSRTError("not a picture that ssrt can read, or one that is cut off") from error
         except Image.DecompressionBombError as error:
-            raise SSRTError(too_large) from error
-        except Exception as error:  # Pillow's decoders fail on damage with many types.
+            raise _too_large() from error
+        except Exception as error:  # Decoders fail on damage with many types.
             raise SSRTError(f"the picture is cut off or damaged ({error})") from error
-        if too_many:
-            raise SSRTError(too_large)
-        if loses_depth:
+
+
+def _orientation(picture: Image.Image) -> int:
+    """By what has been read so far; a PNG's own `getexif` would decode it."""
+    try:
+        value = Image.Image.getexif(picture).get(exif.ORIENTATION)
+    except Exception:  # Damaged EXIF, of whatever kind, should not cost the picture.
+        return 1
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
+
+
+def upright_size(picture: Image.Image) -> tuple[int, int]:
+    """Of an opened picture. Pillow has turned a TIFF's size already."""
+    sideways = lies_sideways(_orientation(picture)) and picture.format != "TIFF"
+    return picture.size[::-1] if sideways else picture.size
+
+
+def decode(data: bytes, views: int = 1) -> Picture:
+    """The first picture of a file that Pillow knows, at its full depth."""
+    with opened(io.BytesIO(data), views) as picture:
+        is_tiff = picture.format == "TIFF"
+        deep = _has_deep_colour(picture) and (is_tiff or picture.format == "PNG")
+        if not (is_tiff or deep):
+            picture.load()  # A PNG's EXIF may follow its pixels.
+        orientation, info = _orientation(picture), picture.info
+        tags = tiff.describing_tags(picture) if is_tiff else info.get("exif", b"")
+        if deep:
+            import imagecodecs
+
+            samples = imagecodecs.tiff_decode(data) if is_tiff else imagecodecs.png_decode(data)
+            planar = is_tiff and picture.getexif().get(tiff.PLANAR) == 2
+            pixels = to_upright(np.moveaxis(samples, 0, -1) if planar else samples, orientation)
+        else:
+            picture = plain_mode(picture)
+            pixels = to_upright(np.asarray(picture), 1 if is_tiff else orientation)
+        tags, xmp, profile = (
+            value if isinstance(value, bytes) else b""
+            for value in (tags, info.get("xmp"), picture.info.get("icc_profile"))
+        )
+        return Picture(pixels, Metadata(tags.removeprefix(exif.PREFIX), xmp, profile, orientation))
+
+
+def read_picture(path: Path) -> Image.Image:
+    """Decode a picture of a data set, upright and in one of the modes of `plain_mode`."""
+    if path.suffix.lower() in CONTAINER_SUFFIXES:
+        raise SSRTError(f"{path}: a data set needs a file for each view, and this holds both views")
+    with naming(path), path.open("rb") as file, opened(file) as picture:
+        if _has_deep_colour(picture):
             log.warning("%s: 16-bit colour is read at 8 bits", path)
+        ImageOps.exif_transpose(picture, in_place=True)
         return plain_mode(picture)
 
 
 def _has_deep_colour(picture: Image.Image) -> bool:
     """Whether Pillow, which does not say so, is about to drop the low byte of each sample."""
-    decoders = getattr(picture, "tile", [])
-    return picture.mode in ("RGB", "RGBA") and any(";16" in str(decoder[3]) for decoder in decoders)
+    if picture.mode not in ("RGB", "RGBA"):
+        return False
+    if picture.format == "TIFF":
+        return 16 in np.ravel(picture.getexif().get(tiff.BITS, 8))
+    return any(";16" in str(decoder[3]) for decoder in getattr(picture, "tile", []))
 
 
 def plain_mode(picture: Image.Image) -> Image.Image:
@@ -116,22 +162,3 @@ def eight_bit(picture: Image.Image) -> Image.Image:
     if picture.mode != "I;16":
         return picture
     return Image.fromarray((np.asarray(picture) / 257).round().astype(np.uint8))
-
-
-def check_fits(path: Path, mode: str, size: tuple[int, int]) -> None:
-    """Refuse a picture that the format named by `path` cannot hold."""
-    target = FORMATS[path.suffix.lower()]
-    if mode not in target.modes:
-        feature = "16-bit depth" if mode == "I;16" else "transparency"
-        raise SSRTError(f"{path}: {target.name} cannot hold this picture's {feature}; write a PNG")
-    if max(size) > target.longest_side:
-        limit = f"{target.name} holds {target.longest_side} pixels a side at most"
-        raise SSRTError(f"{path}: {limit}, and the result is {size[0]}x{size[1]}; write a PNG")
-
-
-def encode_picture(picture: Image.Image, path: Path) -> bytes:
-    """The bytes of a file for `path`, in the format of its suffix and with the picture's colour profile."""
-    target, buffer = FORMATS[path.suffix.lower()], io.BytesIO()
-    with naming(path, "cannot be written"):
-        picture.save(buffer, target.name, icc_profile=picture.info.get("icc_profile"), **target.options)
-    return buffer.getvalue()

@@ -1,6 +1,8 @@
 """The easy call: `ssrt.load`, and the upscaler that it returns."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal, TypeVar
 
@@ -61,9 +63,13 @@ class Upscaler:
         lie. `progress` is given the share done.
         """
         check_search(search)
-        return self._enlarge(take_apart(left), take_apart(right), search, progress)
+        return self._enlarge(
+            take_apart(left), take_apart(right), partial(self._plan, search=search), progress
+        )
 
-    def _enlarge(self, first: View, second: View, search: Search, progress: Progress) -> tuple[Any, Any]:
+    def _enlarge(
+        self, first: View, second: View, plan: Callable[[Tensor], Plan], progress: Progress
+    ) -> tuple[Any, Any]:
         if first.colour.shape != second.colour.shape:
             sizes = f"left is {_describe(first.colour)} but right is {_describe(second.colour)}"
             raise SSRTError(f"{sizes}; crop them to one size")
@@ -72,7 +78,7 @@ class Upscaler:
         pairs = torch.stack([first.colour.to(device), second.colour.to(device)], dim=1)
         has_alpha = first.alpha is not None or second.alpha is not None
         passes = len(pairs) + has_alpha
-        plans = [self._plan(pair, search) for pair in pairs]
+        plans = [plan(pair) for pair in pairs]
         results = [self._engine(pair, plans[i], part(progress, i, passes)) for i, pair in enumerate(pairs)]
         colours = results[0][:, None] if len(results) == 1 else torch.stack(results, dim=1)
         alphas: list[Tensor | None] = [None, None]

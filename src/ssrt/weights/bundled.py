@@ -5,6 +5,8 @@ from pathlib import Path
 from ssrt.errors import SSRTError
 
 DEFAULT_MODEL = "clean"
+PHOTO_MODEL = "photo"
+"""For what cameras save: noisy, soft and compressed."""
 DEFAULT_SCALE = 4
 
 

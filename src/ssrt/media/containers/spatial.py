@@ -1,0 +1,113 @@
+"""What makes two HEIF images a spatial photo: a `ster` group, and properties such as camera matrices.
+
+The intrinsic matrix is stored in units of the image's width, and the disparity adjustment likewise. So the
+same bytes are right for an enlarged image.
+"""
+
+import struct
+from typing import NamedTuple
+
+from ssrt.media.containers.binary import unpack
+from ssrt.media.containers.boxes import Box, boxes, child, with_child
+
+_CAMERA_PROPERTIES = (b"uuid", b"cmin", b"cmex")
+
+Properties = tuple[Box, ...]
+
+
+class Cameras(NamedTuple):
+    """The properties of each image, and those of their group."""
+
+    left: Properties = ()
+    right: Properties = ()
+    group: Properties = ()
+
+
+def _read_links(table: bytes) -> dict[int, list[tuple[bool, int]]]:
+    """An `ipma` box: for each item, whether each of its properties is essential, and its number from 1."""
+    version, flags, count = unpack(">BxxBI", table)
+    item_form, link_form, flag = (
+        ">IB" if version else ">HB",
+        "H" if flags & 1 else "B",
+        0x8000 if flags & 1 else 0x80,
+    )
+    links, place = {}, 8
+    for _ in range(count):
+        item, listed = unpack(item_form, table, place)
+        place += struct.calcsize(item_form)
+        links[item] = [(link >= flag, link % flag) for link in unpack(f">{listed}{link_form}", table, place)]
+        place += listed * struct.calcsize(link_form)
+    return links
+
+
+def _write_links(links: dict[int, list[tuple[bool, int]]]) -> bytes:
+    wide = any(number > 0x7F for listed in links.values() for _, number in listed)
+    form, flag = ("H", 0x8000) if wide else ("B", 0x80)
+    return struct.pack(">II", wide, len(links)) + b"".join(
+        struct.pack(f">HB{len(listed)}{form}", item, len(listed), *(n + flag * must for must, n in listed))
+        for item, listed in sorted(links.items())
+    )
+
+
+def read_cameras(data: bytes) -> Cameras:
+    """Of a file that has a `ster` group."""
+    meta = child(data, b"meta")[4:]
+    group, _, left, right = unpack(">4xIIII", child(meta, b"grpl", b"ster"))
+    known = dict(enumerate(boxes(child(meta, b"iprp", b"ipco")), start=1))
+    links = _read_links(child(meta, b"iprp", b"ipma"))
+    linked = ([known[n] for _, n in links.get(item, []) if n in known] for item in (left, right, group))
+    return Cameras(*(tuple(box for box in each if box.kind in _CAMERA_PROPERTIES) for each in linked))
+
+
+def _shown_items(meta: bytes) -> tuple[list[int], int]:
+    """The images that are not tiles or alpha of others, and the highest number of any item."""
+    table = child(meta, b"iinf")
+    entries = [unpack(">3xBH2x4s", box.content) for box in boxes(table[8 if table[0] else 6 :])]
+    parts = set[int]()
+    for box in (each for iref in boxes(meta) if iref.kind == b"iref" for each in boxes(iref.content[4:])):
+        source, count = unpack(">HH", box.content)
+        parts.update(unpack(f">{count}H", box.content, 4) if box.kind == b"dimg" else [source])
+    shown = [item for _, item, kind in entries if kind in (b"hvc1", b"grid") and item not in parts]
+    return shown, max(item for _, item, _ in entries)
+
+
+def _move_locations(table: bytes, distance: int) -> bytes:
+    """An `iloc` box for data that now lies further on in the file."""
+    result, version = bytearray(table), table[0]
+    offset_size, length_size, base_size = table[4] >> 4, table[4] & 15, table[5] >> 4
+    index_size, number_size = table[5] & 15 if version else 0, 4 if version == 2 else 2
+    place = 6
+
+    def take(size: int, add: int = 0) -> int:
+        nonlocal place
+        value = int.from_bytes(table[place : place + size]) + add
+        result[place : place + size] = value.to_bytes(size)
+        place += size
+        return value
+
+    for _ in range(take(number_size)):
+        take(number_size)
+        in_file = take(2 if version else 0) & 15 == 0
+        take(2)
+        take(base_size, distance if in_file and base_size else 0)
+        for _ in range(take(2)):
+            take(index_size)
+            take(offset_size, distance if in_file and not base_size else 0)
+            take(length_size)
+    return bytes(result)
+
+
+def make_spatial(data: bytes, cameras: Cameras) -> bytes:
+    """A file of two images as libheif writes it, left first, with their group and their properties."""
+    header, meta = child(data, b"meta")[:4], child(data, b"meta")[4:]
+    (left, right), last = _shown_items(meta)
+    properties, links = list(boxes(child(meta, b"iprp", b"ipco"))), _read_links(child(meta, b"iprp", b"ipma"))
+    for item, added in zip((left, right, last + 1), cameras, strict=True):
+        for box in added:
+            properties.append(box)
+            links.setdefault(item, []).append((False, len(properties)))
+    changed = with_child(meta, b"".join(map(bytes, properties)), b"iprp", b"ipco")
+    changed = with_child(changed, _write_links(links), b"iprp", b"ipma")
+    changed += bytes(Box(b"grpl", bytes(Box(b"ster", struct.pack(">4xIIII", last + 1, 2, left, right)))))
+    changed = with_child(changed, _move_locations(child(meta, b"iloc"), len(changed) - len(meta)), b"iloc")
+    return with_child(data, header + changed, b"meta")

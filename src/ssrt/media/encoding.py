@@ -1,0 +1,122 @@
+"""Encoding single pictures."""
+
+import io
+import logging
+import zlib
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ssrt.errors import SSRTError
+from ssrt.media import heic
+from ssrt.media.containers import exif, jpeg, png, tiff
+from ssrt.media.layouts import Pixels, channels_of, convert
+from ssrt.media.pictures import Picture
+
+log = logging.getLogger(__name__)
+
+JPEG_QUALITY = 95
+"""Pillow's default of 75, with halved colour, would throw the new detail away."""
+
+WIGGLE_MILLISECONDS = 150
+
+
+class Format(NamedTuple):
+    """A picture format that we write, and what it holds."""
+
+    name: str
+    alpha: bool
+    deep: bool
+    longest_side: int
+
+    def check(self, pixels: Pixels, size: tuple[int, int]) -> None:
+        """Refuse pixels of this kind, at this size, if they would lose their transparency or not fit."""
+        if (
+            not self.alpha
+            and channels_of(pixels) % 2 == 0
+            and pixels[..., -1].min() < np.iinfo(pixels.dtype).max
+        ):
+            raise SSRTError(f"{self.name} cannot hold this picture's transparency; write a PNG")
+        if max(size) > self.longest_side:
+            limit = f"{self.name} holds {self.longest_side} pixels a side at most"
+            raise SSRTError(f"{limit}, and the result is {size[0]}x{size[1]}; write a PNG")
+
+    def fit(self, pixels: Pixels) -> Pixels:
+        """Without the alpha and the depth that the format has no room for."""
+        alpha, deep = self.alpha and channels_of(pixels) % 2 == 0, self.deep and pixels.itemsize == 2
+        colour = self == HEIC and alpha and deep
+        return np.ascontiguousarray(convert(pixels, colour=colour, alpha=alpha, deep=deep))
+
+
+PNG, TIFF = Format("PNG", True, True, 1_000_000), Format("TIFF", True, True, 2**31 - 1)
+JPEG, HEIC = Format("JPEG", False, False, 65_500), Format("HEIC", True, True, 32_768)
+WEBP, GIF = Format("WEBP", True, False, 16_383), Format("GIF", False, False, 65_535)
+
+FORMATS = {
+    ".png": PNG,
+    ".jpg": JPEG,
+    ".jpeg": JPEG,
+    ".tif": TIFF,
+    ".tiff": TIFF,
+    ".webp": WEBP,
+    ".bmp": Format("BMP", False, False, 2**31 - 1),
+}
+"""Plain pictures that need no extra, by lower-case suffix."""
+
+
+def _save(pixels: Pixels, form: Format, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, form.name, **options)
+    return buffer.getvalue()
+
+
+def encode(
+    picture: Picture, form: Format, quality: int | None = None, *, subsampling: str = "4:4:4"
+) -> bytes:
+    """The bytes of a file. WebP is lossless unless it is given a quality."""
+    pixels, metadata = form.fit(picture.pixels), picture.metadata
+    if metadata.icc_profile[16:20] == b"GRAY" and channels_of(pixels) >= 3:
+        metadata = replace(metadata, icc_profile=b"")
+    if form == HEIC:
+        return heic.encode([Picture(pixels, metadata)], quality)
+    if form == TIFF:
+        return tiff.write_tiff(pixels, metadata.exif, metadata.xmp, metadata.icc_profile)
+    if form == PNG:
+        import imagecodecs
+
+        data = bytes(imagecodecs.png_encode(pixels, level=3))
+        if metadata.xmp:
+            data = png.insert(data, b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp)
+        if metadata.exif:
+            data = png.insert(data, b"eXIf", metadata.exif)
+        if metadata.icc_profile:
+            data = png.insert(data, b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc_profile))
+        return data
+    tags = metadata.exif and exif.PREFIX + metadata.exif
+    if form != JPEG:
+        how = {"quality": quality} if quality else {"lossless": True}
+        return _save(pixels, form, icc_profile=metadata.icc_profile, exif=tags, xmp=metadata.xmp, **how)
+    data = _save(
+        pixels,
+        form,
+        icc_profile=metadata.icc_profile,
+        quality=quality or JPEG_QUALITY,
+        subsampling=subsampling,
+    )
+    for name, content in (("EXIF", tags), ("XMP", metadata.xmp and jpeg.XMP + metadata.xmp)):
+        if len(content) > jpeg.LONGEST:
+            log.warning("%s data of over 64 KB does not fit a JPEG, and is left out", name)
+        elif content:
+            data = jpeg.insert(data, jpeg.segment(jpeg.APP1, content))
+    return data
+
+
+def encode_wiggle(left: Pixels, right: Pixels, form: Format, quality: int | None) -> bytes:
+    """An endless animation of the two views: a GIF, a WebP or a PNG."""
+    alpha = form.alpha and channels_of(left) % 2 == 0
+    first, second = (convert(view, colour=True, alpha=alpha, deep=False) for view in (left, right))
+    how = {"quality": quality} if quality else {"lossless": True}
+    frames = {"save_all": True, "append_images": [Image.fromarray(second)], "duration": WIGGLE_MILLISECONDS}
+    return _save(first, form, loop=0, **frames, **how)

@@ -1,0 +1,143 @@
+"""What to write: the form that `--to` and an output's suffix ask for."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ssrt.errors import SSRTError
+from ssrt.media.encoding import FORMATS, GIF, HEIC, JPEG, PNG, WEBP, Format
+from ssrt.media.layouts import CROSS, MONO, OVER_UNDER, SBS, SEPARATE, Layout
+from ssrt.media.names import CARDBOARD, split_name
+from ssrt.media.source import Sources
+from ssrt.media.video.probe import MUXERS
+from ssrt.schema import require
+
+TO = ("same", "pair", "sbs", "cross", "over-under", "mpo", "jps", "anaglyph", "wiggle")
+
+PICTURE_SUFFIXES = FORMATS | {".mpo": JPEG, ".jps": JPEG, CARDBOARD: JPEG, ".pns": PNG, ".gif": GIF}
+PICTURE_SUFFIXES |= {".heic": HEIC, ".heif": HEIC}
+
+_PACKED = {"sbs": SBS, "cross": CROSS, "over-under": OVER_UNDER}
+
+
+@dataclass(frozen=True)
+class Form:
+    """How both views are written."""
+
+    kind: Literal["packed", "pair", "mono", "mpo", "cardboard", "spatial", "anaglyph", "wiggle"]
+    suffix: str
+    layout: Layout = MONO
+    """Of each stored picture."""
+    marked: bool = False
+    """A packed JPEG or PNG states its layout."""
+
+    @property
+    def format(self) -> Format:
+        """Of a picture."""
+        return PICTURE_SUFFIXES[self.suffix.lower()]
+
+    def __str__(self) -> str:
+        return str(self.layout) if self.kind == "packed" else self.kind
+
+
+def read_layout(sources: Sources) -> Layout:
+    """How the views came: packed, separate or mono."""
+    return sources[0].require_layout() if len(sources) == 1 else SEPARATE
+
+
+def squeezed_axis(sources: Sources, form: Form) -> int | None:
+    """The axis that views must be stretched along, if they come from a half layout and go to a full one."""
+    layout = read_layout(sources)
+    return layout.axis if layout.half and not form.layout.half else None
+
+
+def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
+    """For a file with `suffix` or, without one, for a folder. `sources` is empty for views from no file."""
+    require(to in TO, "to", to, f"one of {', '.join(TO)}")
+    layout, is_video = read_layout(sources), bool(sources and sources[0].video)
+    known = MUXERS if is_video else PICTURE_SUFFIXES
+    if suffix is not None and suffix.lower() not in known:
+        what = "a video" if is_video else "a picture"
+        raise SSRTError(f"ssrt cannot write {what} as {suffix or 'that'}; take one of {' '.join(known)}")
+    if layout == MONO and to != "same":
+        raise SSRTError(f"a mono picture has no second view for --to {to}")
+    if is_video and to in ("mpo", "jps", "wiggle"):
+        raise SSRTError(f"--to {to} is for photos, not videos")
+    form = _usual_form(sources, to, layout)
+    if suffix is None or suffix.lower() == form.suffix.lower():
+        return form if suffix is None or to != "same" or form.kind != "pair" else Form("packed", suffix, SBS)
+    return _form_for_suffix(form, to, suffix) if not is_video else _video_form(form, to, suffix)
+
+
+def _usual_form(sources: Sources, to: str, layout: Layout) -> Form:
+    plain = sources[0].suffix if sources else ".png"
+    if to in _PACKED:
+        return Form("packed", plain, _PACKED[to])
+    if to != "same":
+        return {
+            "pair": Form("pair", plain if len(sources) != 1 or sources[0].video else ".png"),
+            "mpo": Form("mpo", ".mpo"),
+            "jps": Form("packed", ".jps", CROSS, marked=True),
+            "anaglyph": Form("anaglyph", plain),
+            "wiggle": Form("wiggle", ".gif"),
+        }[to]
+    if len(sources) != 1:
+        return Form("pair", plain)
+    container, own = sources[0].container, split_name(sources[0].path)[1]
+
+    def own_or(usual: str) -> str:
+        return own if PICTURE_SUFFIXES.get(own.lower()) == PICTURE_SUFFIXES[usual] else usual
+
+    match container:
+        case "mpo":
+            return Form("mpo", own_or(".mpo"))
+        case "cardboard":
+            return Form("cardboard", own_or(CARDBOARD))
+        case "spatial":
+            return Form("spatial", own_or(".heic"))
+        case "jps" | "pns":
+            return Form("packed", own_or(f".{container}"), layout, marked=True)
+    return Form("mono", plain) if layout == MONO else Form("packed", plain, layout if layout.packed else SBS)
+
+
+def _video_form(usual: Form, to: str, suffix: str) -> Form:
+    return (
+        Form("packed", suffix, SBS) if (usual.kind, to) == ("pair", "same") else replace(usual, suffix=suffix)
+    )
+
+
+def _form_for_suffix(usual: Form, to: str, suffix: str) -> Form:
+    """The suffix decides where `to` is `same`, and must otherwise be able to hold what `to` asks for."""
+    lower, form = suffix.lower(), replace(usual, suffix=suffix)
+    if lower == CARDBOARD and usual.kind != "cardboard":
+        raise SSRTError(
+            "only a Cardboard photo can be written as one, since that needs its panorama's geometry"
+        )
+    implied = {
+        ".mpo": Form("mpo", suffix),
+        ".jps": Form("packed", suffix, CROSS, marked=True),
+        ".pns": Form("packed", suffix, CROSS, marked=True),
+        ".gif": Form("wiggle", suffix),
+    }.get(lower)
+    if to == "same" and usual.kind != "mono":
+        if implied:
+            return implied
+        if usual.kind == "cardboard" and form.format == JPEG:
+            return form
+        if usual.kind == "packed" and not usual.marked:
+            return form
+        return Form("spatial", suffix) if form.format == HEIC else Form("packed", suffix, SBS)
+    if implied:
+        fits = (implied.kind, implied.layout) == (usual.kind, usual.layout)
+    elif usual.kind == "wiggle":
+        fits = form.format in (PNG, WEBP)
+    else:
+        fits = form.format == JPEG or to not in ("mpo", "jps")
+    if not fits:
+        raise SSRTError(f"ssrt cannot write {'a mono picture' if to == 'same' else f'--to {to}'} as {suffix}")
+    return implied or form
+
+
+def file_paths(path: Path, form: Form) -> list[Path]:
+    """The file that was named or, for a pair, two with `_L` and `_R` added."""
+    return [path.with_stem(path.stem + side) for side in ("_L", "_R")] if form.kind == "pair" else [path]

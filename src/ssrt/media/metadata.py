@@ -1,0 +1,55 @@
+"""What a picture's file says besides its pixels, and turning pixels as it says."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssrt.errors import SSRTError
+from ssrt.media.containers.exif import update_exif
+from ssrt.media.containers.xmp import update_xmp
+from ssrt.media.layouts import Pixels
+
+log = logging.getLogger(__name__)
+
+# By EXIF orientation: whether to mirror, and then how many quarter turns to make to the left.
+_TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """Of one stored picture."""
+
+    exif: bytes = b""
+    """From the byte-order mark on."""
+    xmp: bytes = b""
+    icc_profile: bytes = b""
+    orientation: int = 1
+    """How the pixels lay in the file, as EXIF numbers it."""
+    colour_codes: tuple[int, int] | None = None
+    """HEIF's colour primaries and transfer function, as H.273 numbers them."""
+
+    def for_picture(self, size: tuple[int, int], scale: float, orientation: int = 1) -> "Metadata":
+        """Brought up to date for a stored picture of `size`, whose views are `scale` times what they were."""
+        try:
+            exif = update_exif(self.exif, size, scale, orientation) if self.exif else b""
+        except SSRTError:
+            log.warning("damaged EXIF data is left out")
+            exif = b""
+        return replace(self, exif=exif, xmp=update_xmp(self.xmp, size, scale, orientation))
+
+
+def lies_sideways(orientation: int) -> bool:
+    """Whether rows are stored as columns."""
+    return orientation in (5, 6, 7, 8)
+
+
+def to_upright(pixels: Pixels, orientation: int) -> Pixels:
+    """Stored pixels as they are shown."""
+    mirrors, turns = _TURNS.get(orientation, (False, 0))
+    return np.rot90(pixels[:, ::-1] if mirrors else pixels, turns)
+
+
+def to_stored(pixels: Pixels, orientation: int) -> Pixels:
+    """The inverse of `to_upright`."""
+    return to_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))

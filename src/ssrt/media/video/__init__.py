@@ -1,0 +1,1 @@
+"""Stereo video, through the `video` extra."""
