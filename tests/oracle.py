@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from ssrt.engines import bands, create_engine
 from ssrt.engines.native import library
 from ssrt.engines.native import merge as native_merge
-from ssrt.engines.search import Guide
-from ssrt.engines.torch import merge as torch_merge
+from ssrt.engines.search import Candidates, Guide
 from ssrt.model import merge as model_merge
 from ssrt.model.layers import pixels, planes
 from ssrt.model.merge import describe, other_views, overlap, reflect, transfer
@@ -19,6 +18,7 @@ FLOAT32_ENGINES = ["torch", "baseline", "avx2", "avx512"]
 
 def thin_bands(patch):
     patch.setattr(bands, "CPU_BAND_BYTES", 1)
+    patch.setattr(bands, "GPU_BAND_BYTES", 1)
     patch.setattr(library, "CALL_PIXELS", 1)
     patch.setattr(native_merge, "BAND_BYTES", 1)
 
@@ -63,13 +63,14 @@ def borrow_guided(own, other, value, winners, where):
     )
 
 
-def assert_engine_equals_model(model, engine, height, width, search):
+def assert_engine_equals_model(model, engine, height, width, search, device="cpu"):
     picked = []
 
     def recording(match):
         def record(self, own, other, candidates):
             found = match(self, own, other, candidates)
-            picked.append((found.winners.long(), candidates))
+            tables = (each.cpu() for each in candidates[:3])
+            picked.append((found.winners.long().cpu(), Candidates(*tables, *candidates[3:])))
             return found
 
         return record
@@ -84,12 +85,14 @@ def assert_engine_equals_model(model, engine, height, width, search):
 
     views, guided = torch.rand(2, 3, height, width), isinstance(search, Guide)
     with pytest.MonkeyPatch.context() as patch, torch.no_grad():
-        for merge in (torch_merge.Merge, native_merge.Merge):
+        prepared = create_engine(model, engine, device, "fp32")
+        assert engine in (prepared.name, "auto")
+        for merge in {type(step.merge) for step in prepared.steps if hasattr(step.merge, "match")}:
             patch.setattr(merge, "match", recording(merge.match))
         patch.setattr(model_merge, "best_matches", replay)
         if guided:
             patch.setattr(model_merge.CrossMerge, "borrow", replay_guided)
-        result = create_engine(model, engine, "cpu", "fp32")(views, search, ignore)
+        result = prepared(views.to(device), search, ignore).cpu()
         expected = torch.cat(model(*views[:, None], 0 if guided else search))
     assert result.shape == (2, 3, height * model.config.scale, width * model.config.scale)
     torch.testing.assert_close(result, expected, atol=3e-5, rtol=0)

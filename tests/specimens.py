@@ -143,9 +143,7 @@ def write_video(
 ):
     """`times` are in milliseconds. `more` may have `colours` and `rotation`."""
     with av.open(str(path), "w") as file:
-        video = file.add_stream(
-            codec, rate=25, options={"crf": "4", "x265-params": "log-level=none"}
-        )
+        video = file.add_stream(codec, rate=25, options={"crf": "4", "x265-params": "log-level=none"})
         video.height, video.width = frames[0].shape[:2]
         context = video.codec_context
         video.pix_fmt, context.time_base, video.time_base = form, Fraction(1, 1000), Fraction(1, 1000)

@@ -9,6 +9,7 @@ from oracle import FLOAT32_ENGINES, assert_engine_equals_model, random_guide, th
 
 import ssrt
 from ssrt.engines import hardware, native
+from ssrt.engines.torch.convolution import FoldedProjection
 
 each_engine = pytest.mark.parametrize("engine", FLOAT32_ENGINES, indirect=True)
 
@@ -52,6 +53,22 @@ def test_the_engine_is_a_snapshot_and_leaves_the_model_alone(engine):
     for weight in model.parameters():
         weight.data.zero_()
     torch.testing.assert_close(upscale(*views), first, atol=0, rtol=0)
+
+
+def test_running_out_of_gpu_memory_retries_in_thinner_bands(monkeypatch):
+    upscale, views = ssrt.load(random_model(merges=0), engine="torch"), torch.rand(2, 3, 100, 100)
+    expected, apply, most_rows = upscale(*views), FoldedProjection.apply, 40
+
+    def scarce(self, rows):
+        if len(rows) > most_rows:
+            raise torch.OutOfMemoryError
+        return apply(self, rows)
+
+    monkeypatch.setattr(FoldedProjection, "apply", scarce)
+    torch.testing.assert_close(upscale(*views), expected, atol=1e-5, rtol=0)
+    most_rows = 0
+    with pytest.raises(ssrt.SSRTError, match="memory ran out"):
+        upscale(*views)
 
 
 @pytest.mark.parametrize(("instructions", "precision"), [(True, "bf16"), (False, "fp32")])

@@ -37,10 +37,12 @@ def test_bench_reports_consistent_rates(cli, monkeypatch):
         assert each["share"] == pytest.approx(0.5 / each["seconds"] / each["matmul_gflops"])
         assert each["peak_memory_mb"] > 0
         assert ("feed_forward" in each["kernel_seconds"]) == (each["engine"] == "native")
-    assert [each["activation_checkpointing"] for each in report["training"]] == [False, True]
+    assert [(each["activation_checkpointing"], each["engine"]) for each in report["training"]] == [
+        (on, engine) for on in (False, True) for engine in engines
+    ]
     for each in report["training"]:
         assert each["matmul_gflop"] == pytest.approx(each["seconds"] * each["matmul_gflops"])
     text = cli(*options, "--only=training").out
     assert report["device_name"] in text
     assert "A training step" in text
-    assert "engine" not in text
+    assert "A 16x16 pair" not in text

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -234,6 +235,12 @@ def test_a_huge_picture_is_refused_by_its_header(refused):
     data[place : place + 4] = b"\xea\x60\xea\x60"
     Path("huge.jps").write_bytes(data)
     refused(["upscale", "huge.jps", "-o", "out"], "huge.jps", "89,000,000 pixels")
+
+
+def test_a_heic_that_claims_no_height(refused):
+    data = ssrt.write("in.heic", (LEFT, RIGHT))[0].read_bytes()
+    Path("in.heic").write_bytes(re.sub(rb"(?s)(ispe.{8}).{4}", rb"\1\0\0\0\0", data))
+    refused(["upscale", "in.heic", "-o", "out"], "in.heic", "damaged")
 
 
 def test_a_missing_eye_is_named(refused):

@@ -31,13 +31,15 @@ def bench(
     threads: options.Threads = None,
 ) -> None:
     """Time upscaling and a training step at the paper's size, beside this machine's matrix-multiply rate."""
-    from ssrt.engines.hardware import choose_device, use_threads
+    from ssrt.engines.choice import device_for
+    from ssrt.engines.hardware import use_threads
     from ssrt.evaluation.speed import PAPER, time_bundled, time_engines
     from ssrt.evaluation.timing import describe_machine
-    from ssrt.training.speed import BATCH, time_steps
+    from ssrt.training.speed import BATCH, GPU_BATCH, time_steps
 
     use_threads(threads)
-    chosen = choose_device("cpu" if (engine, device) == ("native", "auto") else device)
+    chosen = device_for(engine.value, device)
+    batch = GPU_BATCH if chosen.type == "cuda" else BATCH
     pairs, bundled, steps = [], [], []
     if only != Parts.training:
         with progress_bar("Timing a pair") as progress:
@@ -45,7 +47,7 @@ def bench(
             bundled = time_bundled(PAPER, engine.value, chosen, precision.value)
     if only != Parts.upscaling:
         with progress_bar("Timing a step") as progress:
-            steps = time_steps(PAPER, BATCH, engine.value, chosen, precision.value, progress)
+            steps = time_steps(PAPER, batch, engine.value, chosen, precision.value, progress)
     machine = describe_machine(chosen)
     if as_json:
         parts: dict[str, list[Any]] = {"results": pairs, "bundled": bundled, "training": steps}
@@ -62,7 +64,7 @@ def bench(
         print("\nThe bundled models, on a {1}x{0} pair".format(*PAPER.photo_size))
         print_table([["model", "engine", "precision", "input MP/s"], *map(_bundled_row, bundled)])
     if steps:
-        print(f"\nA training step on {BATCH.batch} pairs of {BATCH.height}x{BATCH.width}")
+        print(f"\nA training step on {batch.batch} pairs of {batch.height}x{batch.width}")
         heading = [
             "checkpointing",
             "engine",

@@ -13,6 +13,7 @@ class Engines(StrEnum):
     auto = "auto"
     torch = "torch"
     native = "native"
+    triton = "triton"
 
 
 class Precisions(StrEnum):

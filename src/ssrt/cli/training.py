@@ -1,8 +1,9 @@
 """`ssrt train` and `ssrt study`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,6 +76,12 @@ def train(
     precision: options.Precision = options.Precisions.auto,
     threads: options.Threads = None,
     workers: Workers = None,
+    resident: Annotated[
+        bool, typer.Option("--resident", help="Keep the pictures on the device, and make the batches there.")
+    ] = False,
+    stop_after: Annotated[
+        float | None, typer.Option(min=0, help="End this sitting after so many minutes, with a checkpoint.")
+    ] = None,
 ) -> None:
     """Train a model, alone or under torchrun. Repeating the command resumes the run."""
     network = {"scale": scale} if scale else None
@@ -86,7 +93,8 @@ def train(
     recipe = read_recipe(config, changes)
     with _setting(data, val, engine.value, device, precision.value, threads, workers) as setting:
         with progress_bar("Training", shown=setting.team.leads) as progress:
-            loop.train(recipe, output, setting, progress)
+            minutes = math.inf if stop_after is None else stop_after
+            loop.train(recipe, output, replace(setting, resident=resident, stop_after=minutes), progress)
         if setting.team.leads:
             print(printable(str(output / MODEL)))
 

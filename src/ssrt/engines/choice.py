@@ -1,10 +1,10 @@
-"""The one place where an engine is chosen."""
+"""The one place where an engine is chosen. `auto` never takes `triton`, which no GPU has run yet."""
 
 import logging
 
 import torch
 
-from ssrt.engines import native
+from ssrt.engines import native, triton
 from ssrt.engines.hardware import choose_device, choose_precision
 from ssrt.engines.protocol import Engine
 from ssrt.engines.torch import TorchEngine
@@ -13,7 +13,7 @@ from ssrt.model import SSRT, Config
 
 log = logging.getLogger(__name__)
 
-ENGINES = ("torch", "native")
+ENGINES = ("torch", "native", "triton")
 
 
 def check_engine(engine: str) -> None:
@@ -22,30 +22,57 @@ def check_engine(engine: str) -> None:
         raise SSRTError(f"there is no engine {engine!r} here; choose from auto, {', '.join(ENGINES)}")
 
 
+def device_for(engine: str, device: str | torch.device) -> torch.device:
+    """The device that was asked for or, for `auto`, the best that the engine can use."""
+    return choose_device("cpu" if (engine, device) == ("native", "auto") else device)
+
+
 def obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:
     """Why one of `ENGINES` cannot run such a network here, or None if it can."""
-    return native.obstacle(config, device, precision) if engine == "native" else None
+    if engine == "torch":
+        return None
+    return (native.obstacle if engine == "native" else triton.obstacle)(config, device, precision)
+
+
+def _refuse(engine: str, reason: str | None) -> None:
+    if reason:
+        raise SSRTError(f"the {engine} engine cannot be used: {reason}")
 
 
 def create_engine(model: SSRT, engine: str, device: str | torch.device, precision: str) -> Engine:
-    """Prepare a snapshot of `model`. Each choice may be `auto`; one made by name is met or refused."""
+    """Prepare a snapshot of `model`. A choice made by name is met or refused, unless its self-check fails."""
     check_engine(engine)
-    chosen = choose_device("cpu" if (engine, device) == ("native", "auto") else device)
-    if engine != "torch":
-        narrowest = "fp32" if native.obstacle(model.config, chosen, "bf16") else "bf16"
-        wanted = narrowest if precision == "auto" else choose_precision(precision, chosen)
-        if (reason := native.obstacle(model.config, chosen, wanted)) is None:
+    chosen, config = device_for(engine, device), model.config
+    usual = choose_precision(precision, chosen)
+    if engine == "triton":
+        _refuse(engine, obstacle(engine, config, chosen, usual))
+        if triton.passes_self_check(config, chosen, usual, gradients=False):
+            from ssrt.engines.triton.engine import TritonEngine
+
+            return TritonEngine(model, chosen, usual)
+    elif engine != "torch":
+        narrowest = "fp32" if native.obstacle(config, chosen, "bf16") else "bf16"
+        wanted = narrowest if precision == "auto" else usual
+        if (reason := native.obstacle(config, chosen, wanted)) is None:
             return native.NativeEngine(model, chosen, wanted)
         if engine == "native":
-            raise SSRTError(f"the native engine cannot be used: {reason}")
+            _refuse(engine, reason)
         log.debug("using the torch engine, not the native one: %s", reason)
-    return TorchEngine(model, chosen, choose_precision(precision, chosen))
+    return TorchEngine(model, chosen, usual)
+
+
+def training_obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:
+    """Why one of `ENGINES` cannot train such a network here, or None if it can."""
+    if engine == "native" and precision != "fp32":
+        return "it trains in fp32 only"
+    return obstacle(engine, config, device, precision)
 
 
 def training_engine(engine: str, config: Config, device: torch.device, precision: str) -> str:
-    """Whose kernels a training step uses. One chosen by name is met or refused."""
+    """Whose kernels a training step uses, by the same rules."""
     check_engine(engine)
-    reason = "it trains in fp32 only" if precision != "fp32" else native.obstacle(config, device, precision)
-    if engine == "native" and reason:
-        raise SSRTError(f"the native engine cannot be used: {reason}")
-    return engine if engine != "auto" else "torch" if reason else "native"
+    if engine == "auto":
+        return "torch" if training_obstacle("native", config, device, precision) else "native"
+    _refuse(engine, training_obstacle(engine, config, device, precision))
+    fails = engine == "triton" and not triton.passes_self_check(config, device, precision, gradients=True)
+    return "torch" if fails else engine

@@ -19,13 +19,19 @@ def downscale(picture: Picture, scale: int) -> Picture:
     return np.ascontiguousarray(_shrink_rows(shorter.swapaxes(0, 1), scale).swapaxes(0, 1))
 
 
-def _shrink_rows(picture: Picture, scale: int) -> Picture:
+def shrinking_weights(scale: int) -> NDArray[np.float64]:
+    """Of the rows around one output row."""
     margin = 3 * scale // 2  # How far the stretched kernel reaches past the rows that an output row covers.
     distance = np.abs(np.arange(-margin, scale + margin) - (scale - 1) / 2) / scale
     near = (1.5 * distance - 2.5) * distance**2 + 1
     far = ((-0.5 * distance + 2.5) * distance - 4) * distance + 2
     weights = np.where(distance <= 1, near, far)
-    weights /= weights.sum()
+    return weights / weights.sum()
+
+
+def _shrink_rows(picture: Picture, scale: int) -> Picture:
+    weights = shrinking_weights(scale)
+    margin = (len(weights) - scale) // 2
     padded = np.pad(picture, ((margin, margin), (0, 0), (0, 0)), mode="symmetric")
     total = sum(weight * padded[tap : tap + len(picture) : scale] for tap, weight in enumerate(weights))
     return np.floor(total + 0.5).clip(0, 255).astype(np.uint8)

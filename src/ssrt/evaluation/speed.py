@@ -107,7 +107,14 @@ def _measure(workload: Workload, engine: str, precision: str, device: torch.devi
     kernels = {name: total / workload.repeats for name, total in totals.items()}
     gflops = workload.gflop / seconds
     return Timing(
-        engine, precision, seconds, gflops, matmul, gflops / matmul, peak_memory_mb(device), kernels
+        prepared.name if prepared else engine,
+        precision,
+        seconds,
+        gflops,
+        matmul,
+        gflops / matmul,
+        peak_memory_mb(device),
+        kernels,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ssrt.engines.choice import ENGINES, obstacle
+from ssrt.engines.choice import ENGINES, device_for, obstacle
 from ssrt.engines.hardware import choose_precision, device_name, devices
 from ssrt.engines.native.library import instruction_sets
 from ssrt.media.layouts import MONO, channels_of, size_of
@@ -39,7 +39,7 @@ def describe_installation() -> dict[str, Any]:
 
 
 def _describe_engine(name: str) -> dict[str, Any]:
-    if reason := obstacle(name, Config(), torch.device("cpu"), "fp32"):
+    if reason := obstacle(name, Config(), device_for(name, "auto"), "fp32"):
         return {"name": name, "available": False, "reason": reason}
     details = {"instruction_sets": list(instruction_sets())} if name == "native" else {}
     return {"name": name, "available": True, **details}

@@ -38,7 +38,9 @@ def _too_large() -> SSRTError:
 
 
 def check_size(size: tuple[int, int], views: int = 1) -> None:
-    """Refuse a picture past the limit."""
+    """Refuse a picture past the limit, or one without pixels."""
+    if min(size) < 1:
+        raise SSRTError("the file is damaged: it says that its picture is empty")
     if size[0] * size[1] > views * MAX_PIXELS:
         raise _too_large()
 

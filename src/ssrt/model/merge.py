@@ -60,7 +60,7 @@ def overlap(scores: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
 
     covering = around(torch.ones_like(scores[:1])).sum(dim=-1, keepdim=True)
     # The patch of the query to our left covers us with its right third, and so on.
-    thirds = torch.tensor([2, 1, 0] * 3, device=winners.device)
+    thirds = 2 - torch.arange(9, device=winners.device) % 3
     return around(scores) / covering, around(winners) + thirds
 
 

@@ -18,7 +18,8 @@ from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
 from ssrt.training.data.batches import Batch, Batches, default_workers
-from ssrt.training.data.shelf import fill_shelf, find_training_files
+from ssrt.training.data.resident import ResidentBatches
+from ssrt.training.data.shelf import Shelf, fill_shelf, find_training_files
 from ssrt.training.initialise import initial_model
 from ssrt.training.learner import Learner
 from ssrt.training.optimisers import learning_rate
@@ -43,10 +44,15 @@ class Setting:
     precision: str = "auto"
     workers: int | None = None
     engine: str = "auto"
+    resident: bool = False
+    """Keep the pictures on the device, and make the batches there."""
+    stop_after: float = math.inf
+    """Minutes after which this sitting ends with a checkpoint."""
 
 
 def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = ignore) -> Run:
     """Train in `folder`, from its checkpoint if it has one, until the recipe's budget is spent."""
+    deadline = time.perf_counter() + 60 * setting.stop_after
     team, precision = setting.team, choose_precision(setting.precision, setting.team.device)
     if recipe.data.batch < team.size:
         raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {team.size} processes")
@@ -75,12 +81,17 @@ def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = i
         if run.share_done < 1:
             if team.leads:
                 keeper.add_event = stack.enter_context(event_log(folder, run.step))
-            workers = (
-                default_workers(team.device, team.size_here) if setting.workers is None else setting.workers
-            )
-            batches = Batches(shelf, recipe, range(team.rank, recipe.data.batch, team.size))
-            _spend_budget(keeper, batches.stream(run.step, workers), progress)
+            _spend_budget(keeper, _batches(shelf, recipe, setting, run.step), deadline, progress)
     return run
+
+
+def _batches(shelf: Shelf, recipe: Recipe, setting: Setting, first_step: int) -> Iterator[Batch]:
+    team = setting.team
+    places = range(team.rank, recipe.data.batch, team.size)
+    if setting.resident:
+        return ResidentBatches(shelf, recipe, places, team.device).stream(first_step)
+    workers = default_workers(team.device, team.size_here) if setting.workers is None else setting.workers
+    return Batches(shelf, recipe, places).stream(first_step, workers)
 
 
 def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
@@ -122,10 +133,11 @@ class _Keeper:
         return SSRTError(f"{self.folder}: training diverged by step {self.run.step}; {advice}")
 
 
-def _spend_budget(keeper: _Keeper, batches: Iterator[Batch], progress: Progress) -> None:
+def _spend_budget(keeper: _Keeper, batches: Iterator[Batch], deadline: float, progress: Progress) -> None:
     run, learner, team = keeper.run, keeper.learner, keeper.learner.team
     losses, saved, start = [], run.seconds, time.perf_counter() - run.seconds
-    while run.share_done < 1:
+    stops = False
+    while run.share_done < 1 and not stops:
         rate = learning_rate(run.recipe.optimiser, run.step, run.share_done)
         losses.append(learner.learn(next(batches), run.step, rate))
         # Every process goes by the leader's clock, so that all stop and save together.
@@ -133,7 +145,8 @@ def _spend_budget(keeper: _Keeper, batches: Iterator[Batch], progress: Progress)
         if math.isnan(losses[-1]):
             raise keeper.diverged()
         due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
-        if due or run.share_done == 1:
+        stops = bool(team.total(time.perf_counter() > deadline))
+        if due or stops or run.share_done == 1:
             row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": fmean(losses)}
             team.from_leader(partial(keeper.record, row))
             losses, saved = [], team.total((time.perf_counter() - start) * team.leads)

@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 
+from ssrt.engines.choice import ENGINES, training_obstacle
 from ssrt.evaluation.speed import Workload
 from ssrt.evaluation.timing import beside_matmul, each_in_a_new_process, peak_memory_mb, precisions_to_time
 from ssrt.progress import Progress, ignore
@@ -16,6 +17,8 @@ from ssrt.training.recipe import Data, Recipe
 from ssrt.training.team import Team
 
 BATCH = Data(batch=2, height=48, width=96)
+GPU_BATCH = Data()
+"""The paper's."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,12 @@ def time_steps(
 ) -> list[StepTiming]:
     """Time the workload's network on a batch of `data`, without and with activation checkpointing."""
     recipes = [Recipe(model=workload.config, data=data, activation_checkpointing=on) for on in (False, True)]
-    precisions = precisions_to_time(precision, device)
     cases = [
-        partial(_measure, workload, recipe, engine, each, device) for recipe in recipes for each in precisions
+        partial(_measure, workload, recipe, name, each, device)
+        for recipe in recipes
+        for name in (ENGINES if engine == "auto" else [engine])
+        for each in precisions_to_time(precision, device)
+        if engine != "auto" or not training_obstacle(name, workload.config, device, each)
     ]
     return each_in_a_new_process(cases, progress)
 

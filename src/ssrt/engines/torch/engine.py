@@ -1,10 +1,12 @@
 """The layers of the `torch` engine, put in order."""
 
 import copy
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from ssrt.engines.bands import in_bands_that_fit
 from ssrt.engines.hardware import DTYPES
 from ssrt.engines.pipeline import Layer, Pipeline, Step
 from ssrt.engines.search import Plan
@@ -23,22 +25,6 @@ from ssrt.model.stage import Stage, TransformerBlock
 from ssrt.progress import Progress
 
 
-def prepare_stage(stage: Stage, dtype: torch.dtype) -> Step:
-    """The layers that a stage applies to each view, and its merge."""
-    layers: list[Layer] = []
-    for block in stage.blocks:
-        assert isinstance(block, TransformerBlock)
-        if isinstance(block.attention, NeighbourhoodAttention):
-            layers.append(Neighbourhood(block, dtype))
-        elif isinstance(block.attention, ChannelAttention):
-            layers.append(DualWindow(block, dtype))
-        elif block.attention is not None:
-            layers.append(PlainAttention(block, dtype))
-        layers.append(FeedForward(block, dtype))
-    merge = PlainMerge if isinstance(stage.merge, PixelMerge) else Merge
-    return Step(layers, None if stage.merge is None else merge(stage.merge, dtype))
-
-
 class TorchEngine(Pipeline):
     """Runs any model on any device."""
 
@@ -48,8 +34,23 @@ class TorchEngine(Pipeline):
     def __init__(self, model: SSRT, device: torch.device, precision: str) -> None:
         model, dtype = copy.deepcopy(model).to(device, torch.float32), DTYPES[precision]
         super().__init__(model, device, precision)
-        self.steps = [prepare_stage(stage, dtype) for stage in model.stages if isinstance(stage, Stage)]
+        self.steps = [self.prepare_stage(stage, dtype) for stage in model.stages if isinstance(stage, Stage)]
         self.upsampler = Upsampler(model, dtype)
+
+    def prepare_stage(self, stage: Stage, dtype: torch.dtype) -> Step:
+        """The layers that a stage applies to each view, and its merge."""
+        layers: list[Layer] = []
+        for block in stage.blocks:
+            assert isinstance(block, TransformerBlock)
+            if isinstance(block.attention, NeighbourhoodAttention):
+                layers.append(Neighbourhood(block, dtype))
+            elif isinstance(block.attention, ChannelAttention):
+                layers.append(DualWindow(block, dtype))
+            elif block.attention is not None:
+                layers.append(PlainAttention(block, dtype))
+            layers.append(FeedForward(block, dtype))
+        merge = PlainMerge if isinstance(stage.merge, PixelMerge) else Merge
+        return Step(layers, None if stage.merge is None else merge(stage.merge, dtype))
 
     def upsample(self, features: Tensor, view: Tensor, enlarged: Tensor) -> None:
         """See `Pipeline`."""
@@ -58,4 +59,4 @@ class TorchEngine(Pipeline):
     def __call__(self, views: Tensor, search: Plan, progress: Progress) -> Tensor:
         """See `Engine`."""
         with retained_heap():
-            return super().__call__(views, search, progress)
+            return in_bands_that_fit(partial(super().__call__, views, search, progress))

@@ -13,7 +13,7 @@ from ssrt.model.channel import ChannelAttention
 from ssrt.model.config import HEAD_WIDTH
 from ssrt.model.layers import GatedFeedForward, pixels, planes
 from ssrt.model.neighbourhood import NeighbourhoodAttention
-from ssrt.model.stage import TransformerBlock
+from ssrt.model.stage import Stage, TransformerBlock
 
 GATE, NEIGHBOURHOOD, CHANNEL = range(3)
 GATE_GROUP = 32
@@ -118,3 +118,14 @@ def cross_merge(kernels: Kernels, layer: merge.CrossMerge, features: Tensor) -> 
     borrowed = _Transfer.apply(kernels, winners, cells, others, values)
     gains = torch.stack([layer.beta, layer.gamma]).repeat_interleave(len(features) // 2, dim=0)
     return features.addcmul(borrowed, gains[:, None, None])
+
+
+def run_stage(kernels: Kernels, stage: Stage, features: Tensor) -> Tensor:
+    """stage(features). The ablations' own layers run as the model has them."""
+    for block in stage.blocks:
+        assert isinstance(block, TransformerBlock)
+        usual = isinstance(block.attention, NeighbourhoodAttention | ChannelAttention)
+        features = feed(kernels, block, attend(kernels, block, features) if usual else block.attend(features))
+    if type(stage.merge) is merge.CrossMerge:
+        return cross_merge(kernels, stage.merge, features)
+    return features if stage.merge is None else stage.merge(features)

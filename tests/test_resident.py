@@ -1,0 +1,99 @@
+"""Batches made on the device, sittings, and the script that uses both."""
+
+import io
+import json
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, run
+from PIL import Image
+
+import ssrt
+from ssrt.evaluation.datasets import as_tensor, read_views
+from ssrt.evaluation.downscale import downscale
+from ssrt.evaluation.metrics import psnr
+from ssrt.media.example import VIEWS
+from ssrt.training.data import resident_camera
+from ssrt.training.data.batches import Batches
+from ssrt.training.data.resident import ResidentBatches
+from ssrt.training.data.shelf import fill_shelf
+from ssrt.training.recipe import Data, Recipe, Synthetic
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    with fill_shelf([VIEWS], Recipe(data=Data(height=8, width=8)), tmp_path / "shelf") as filled:
+        yield filled
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_inputs_are_matlabs_downscale_of_the_truth(shelf, scale):
+    recipe = Recipe(
+        model=ssrt.Config(scale=scale), data=Data(height=8, width=12), synthetic=Synthetic(share=0.5)
+    )
+    batches = ResidentBatches(shelf, recipe, range(6), CPU)
+    inputs, truth = (each.flatten(0, 1) for each in batches[3])
+    expected = as_tensor(
+        [downscale((255 * view).round().byte().permute(1, 2, 0).numpy(), scale) for view in truth]
+    )
+    assert ((inputs - expected).abs() > 1e-6).float().mean() < 0.01  # Thirds are not exact in float32.
+    assert torch.equal(batches[3].truth, next(batches.stream(3)).truth)
+    assert not torch.equal(batches[3].truth, batches[4].truth)
+
+
+@pytest.mark.parametrize(
+    ("data", "share"),
+    [({}, 0), ({"overlap": True}, 0), ({}, 1), ({"degradation": "camera"}, 0), ({"mixup": 1}, 0)],
+    ids=str,
+)
+def test_batches_are_like_the_usual_ones(shelf, data, share):
+    def measures(batch):
+        inputs, truth = (each.flatten(0, 1) * 255 for each in batch)
+        flaws = inputs - resident_camera.downscale(truth, 2)
+        return [each.abs().mean().item() for each in (batch.truth.diff(dim=0) * 255, truth.diff(), flaws)]
+
+    recipe = Recipe(model=ssrt.Config(scale=2), synthetic=Synthetic(share=share, disparity=2))
+    recipe = replace(recipe, data=Data(batch=400, height=8, width=16, **data))
+    usual, resident = (
+        Batches(shelf, recipe, range(400))[0],
+        ResidentBatches(shelf, recipe, range(400), CPU)[0],
+    )
+    assert measures(resident) == pytest.approx(measures(usual), rel=0.15, abs=0.05)
+
+
+@pytest.mark.parametrize(("kind", "name"), [(0, "4:2:0"), (1, "4:2:2"), (2, "4:4:4")])
+def test_the_jpeg_is_like_pillows(kind, name):
+    view = read_views(VIEWS)[0][:100, :150]
+    Image.fromarray(view).save(file := io.BytesIO(), "JPEG", quality=70, subsampling=name)
+    original, real = as_tensor([view, np.array(Image.open(file))])
+    ours = resident_camera.jpeg(255 * original[None], np.array([70]), np.array([kind]))[0] / 255
+    assert psnr(ours, real) > psnr(original, real) + 8
+
+
+def test_sittings_add_up_to_an_unbroken_run(cli, data):
+    command = ["train", "smoke", "--data=data", "--steps=2", "--resident", "-o"]
+    cli(*command, "whole")
+    for step in (1, 2):
+        assert cli(*command, "broken", "--stop-after=0").code == 0
+        assert json.loads(Path("broken/metrics.jsonl").read_text().splitlines()[-1])["step"] == step
+    assert Path("broken/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
+
+
+def test_the_gpu_script_packs_and_trains_all_six_models(data, tmp_path):
+    for name in ("train", "val"):
+        shutil.copytree(data, tmp_path / "set" / name)
+    (tmp_path / "tiny.toml").write_text("base = 'smoke'\ndata = { batch = 1, height = 4, width = 8 }")
+    script, packed = [sys.executable, ROOT / "scripts/gpu.py"], "--packed=packed"
+    assert "quality 100" in run(*script, "pack", "set", packed, cwd=tmp_path)
+    train = [*script, "train", packed, "--runs=runs", "--recipe=tiny.toml", "--minutes=0.03", "-o", "weights"]
+    assert "repeat the command" in run(*train, "--sitting=0.001", cwd=tmp_path)
+    assert "all are done" in run(*train, cwd=tmp_path)
+    scales = {path.stem: ssrt.load_weights(path).config.scale for path in (tmp_path / "weights").iterdir()}
+    assert scales == {f"{name}-x{scale}": scale for name in ("clean", "photo") for scale in (2, 3, 4)}

@@ -1,0 +1,47 @@
+"""Compile each kernel for the compute capability in sys.argv[1], and print its shared memory."""
+
+import sys
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+from ssrt.engines.search import list_candidates
+from ssrt.engines.triton.kernels import channel, depthwise, match, neighbourhood
+from ssrt.engines.triton.readiness import WIDEST_HEAD
+
+TYPES = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32"}
+
+
+def compile_instead(kernel, grid, *arguments, **settings):
+    options = {name: settings.pop(name) for name in list(settings) if name.startswith("num_")}
+    types = [TYPES[each.dtype] if isinstance(each, torch.Tensor) else "i32" for each in arguments]
+    signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(settings), strict=True))
+    target = GPUTarget("cuda", int(sys.argv[1]), 32)
+    compiled = triton.compile(
+        ASTSource(kernel, signature, constexprs=settings), target=target, options=options
+    )
+    assert compiled.asm["cubin"]
+    print(f"{kernel.fn.__module__}.{kernel.fn.__name__}", compiled.metadata.shared, flush=True)
+
+
+def main():
+    for module in (channel, depthwise, match, neighbourhood):
+        module.launch = compile_instead
+    where = list_candidates(1, 16, 16, torch.device("cpu"))[0]
+    # The paper's network, and the widest heads in the precision that takes most room.
+    for dtype, channels in ((torch.bfloat16, 64), (torch.float32, 4 * WIDEST_HEAD)):
+        qkv = torch.zeros(1, 16, 16, 3 * channels, dtype=dtype, requires_grad=True)
+        cells, heads = torch.zeros(1, 16, 8, channels // 4, requires_grad=True), channels // 32
+        for result in (
+            *(depthwise.depthwise(qkv, torch.zeros(10, 3 * channels), gated) for gated in (False, True)),
+            neighbourhood.neighbourhood(qkv, torch.zeros(heads, 17, 17), torch.ones(heads))[0],
+            channel.dual_window(qkv, torch.ones(4), 16),
+            match.match(cells, cells, *where)[0],
+        ):
+            result.sum().backward()
+
+
+if __name__ == "__main__":
+    main()
