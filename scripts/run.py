@@ -46,7 +46,7 @@ def set_up(*, development: bool) -> None:
     if not shutil.which("pip", path=PROGRAMS):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     cpu_only = sys.platform == "linux" and not shutil.which("nvidia-smi")
-    project = f"{ROOT}[dev]" if development else f"{ROOT}[all]"
+    project = f"{ROOT}[dev]" if development else f"{ROOT}[heic,onnx,ui,video]"
     if (cpu_only and not install_cpu_torch()) or not pip_install(TORCH, "--editable", project):
         sys.exit("Setting up failed; pip's messages are above.")
     stamp.write_bytes(wanted)

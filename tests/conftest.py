@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,14 @@ from PIL import Image
 import ssrt
 from ssrt.cli import main
 from ssrt.engines.native.library import LIMIT, instruction_sets
+
+# Before anything imports onnxruntime, Ray or Selenium.
+os.environ |= {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "SE_AVOID_STATS": "true",
+    "SE_OFFLINE": "true",
+}
 
 
 @pytest.fixture

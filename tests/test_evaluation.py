@@ -101,6 +101,7 @@ def test_narrow_and_perfect_scenes_give_valid_json(cli, tmp_path):
         "1.0000",
         "-",
         "-",
+        "inf",
     ]
 
 

@@ -31,7 +31,7 @@ def test_bench_reports_consistent_rates(cli, monkeypatch):
     options = ["bench", "--device=cpu", "--precision=fp32"]
     report = json.loads(cli(*options, "--plain", "--json").out)
     engines = [each["name"] for each in json.loads(cli("info", "--json").out)["engines"] if each["available"]]
-    assert [each["engine"] for each in report["results"]] == [*engines, "plain"]
+    assert [each["engine"] for each in report["results"]] == [*engines, "plain", "onnxruntime"]
     assert report["bundled"][0]["megapixels_per_second"] > 0
     for each in report["results"]:
         assert each["share"] == pytest.approx(0.5 / each["seconds"] / each["matmul_gflops"])

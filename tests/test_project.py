@@ -16,6 +16,7 @@ import ssrt
 PACKAGE = Path(ssrt.__file__).parent
 LAYERS = [
     ["cli"],
+    ["web"],
     ["jobs"],
     ["training", "evaluation"],
     ["upscaler"],

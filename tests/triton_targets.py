@@ -18,6 +18,13 @@ def compile_instead(kernel, grid, *arguments, **settings):
     options = {name: settings.pop(name) for name in list(settings) if name.startswith("num_")}
     types = [TYPES[each.dtype] if isinstance(each, torch.Tensor) else "i32" for each in arguments]
     signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(settings), strict=True))
+    # As at a launch, a number that is 1 becomes a constant.
+    ones = {
+        name: 1
+        for name, each in zip(kernel.arg_names, arguments, strict=False)
+        if type(each) is int and each == 1
+    }
+    signature, settings = signature | dict.fromkeys(ones, "constexpr"), settings | ones
     target = GPUTarget("cuda", int(sys.argv[1]), 32)
     compiled = triton.compile(
         ASTSource(kernel, signature, constexprs=settings), target=target, options=options

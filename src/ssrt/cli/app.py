@@ -6,18 +6,21 @@ from typing import Annotated
 
 import typer
 
-from ssrt.cli import bench, demo, info, scoring, training, upscaling
+from ssrt.cli import bench, demo, export, info, inspection, scoring, training, ui, upscaling
 from ssrt.cli.display import say, show_log
 from ssrt.errors import SSRTError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(upscaling.upscale)
+app.command()(ui.ui)
 app.command()(demo.demo)
 app.command("eval")(scoring.evaluate)
 app.command()(training.train)
 app.command()(training.study)
 app.command()(info.info)
+app.command()(inspection.inspect)
 app.command()(bench.bench)
+app.command()(export.export)
 
 
 def _print_version(wanted: bool) -> None:

@@ -59,6 +59,7 @@ Precision = Annotated[
 Threads = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one for each core")
 ]
+Swap = Annotated[bool, typer.Option("--swap", help="Exchange the eyes.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 

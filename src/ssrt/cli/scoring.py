@@ -29,6 +29,10 @@ def evaluate(
     scale: options.Scale = None,
     search: Searches = "0",
     as_json: options.Json = False,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Also write this picture, with a crop of each scene.")
+    ] = None,
+    overwrite: options.Overwrite = False,
     engine: options.Engine = options.Engines.auto,
     device: options.Device = "auto",
     precision: options.Precision = options.Precisions.auto,
@@ -38,18 +42,24 @@ def evaluate(
     """Score a model on a data set, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
     from ssrt.evaluation import discovery, scoring
+    from ssrt.evaluation.crops import CropSheet
     from ssrt.upscaler.upscaler import check_search
 
     searches = list(dict.fromkeys(asked))
     for each in searches:
         check_search(each)
+    crops = CropSheet(sheet, overwrite=overwrite) if sheet else None
     upscaler = options.open_upscaler(model, scale, window, engine, device, precision, threads)
     scenes = discovery.find_scenes(dataset, upscaler.scale)
     with progress_bar("Scoring") as progress:
         reports = {
-            each: scoring.evaluate(upscaler, scenes, each, part(progress, index, len(searches)))
+            each: scoring.evaluate(
+                upscaler, scenes, each, part(progress, index, len(searches)), None if index else crops
+            )
             for index, each in enumerate(searches)
         }
+    if crops:
+        crops.write()
     first = reports[searches[0]]
     for reason in first.skipped:
         say(f"skipped {reason}")
@@ -62,7 +72,7 @@ def evaluate(
         if len(asked) == 1:
             rows = [*(_row(scene.name, scene) for scene in first.scenes), _row("mean", first)]
         title = f"x{upscaler.scale}, {upscaler.precision}"
-        print_table([[title, "pair PSNR", "pair SSIM", "left PSNR", "left SSIM"], *rows])
+        print_table([[title, "pair PSNR", "pair SSIM", "left PSNR", "left SSIM", "consistency"], *rows])
     if first.skipped:
         raise typer.Exit(1)
 
@@ -71,4 +81,4 @@ def _row(name: str, scores: "Report | SceneScores") -> list[str]:
     row = [name]
     for score in (scores.pair, scores.left):
         row += [f"{score.psnr:.3f}", f"{score.ssim:.4f}"] if score else ["-", "-"]
-    return row
+    return [*row, "-" if scores.consistency is None else f"{scores.consistency:.3f}"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,7 +85,7 @@ def upscale(
     ] = None,
     scale: options.Scale = None,
     layout: options.Layout = options.Layouts.auto,
-    swap: Annotated[bool, typer.Option("--swap", help="Exchange the eyes.")] = False,
+    swap: options.Swap = False,
     to: Annotated[Forms, typer.Option(help="What to write.")] = Forms.same,
     quality: Annotated[
         int | None,
@@ -104,6 +105,10 @@ def upscale(
         bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")
     ] = False,
     overwrite: options.Overwrite = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, on auto, or on a new local one."),
+    ] = None,
     search: options.SearchText = "auto",
     engine: options.Engine = options.Engines.auto,
     device: options.Device = "auto",
@@ -130,9 +135,8 @@ def upscale(
         search=increment,
         overwrite=overwrite,
     )
-    models = Models(
-        model, lambda name: options.open_upscaler(name, scale, window, engine, device, precision, threads)
-    )
+    load = partial(options.open_upscaler, scale=scale, window=window, engine=engine, precision=precision)
+    models = Models(model, partial(load, device=device if ray is None else "cpu", threads=threads))
     plan = make_plan(inputs, output, models.scale, settings)
     with titled_bar("Upscaling", shown=not dry_run) as bar:
         show = _Show(*bar)
@@ -140,6 +144,14 @@ def upscale(
             show.failed(problem)
         if dry_run:
             _print_plan(plan, models)
+        elif ray is not None:
+            from ssrt.jobs.cluster import run_on_ray
+
+            # A worker's folder is another, so a weights file needs its whole path.
+            name = str(Path(model).absolute()) if model and Path(model).is_file() else model
+            make_models = partial(Models, name, partial(load, device=device, threads=threads or 1))
+            gpus = int(device.startswith("cuda"))
+            run_on_ray(ray, plan.tasks, make_models, settings, show, cpus=threads or 1, gpus=gpus)
         else:
             Batch(models, settings, show).run(plan.tasks)
     if plan.is_batch:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import torch
 from torch import Tensor
 
 from ssrt.errors import SSRTError
+from ssrt.evaluation.consistency import consistency
+from ssrt.evaluation.crops import CropSheet
 from ssrt.evaluation.datasets import Scene
 from ssrt.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from ssrt.progress import Progress, ignore, part
@@ -32,6 +35,7 @@ class SceneScores:
     name: str
     pair: Score
     left: Score | None
+    consistency: float | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Report:
 
     pair: Score
     left: Score | None
+    consistency: float | None
     scenes: list[SceneScores]
     skipped: list[str]
     """Why each scene that is not among them could not be scored."""
@@ -56,7 +61,9 @@ def mean(scores: Sequence[Score]) -> Score:
     return Score(fmean(each.psnr for each in scores), fmean(each.ssim for each in scores))
 
 
-def score_scene(upscaler: Upscaler, scene: Scene, search: Search, progress: Progress) -> SceneScores:
+def score_scene(
+    upscaler: Upscaler, scene: Scene, search: Search, progress: Progress, sheet: CropSheet | None
+) -> SceneScores:
     """Enlarge and score one scene."""
     inputs, truth = scene.load(upscaler.scale)
     if min(truth.shape[-2:]) < SSIM_WINDOW:
@@ -64,24 +71,33 @@ def score_scene(upscaler: Upscaler, scene: Scene, search: Search, progress: Prog
     left, right = upscaler(inputs[0], inputs[1], search, progress=progress)
     wide = truth.shape[-1] >= LEFT_MARGIN + SSIM_WINDOW
     cropped = score(left[..., LEFT_MARGIN:], truth[0, ..., LEFT_MARGIN:]) if wide else None
-    return SceneScores(scene.name, mean([score(left, truth[0]), score(right, truth[1])]), cropped)
+    if sheet:
+        sheet.add(scene.name, inputs[0], left, truth[0])
+    pair = mean([score(left, truth[0]), score(right, truth[1])])
+    return SceneScores(scene.name, pair, cropped, consistency(torch.stack([left, right]), truth))
 
 
 def evaluate(
-    upscaler: Upscaler, scenes: list[Scene], search: Search = 0, progress: Progress = ignore
+    upscaler: Upscaler,
+    scenes: list[Scene],
+    search: Search = 0,
+    progress: Progress = ignore,
+    sheet: CropSheet | None = None,
 ) -> Report:
     """Score each scene that can be scored. If none can, that is an error."""
     check_search(search)
     results, skipped = [], []
     for index, scene in enumerate(scenes):
         try:
-            results.append(score_scene(upscaler, scene, search, part(progress, index, len(scenes))))
+            results.append(score_scene(upscaler, scene, search, part(progress, index, len(scenes)), sheet))
         except SSRTError as error:
             skipped.append(str(error))
     if not results:
         raise SSRTError(skipped[0])
     lefts = [result.left for result in results if result.left]
-    return Report(mean([result.pair for result in results]), mean(lefts) if lefts else None, results, skipped)
+    agreements = [result.consistency for result in results if result.consistency is not None]
+    pair, left = mean([result.pair for result in results]), mean(lefts) if lefts else None
+    return Report(pair, left, fmean(agreements) if agreements else None, results, skipped)
 
 
 def psnr_and_stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> tuple[float, float]:

@@ -1,14 +1,18 @@
 """The speed and memory of each engine, beside the machine's own matrix-multiply rate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from ssrt.engines.choice import ENGINES, check_engine, create_engine, obstacle
 from ssrt.engines.hardware import DTYPES, mixed_precision
 from ssrt.engines.native import NativeEngine
+from ssrt.engines.onnx import runtime
+from ssrt.engines.onnx.network import to_onnx
 from ssrt.evaluation.datasets import as_tensor, read_views
 from ssrt.evaluation.timing import (
     beside_matmul,
@@ -25,6 +29,8 @@ from ssrt.weights import bundled_models
 
 PLAIN = "plain"
 """In place of an engine: the model's own `forward`."""
+PEER = "onnxruntime"
+"""In place of an engine: the exported model, on a CPU in float32."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,8 @@ def time_engines(
         for each in precisions_to_time(precision, device)
         if engine != "auto" or not obstacle(name, workload.config, device, each)
     ]
+    if engine == "auto" and device.type == "cpu" and precision != "bf16" and runtime.is_installed():
+        cases.append(partial(_measure, workload, PEER, "fp32", device))
     return each_in_a_new_process(cases, progress)
 
 
@@ -95,12 +103,16 @@ def _measure(workload: Workload, engine: str, precision: str, device: torch.devi
     torch.manual_seed(0)
     model = SSRT(workload.config).to(device).eval()
     left, right = torch.rand(2, 1, 3, workload.side, workload.side, device=device)
-    prepared = None if engine == PLAIN else create_engine(model, engine, device, precision)
-    run = model if prepared is None else Upscaler(prepared)
+    prepared = None if engine in (PLAIN, PEER) else create_engine(model, engine, device, precision)
+    run: Callable[[Tensor, Tensor], object] = (
+        runtime.open_session(to_onnx(model, 0))
+        if engine == PEER
+        else partial(Upscaler(prepared) if prepared else model, search=0)
+    )
 
     def upscale() -> None:
         with torch.no_grad(), mixed_precision(device, DTYPES[precision]):
-            run(left, right, 0)
+            run(left, right)
 
     seconds, matmul = beside_matmul(upscale, device, precision, workload.matrix_side, workload.repeats)
     totals = prepared.kernels.seconds if isinstance(prepared, NativeEngine) else dict[str, float]()

@@ -1,0 +1,58 @@
+"""A sheet with a crop of each scene: bicubic, ours and the truth."""
+
+from pathlib import Path
+
+import numpy as np
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from ssrt.errors import SSRTError
+from ssrt.evaluation.metrics import psnr
+from ssrt.files import check_writable, write_atomically
+from ssrt.media.encoding import FORMATS, encode
+from ssrt.media.metadata import Metadata
+from ssrt.media.pictures import Picture
+from ssrt.media.sheet import draw_sheet
+from ssrt.model.network import bicubic
+
+SIDE, ZOOM, MOST_SCENES = 160, 2, 40
+
+
+class CropSheet:
+    """It is refused at once if it could not be written."""
+
+    def __init__(self, path: Path, *, overwrite: bool) -> None:
+        if path.suffix.lower() not in FORMATS:
+            raise SSRTError(f"{path}: a sheet is a picture; take one of {' '.join(FORMATS)}")
+        check_writable([path], overwrite=overwrite)
+        self.path, self.rows = path, list[list[tuple[str, Image.Image]]]()
+
+    def add(self, name: str, small: Tensor, result: Tensor, truth: Tensor) -> None:
+        """Crop a view, (3, height, width), where bicubic is worst: the model has no say in the place."""
+        if len(self.rows) == MOST_SCENES:
+            return
+        plain = bicubic(small[None], truth.shape[-1] // small.shape[-1])[0].clamp(0, 1)
+        height, width = (min(SIDE, length) for length in truth.shape[1:])
+        errors = F.avg_pool2d((plain - truth).abs().mean(dim=0)[None], (height, width), SIDE // 4)[0]
+        top, left = (SIDE // 4 * each for each in divmod(int(errors.argmax()), errors.shape[1]))
+        crops = [
+            each[:, top : top + height, left : left + width].clamp(0, 1) for each in (plain, result, truth)
+        ]
+        scores = [f"{psnr(crop, crops[2]):.2f} dB" for crop in crops[:2]]
+        captions = f"Bicubic, {scores[0]}", f"ssrt, {scores[1]}", f"Truth: {name[-22:]}"
+        self.rows.append([(caption, _magnified(crop)) for caption, crop in zip(captions, crops, strict=True)])
+
+    def write(self) -> None:
+        """With the scenes added so far."""
+        sheet = draw_sheet(
+            self.rows, "Left views, magnified twice, where bicubic is worst. PSNR is of the crop."
+        )
+        write_atomically(
+            {self.path: encode(Picture(np.asarray(sheet), Metadata()), FORMATS[self.path.suffix.lower()])}
+        )
+
+
+def _magnified(crop: Tensor) -> Image.Image:
+    picture = Image.fromarray((crop * 255).round().byte().permute(1, 2, 0).numpy())
+    return picture.crop((0, 0, SIDE, SIDE)).resize((ZOOM * SIDE,) * 2, Image.Resampling.NEAREST)

@@ -1,0 +1,122 @@
+"""Watching the network enlarge one pair. Everything is of the left view."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.engines import create_engine
+from ssrt.engines.merging import BandedMerge, Matches
+from ssrt.engines.pipeline import Layer, Merge, Pipeline
+from ssrt.engines.search import Candidates, list_candidates
+from ssrt.model import SSRT
+from ssrt.model.channel import ChannelAttention, SingleGridAttention
+from ssrt.model.stage import Stage, TransformerBlock
+from ssrt.progress import Progress, part
+from ssrt.upscaler import Search, Upscaler
+from ssrt.upscaler.memory import require_memory
+
+INCREMENTS = (0, 1, 2, 4)
+
+
+@dataclass
+class Inspection:
+    """Maps are (height, width) on the CPU, and may include the padding to whole windows."""
+
+    view: Tensor
+    """(3, height, width)."""
+    distances: dict[str, Tensor] = field(default_factory=dict)
+    """By block: (rows of windows, columns of windows, query channels of the first head)."""
+    transfers: dict[str, Tensor] = field(default_factory=dict)
+    """The first feature map at the first merge: of both views, and what is borrowed at each n."""
+    matches: dict[str, Tensor] = field(default_factory=dict)
+    """For each cell of the last merge: `disparity` and `rows` in pixels, and `cosine`."""
+    change: Tensor | None = None
+    """The result's mean difference from that of the view paired with itself, in levels of 255."""
+
+
+def attention_distances(block: TransformerBlock, features: Tensor) -> Tensor:
+    """Figure 14: for each query channel, the sum of the keys' indices, each times its cosine."""
+    layer = block.attention
+    assert isinstance(layer, ChannelAttention | SingleGridAttention)
+    dual = isinstance(layer, ChannelAttention)
+    heads = len(layer.fixed_temperature if isinstance(layer, ChannelAttention) else layer.temperature)
+    part_width, (height, width, _) = features.shape[-1] // (1 + dual), features.shape
+    qkv = layer.project(block.attention_norm(features[None]))[0]
+    rows, columns = layer.window or height, layer.window or width
+    q, k = (
+        F.normalize(
+            qkv[..., first : first + part_width // heads]
+            .unfold(0, rows, rows)
+            .unfold(1, columns, columns)
+            .flatten(-2),
+            dim=-1,
+        )
+        for first in (0, part_width)
+    )
+    return (q @ k.mT) @ torch.arange(q.shape[2]).to(q)
+
+
+def _watch_attention(model: SSRT, engine: Pipeline, found: Inspection) -> None:
+    def watched(name: str, block: TransformerBlock, layer: Layer, source: Tensor, target: Tensor) -> None:
+        if name not in found.distances:
+            found.distances[name] = attention_distances(block, source.cpu())
+        layer(source, target)
+
+    places = []
+    for number, (stage, step) in enumerate(zip(model.stages, engine.steps, strict=True), start=1):
+        assert isinstance(stage, Stage)
+        index = 0
+        for block in stage.blocks:
+            if isinstance(block.attention, ChannelAttention | SingleGridAttention):
+                places.append((f"stage {number}", block, step.layers, index))
+            index += 1 + (block.attention is not None)
+    for name, block, layers, index in places[:1] + places[1:][-1:]:
+        assert isinstance(block, TransformerBlock)
+        layers[index] = partial(watched, name, block, layers[index])
+
+
+def _watch_transfer(
+    found: Inspection, merge: Merge, left: Tensor, right: Tensor, spare: Tensor, where: list[Candidates]
+) -> None:
+    found.transfers = {"Left view": left[..., 0].cpu().clone(), "Right view": right[..., 0].cpu().clone()}
+    for search in INCREMENTS:
+        merge(left, right.clone(), spare, list_candidates(search, left.shape[0], left.shape[1], left.device))
+        found.transfers[f"To the left view, n = {search}"] = (spare[..., 0] - left[..., 0]).cpu()
+    merge(left, right, spare, where)
+
+
+def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
+    match, calls = merge.match, list[dict[str, Tensor]]()
+
+    def watched(own: Tensor, other: Tensor, candidates: Candidates) -> Matches:
+        result = match(own, other, candidates)
+        middle, cells = result.winners.long() + 1, torch.arange(own.shape[1], device=own.device)
+        maps = 2 * (cells - candidates.columns[middle] + 1), candidates.shifts[middle], result.scores
+        calls.append(
+            {name: each.cpu() for name, each in zip(("disparity", "rows", "cosine"), maps, strict=True)}
+        )
+        found.matches = calls[-2:][0]  # Each merge matches the left view and then the right one.
+        return result
+
+    merge.match = watched  # type: ignore[method-assign]
+
+
+def inspect(model: SSRT, views: Tensor, search: Search, device: str, progress: Progress) -> Inspection:
+    """For (2, 3, height, width) in 0 to 1."""
+    found, engine = Inspection(views[0]), create_engine(model, "auto", device, "fp32")
+    assert isinstance(engine, Pipeline)
+    require_memory(engine, views.shape[3], views.shape[2], pairs=3)
+    upscale = Upscaler(engine)
+    alone = upscale(views[0], views[0], 0, progress=part(progress, 0, 2))[0].clamp_(0, 1).clone()
+    _watch_attention(model, engine, found)
+    merges = [(index, step.merge) for index, step in enumerate(engine.steps) if step.merge]
+    if merges and isinstance(merges[-1][1], BandedMerge):
+        _watch_matches(merges[-1][1], found)
+    for index, merge in merges[:1]:
+        engine.steps[index] = engine.steps[index]._replace(merge=partial(_watch_transfer, found, merge))
+    together = upscale(views[0], views[1], search, progress=part(progress, 1, 2))[0].clamp_(0, 1)
+    found.change = 255 * F.avg_pool2d(together.sub_(alone).abs_(), engine.scale).mean(dim=0)
+    return found

@@ -1,0 +1,64 @@
+"""The network in other tools: ONNX and ComfyUI."""
+
+import importlib.util
+import random
+from pathlib import Path
+
+import onnx
+import pytest
+import torch
+from helpers import PARITY, ROOT, random_model, random_settings
+from test_parity import CASES, load_case
+
+import ssrt
+from ssrt.engines.onnx.network import to_onnx
+from ssrt.engines.onnx.runtime import open_session
+
+
+@pytest.mark.parametrize(("name", "search"), CASES)
+def test_parity(name, search):
+    model, case = load_case(name)
+    results = open_session(to_onnx(model, search))(case["left"], case["right"])
+    torch.testing.assert_close(
+        results, [case[f"n{search}.{view}"] for view in ("left", "right")], atol=1e-4, rtol=0
+    )
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_one_file_serves_any_size(seed):
+    draw, model = random.Random(seed), random_model(seed, **random_settings(seed))
+    search = seed % 3 if model.config.cross_attention == "pixel" else 0
+    model.stem.weight.data *= 20  # Features that are mostly bias would match everywhere alike, and so tie.
+    session = open_session(to_onnx(model, search))
+    for size in [(1, 1), (2, 9), (48, 48), (draw.randint(17, 50), draw.randint(17, 50))]:
+        views = torch.rand(2, 1, 3, *size)
+        torch.testing.assert_close(session(*views), [*model(*views, search)], atol=1e-4, rtol=0)
+
+
+def test_the_command_writes_one_valid_file(cli, refused):
+    assert cli("export", "-o", "model.onnx").out == "model.onnx\n"
+    assert [path.name for path in Path().iterdir()] == ["model.onnx"]
+    onnx.checker.check_model(file := onnx.load("model.onnx"), full_check=True)
+    assert [each.name for each in file.graph.input] == ["left", "right"]
+    views = torch.rand(2, 1, 3, 21, 34)
+    results = open_session(Path("model.onnx").read_bytes())(*views)
+    torch.testing.assert_close(results, [*ssrt.load(precision="fp32")(*views, 0)], atol=1e-4, rtol=0)
+    refused(["export", "-o", "model.onnx"], "model.onnx", "--overwrite")
+    path = cli("export", "-o", "folder", "--model", PARITY / "two_stage_x2.tar", "--search=2").out.strip()
+    assert {each.key: each.value for each in onnx.load(path).metadata_props} == {"scale": "2", "search": "2"}
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_the_comfyui_node_is_called_as_comfyui_calls_it(channels):
+    spec = importlib.util.spec_from_file_location("ssrt_stereo", ROOT / "comfyui/__init__.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    (node,) = module.NODE_CLASS_MAPPINGS.values()
+    left, right = torch.rand(2, 2, 9, 12, channels)
+    given = {"left": left, "right": right, "model": "clean", "scale": 4}
+    assert given.keys() == node.INPUT_TYPES()["required"].keys()
+    with torch.inference_mode():
+        results = getattr(node(), node.FUNCTION)(**given)
+    expected = ssrt.load()(left[..., :3].movedim(3, 1), right[..., :3].movedim(3, 1))
+    for result, view, _ in zip(results, expected, node.RETURN_TYPES, strict=True):
+        assert result.shape == (2, 36, 48, channels)
+        torch.testing.assert_close(result[..., :3], view.clamp(0, 1).movedim(1, 3))
