@@ -17,7 +17,7 @@ def contents(folder):
 def test_outputs_are_those_of_one_machine_even_if_workers_are_killed(cli, weights_x2):
     if find_spec("ray") is None:
         missing("Ray")
-    write_pictures(Path("in"), *(f"{number}_SBS.png" for number in range(12)), size=(200, 400))
+    write_pictures(Path("in"), *(f"{number}_SBS.png" for number in range(8)), size=(200, 400))
     Path("in/cut_SBS.png").write_bytes(Path("in/0_SBS.png").read_bytes()[:9999])
     arguments = ["upscale", "in", "--model", weights_x2.name, "--threads=1", "-o"]
     command = [sys.executable, "-m", "ssrt", *arguments, "far", "--ray=local"]
@@ -30,7 +30,7 @@ def test_outputs_are_those_of_one_machine_even_if_workers_are_killed(cli, weight
         workers = [each for each, title in family.items() if title.startswith("ray::MapWorker")]
         for worker in workers:
             worker.kill()
-        unfinished = 12 - len(contents("far"))
+        unfinished = 8 - len(contents("far"))
         out, err = driver.communicate(timeout=300)
     assert workers
     assert unfinished

@@ -1,13 +1,14 @@
 """`ssrt upscale`."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -56,13 +57,14 @@ class _Show:
 
     progress: Progress
     status: Callable[[str], None]
+    results: TextIO
     done: int = 0
     failures: int = 0
 
     def wrote(self, paths: Sequence[Path]) -> None:
         self.done += 1
         for path in paths:
-            print(printable(str(path)), flush=True)
+            print(printable(str(path)), file=self.results, flush=True)
 
     def failed(self, message: str) -> None:
         self.failures += 1
@@ -139,7 +141,7 @@ def upscale(
     models = Models(model, partial(load, device=device if ray is None else "cpu", threads=threads))
     plan = make_plan(inputs, output, models.scale, settings)
     with titled_bar("Upscaling", shown=not dry_run) as bar:
-        show = _Show(*bar)
+        show = _Show(*bar, sys.stdout)
         for problem in plan.problems:
             show.failed(problem)
         if dry_run:

@@ -57,7 +57,7 @@ def _transfer(found: Inspection) -> Figure:
 
 
 def _matches(found: Inspection) -> Figure:
-    figure, panels = _panels(found, "Where the last merge found the left view's patches", 2, 2)
+    figure, panels = _panels(found, "Where the first merge found the left view's patches", 2, 2)
     reach = max(float(found.matches["rows"].abs().max()), 1)
     _picture(panels[0], found)
     _map(panels[1], "Pixels further left in the right view", found.matches["disparity"], "turbo")

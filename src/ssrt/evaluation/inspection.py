@@ -32,7 +32,7 @@ class Inspection:
     transfers: dict[str, Tensor] = field(default_factory=dict)
     """The first feature map at the first merge: of both views, and what is borrowed at each n."""
     matches: dict[str, Tensor] = field(default_factory=dict)
-    """For each cell of the last merge: `disparity` and `rows` in pixels, and `cosine`."""
+    """For each cell of the first merge: `disparity` and `rows` in pixels, and `cosine`."""
     change: Tensor | None = None
     """The result's mean difference from that of the view paired with itself, in levels of 255."""
 
@@ -98,7 +98,7 @@ def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
         calls.append(
             {name: each.cpu() for name, each in zip(("disparity", "rows", "cosine"), maps, strict=True)}
         )
-        found.matches = calls[-2:][0]  # Each merge matches the left view and then the right one.
+        found.matches = calls[-2:][0]  # The real run comes last, and matches the left view first.
         return result
 
     merge.match = watched  # type: ignore[method-assign]
@@ -113,9 +113,9 @@ def inspect(model: SSRT, views: Tensor, search: Search, device: str, progress: P
     alone = upscale(views[0], views[0], 0, progress=part(progress, 0, 2))[0].clamp_(0, 1).clone()
     _watch_attention(model, engine, found)
     merges = [(index, step.merge) for index, step in enumerate(engine.steps) if step.merge]
-    if merges and isinstance(merges[-1][1], BandedMerge):
-        _watch_matches(merges[-1][1], found)
     for index, merge in merges[:1]:
+        if isinstance(merge, BandedMerge):
+            _watch_matches(merge, found)
         engine.steps[index] = engine.steps[index]._replace(merge=partial(_watch_transfer, found, merge))
     together = upscale(views[0], views[1], search, progress=part(progress, 1, 2))[0].clamp_(0, 1)
     found.change = 255 * F.avg_pool2d(together.sub_(alone).abs_(), engine.scale).mean(dim=0)

@@ -3,8 +3,9 @@
 import logging
 import os
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -96,7 +97,8 @@ def run_on_ray(
     """Do the tasks on as many workers, each with so many CPUs and GPUs, as the cluster has room for."""
     if not tasks:
         return
-    with connected(address) as ray:
+    # Ray prints to stdout when a worker dies.
+    with redirect_stdout(sys.stderr), connected(address) as ray:
         rows = [{"index": index, "task": pickle.dumps(_absolute(task))} for index, task in enumerate(tasks)]
         offered = ray.cluster_resources()
         room = int(min(offered.get(name, 0) // each for name, each in (("CPU", cpus), ("GPU", gpus)) if each))

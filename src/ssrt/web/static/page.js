@@ -11,6 +11,7 @@ const $ = (id) => document.getElementById(id);
 const viewer = new Viewer($("canvas"), () => {
   $("zoom").value = `${Math.round(100 * viewer.zoom)}%`;
   $("split").value = 100 * viewer.split;
+  $("shift").value = 400 * viewer.shift;
   $("compare").hidden = !viewer.after.length;
   $("depth").hidden = viewer.mode === "single";
 });
@@ -85,7 +86,7 @@ async function show(index) {
   item.original ??= await order(drop, details(index, "original"));
   const [before, after] = await Promise.all([item.original, item.result].map((each) => loadViews(each?.views ?? [])));
   if (items[chosen] !== item) return;
-  Object.assign(viewer, { before, after, stretch: item.stretch });
+  Object.assign(viewer, { before, after, stretch: item.stretch, shift: 0 });
   refresh();
   if (before.length) viewer.fit();
   else complain(item.original.words);
@@ -120,6 +121,7 @@ function open(files) {
       else await ask("PUT", `drops/${drop}/files?name=${encodeURIComponent(file.name)}`, file);
     }
     await read();
+    if (!files.length) return "From Middlebury 2014, by Scharstein and colleagues.";
   });
 }
 
@@ -130,7 +132,9 @@ async function preview(stop) {
   if (result.state === "failed") throw new Error(result.words);
   if (result.state !== "done" || items[chosen] !== item) return;
   viewer.after = await loadViews(result.views);
-  viewer.fit(result.views[0].place);
+  const [left, right] = result.views.map((view) => view.place);
+  viewer.shift = (left[0] - right[0]) / viewer.size[0];
+  viewer.fit(left);
   return "To preview another part, move the picture there.";
 }
 

@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""The figures of docs/benchmarks.md that `ssrt bench` and `ssrt eval` do not give."""
+
+import io
+import tempfile
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+import typer
+from PIL import Image
+from torch import Tensor
+
+import ssrt
+from ssrt.cli import main
+from ssrt.evaluation.datasets import as_tensor, read_views
+from ssrt.evaluation.discovery import find_scenes
+from ssrt.evaluation.metrics import psnr
+from ssrt.evaluation.scoring import psnr_and_stereo_gain
+from ssrt.evaluation.timing import peak_memory_mb, seconds_for
+from ssrt.media.example import VIEWS
+from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel
+from ssrt.upscaler.steady import SteadyUpscaler
+
+app, CPU = typer.Typer(add_completion=False, help=__doc__), torch.device("cpu")
+
+
+def _example(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    left, right = (np.array(Image.fromarray(view).resize((width, height))) for view in read_views(VIEWS))
+    return left, right
+
+
+def _pair_psnr(results: tuple[Tensor, Tensor], truth: Tensor) -> float:
+    return fmean(psnr(view.clamp(0, 1), right) for view, right in zip(results, truth, strict=True))
+
+
+@app.command()
+def gain(dataset: Path, model: str = "clean", scale: int = 4) -> None:
+    """The pair PSNR and the stereo gain."""
+    print(
+        "{:.3f} dB, gain {:.3f}".format(
+            *psnr_and_stereo_gain(ssrt.load(model, scale=scale), find_scenes(dataset, scale))
+        )
+    )
+
+
+@app.command()
+def jpeg(dataset: Path, scale: int = 2, quality: int = 75, models: str = "bicubic,clean,photo") -> None:
+    """The pair PSNR from inputs that were saved as JPEG."""
+
+    def saved(view: Tensor) -> np.ndarray:
+        picture = Image.fromarray((255 * view).round().byte().permute(1, 2, 0).numpy())
+        picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+        return np.array(Image.open(file))
+
+    scenes = [scene.load(scale) for scene in find_scenes(dataset, scale)]
+    for model in models.split(","):
+        upscale = ssrt.load(model, scale=scale)
+        scores = (
+            _pair_psnr(upscale(*as_tensor(list(map(saved, inputs)))), truth) for inputs, truth in scenes
+        )
+        print(f"{model}: {fmean(scores):.3f} dB")
+
+
+@app.command()
+def shifts(dataset: Path, rows: str = "0,1,4,7,-10,15,-15") -> None:
+    """The stereo gain of `--search auto` when the right view's crop starts so many rows lower."""
+    upscale, scenes = ssrt.load(), [scene.load(4) for scene in find_scenes(dataset, 4)]
+    for shift in map(int, rows.split(",")):
+        gains = []
+        for scene in scenes:
+            inputs, truth = (
+                torch.stack([each[0, :, 15 * n : -15 * n], each[1].roll(-shift * n, 1)[:, 15 * n : -15 * n]])
+                for each, n in zip(scene, (1, 4), strict=True)
+            )
+            alone = upscale(inputs[0], inputs[0], 0)[0], upscale(inputs[1], inputs[1], 0)[1]
+            gains.append(_pair_psnr(upscale(inputs[0], inputs[1]), truth) - _pair_psnr(alone, truth))
+        print(f"{shift:3} rows: {fmean(gains):.3f} dB", flush=True)
+
+
+@app.command()
+def growth() -> None:
+    """The time for ten times the pixels."""
+    upscale = ssrt.load(scale=4)
+    pairs = _example(640, 480), _example(640, 480), _example(2024, 1518)
+    first, second, large = (seconds_for(partial(upscale, *pair), CPU) for pair in pairs)
+    print(f"{min(first, second):.1f} s and {large:.1f} s: {large / min(first, second):.1f} times")
+
+
+@app.command()
+def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: int = 2) -> None:
+    """The process's peak, for two stages of the paper's network. More stages take no more."""
+    upscale = ssrt.load(
+        ssrt.SSRT(ssrt.Config(scale=scale, stages=2, initial_gain=0.1)), engine=engine, device="cpu"
+    )
+    upscale(*_example(width, height))
+    peak, pixels = 1e6 * (peak_memory_mb(CPU) or 0), width * height
+    foreseen = bytes_per_pixel(upscale._engine) * pixels + WORKING_BYTES
+    print(f"{peak / 1e9:.2f} GB, {peak / pixels:.0f} bytes a pixel; {foreseen / 1e9:.2f} GB was foreseen")
+
+
+@app.command()
+def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
+    """The root-mean-square change from frame to frame, in levels, of a still scene with fresh noise."""
+    still = F.avg_pool2d(as_tensor(read_views(VIEWS)), 2).permute(0, 2, 3, 1).numpy()
+    clip = (still + np.random.default_rng(0).normal(0, noise / 255, (frames, *still.shape))).clip(0, 1)
+    for model in ("bicubic", "clean", "photo"):
+        upscale = SteadyUpscaler(ssrt.load(model, scale=scale), "auto")
+        print(f"{model}: {255 * np.diff([upscale(*frame) for frame in clip], axis=0).std():.2f}")
+
+
+@app.command()
+def batch(count: int = 3) -> None:
+    """What reading and writing add to a folder of 256x256 MPOs, at the paper's size."""
+    with tempfile.TemporaryDirectory() as name:
+        left, right = _example(256, 256)
+        ssrt.save_weights(
+            ssrt.SSRT(ssrt.Config(initial_gain=0.1)), weights := Path(name, "paper.safetensors")
+        )
+        for number in range(count):
+            ssrt.write(Path(name, "in", f"{number}.mpo"), (left, right))
+
+        def command() -> None:
+            with suppress(SystemExit):
+                main(["upscale", f"{name}/in", "-o", f"{name}/out", "--model", str(weights), "--overwrite"])
+
+        def bare() -> None:
+            upscale = ssrt.load(weights)
+            for _ in range(count):
+                upscale(left, right)
+
+        times = [[seconds_for(work, CPU) for work in (bare, command)] for _ in range(2)]
+    alone, whole = np.min(times, axis=0)
+    print(f"{alone:.1f} s alone, {whole:.1f} s as a batch: {whole / alone - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    app()
