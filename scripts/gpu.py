@@ -107,7 +107,7 @@ def main() -> None:
     for each in (packing, training):
         each.add_argument("--packed", type=Path, default=PACK)
     packing.add_argument("data", type=Path)
-    packing.add_argument("--mebibytes", type=int, default=52)
+    packing.add_argument("--mebibytes", type=int, default=50)
     training.add_argument("-o", "--output", type=Path, required=True, help="a folder for the weights")
     training.add_argument("--minutes", type=float, default=18, help="of training, over all sittings")
     training.add_argument("--sitting", type=float, default=9, help="minutes after which this call stops")

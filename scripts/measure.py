@@ -92,6 +92,18 @@ def growth() -> None:
 
 
 @app.command()
+def cores() -> None:
+    """The speed-up from a second thread, for two stages of the paper's network and for `torch.matmul`."""
+    upscale, matrix = ssrt.load(ssrt.SSRT(ssrt.Config(stages=2, initial_gain=0.1))), torch.rand(2048, 2048)
+    works, times = (partial(upscale, *_example(256, 256), 0), partial(torch.matmul, matrix, matrix)), []
+    for threads in (1, 2) * 8:
+        torch.set_num_threads(threads)
+        times.append([seconds_for(work, CPU) for work in works])
+    ratios = np.median(np.divide(times[::2], times[1::2]), axis=0)
+    print("ssrt {:.2f} times, matmul {:.2f} times".format(*ratios))
+
+
+@app.command()
 def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: int = 2) -> None:
     """The process's peak, for two stages of the paper's network. More stages take no more."""
     upscale = ssrt.load(

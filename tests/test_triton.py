@@ -109,7 +109,7 @@ def test_the_merge(branches, search, channels, size):
 @pytest.mark.parametrize(("name", "search"), CASES[:4])
 def test_parity(name, search):
     model, case = load_case(name)
-    upscale = ssrt.load(model, engine="triton", device=DEVICE, precision="fp32")
+    upscale = ssrt.load(model, engine="triton", device=DEVICE, precision="fp32" if GPU else "auto")
     assert upscale.engine == "triton"
     for view, result in zip(("left", "right"), upscale(case["left"], case["right"], search), strict=True):
         torch.testing.assert_close(result, case[f"n{search}.{view}"], atol=1e-4, rtol=0)

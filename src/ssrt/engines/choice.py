@@ -27,6 +27,12 @@ def device_for(engine: str, device: str | torch.device) -> torch.device:
     return choose_device("cpu" if (engine, device) == ("native", "auto") else device)
 
 
+def precision_for(engine: str, precision: str, device: torch.device) -> str:
+    """As `choose_precision`, but `auto` is fp32 in Triton's interpreter, which gains nothing from bf16."""
+    interprets = (engine, device.type, precision) == ("triton", "cpu", "auto")
+    return "fp32" if interprets else choose_precision(precision, device)
+
+
 def obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:
     """Why one of `ENGINES` cannot run such a network here, or None if it can."""
     if engine == "torch":
@@ -43,7 +49,7 @@ def create_engine(model: SSRT, engine: str, device: str | torch.device, precisio
     """Prepare a snapshot of `model`. A choice made by name is met or refused, unless its self-check fails."""
     check_engine(engine)
     chosen, config = device_for(engine, device), model.config
-    usual = choose_precision(precision, chosen)
+    usual = precision_for(engine, precision, chosen)
     if engine == "triton":
         _refuse(engine, obstacle(engine, config, chosen, usual))
         if triton.passes_self_check(config, chosen, usual, gradients=False):
@@ -59,6 +65,11 @@ def create_engine(model: SSRT, engine: str, device: str | torch.device, precisio
             _refuse(engine, reason)
         log.debug("using the torch engine, not the native one: %s", reason)
     return TorchEngine(model, chosen, usual)
+
+
+def training_precision(engine: str, precision: str, device: torch.device) -> str:
+    """As `precision_for`, but `auto` is fp32 for the native engine too."""
+    return "fp32" if (engine, precision) == ("native", "auto") else precision_for(engine, precision, device)
 
 
 def training_obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:

@@ -66,6 +66,7 @@ class _Worker:
 def connected(address: str) -> Iterator[Any]:
     """Ray, connected to a cluster or, for `local`, to a new one on this machine's loopback."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Or it warns of how Ray Data starts workers.
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this means loopback only.
     need("ray.data", "ray")

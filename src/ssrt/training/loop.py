@@ -10,8 +10,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from ssrt.engines.choice import training_engine
-from ssrt.engines.hardware import choose_precision
+from ssrt.engines.choice import training_engine, training_precision
 from ssrt.errors import SSRTError, naming
 from ssrt.evaluation.datasets import Scene
 from ssrt.model import SSRT
@@ -52,8 +51,8 @@ class Setting:
 
 def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = ignore) -> Run:
     """Train in `folder`, from its checkpoint if it has one, until the recipe's budget is spent."""
-    deadline = time.perf_counter() + 60 * setting.stop_after
-    team, precision = setting.team, choose_precision(setting.precision, setting.team.device)
+    deadline = time.monotonic() + 60 * setting.stop_after
+    team, precision = setting.team, training_precision(setting.engine, setting.precision, setting.team.device)
     if recipe.data.batch < team.size:
         raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {team.size} processes")
     run, model = team.from_leader(lambda: _begin(folder, recipe))
@@ -145,7 +144,7 @@ def _spend_budget(keeper: _Keeper, batches: Iterator[Batch], deadline: float, pr
         if math.isnan(losses[-1]):
             raise keeper.diverged()
         due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
-        stops = bool(team.total(time.perf_counter() > deadline))
+        stops = bool(team.total(time.monotonic() > deadline))
         if due or stops or run.share_done == 1:
             row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": fmean(losses)}
             team.from_leader(partial(keeper.record, row))
