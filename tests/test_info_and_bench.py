@@ -10,9 +10,9 @@ from ssrt.training.recipe import Data
 
 def test_info_lists_what_is_here(cli):
     facts = json.loads(cli("info", "--json").out)
-    assert {"name": "clean", "scales": [4]} in facts["models"]
+    assert {"name": "clean", "scales": [2, 3, 4]} in facts["models"]
     assert facts["devices"][-1]["name"] == "cpu"
-    assert "  clean, scales 4\n" in cli("info").out
+    assert "  clean, scales 2 3 4\n" in cli("info").out
 
 
 def test_info_describes_files(cli, refused, pair):

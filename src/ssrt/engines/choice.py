@@ -35,9 +35,8 @@ def precision_for(engine: str, precision: str, device: torch.device) -> str:
 
 def obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:
     """Why one of `ENGINES` cannot run such a network here, or None if it can."""
-    if engine == "torch":
-        return None
-    return (native.obstacle if engine == "native" else triton.obstacle)(config, device, precision)
+    find = {"native": native.obstacle, "triton": triton.obstacle}.get(engine)
+    return find(config, device, precision) if find else None
 
 
 def _refuse(engine: str, reason: str | None) -> None:
