@@ -1,7 +1,10 @@
 import os
+from importlib import import_module
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
+import torch
 from helpers import missing, noise, random_model
 from PIL import Image
 
@@ -16,6 +19,12 @@ os.environ |= {
     "SE_AVOID_STATS": "true",
     "SE_OFFLINE": "true",
 }
+
+# Triton decides on its first import whether to interpret, and PyTorch's optimisers import it too.
+if find_spec("triton") and not torch.cuda.is_available():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRITON_INTERPRET", "1")
+        import_module("triton.language")
 
 
 @pytest.fixture

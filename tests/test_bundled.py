@@ -7,9 +7,20 @@ from helpers import shared
 from PIL import Image
 
 import ssrt
-from ssrt.evaluation.scoring import evaluate
+from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
 from ssrt.jobs.demo import EXAMPLE
+from ssrt.training.data.camera import CameraScene
 from ssrt.training.reading import read_recipe
+
+ON_THE_EXAMPLE = {
+    ("clean", 2): 30.73,
+    ("clean", 3): 26.46,
+    ("clean", 4): 24.25,
+    ("photo", 2): 28.84,
+    ("photo", 3): 25.22,
+    ("photo", 4): 23.31,
+}
+"""Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
 
 def test_the_weights_beat_bicubic_on_the_example_in_both_precisions():
@@ -20,11 +31,16 @@ def test_the_weights_beat_bicubic_on_the_example_in_both_precisions():
 
 
 def test_the_weights_score_on_middlebury(cli):
-    assert json.loads(cli("eval", shared("data/test/Middlebury"), "--json").out)["pair"]["psnr"] >= 28.0
+    assert json.loads(cli("eval", shared("data/test/Middlebury"), "--json").out)["pair"]["psnr"] >= 28.8
 
 
-def test_the_bundled_recipe_describes_the_bundled_network():
-    assert read_recipe("clean-x4").model == ssrt.load_weights().config
+@pytest.mark.parametrize(("name", "scale"), ON_THE_EXAMPLE)
+def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
+    upscale = ssrt.load(name, scale=scale, precision="fp32")
+    assert evaluate(upscale, [EXAMPLE]).pair.psnr == pytest.approx(ON_THE_EXAMPLE[name, scale], abs=0.02)
+    suited = EXAMPLE if name == "clean" else CameraScene(EXAMPLE.name, EXAMPLE.truth)
+    assert psnr_and_stereo_gain(upscale, [suited])[1] > 0.1
+    assert read_recipe(f"{name}-x{scale}").model == ssrt.load_weights(name, scale=scale).config
 
 
 def test_demo_takes_a_free_name_unless_given_one(cli, refused):

@@ -103,7 +103,9 @@ def test_two_processes_match_one(cli):
 
 def test_minutes_stretch_the_schedule(cli, monkeypatch):
     seconds = iter(range(1000))
-    monkeypatch.setattr("ssrt.training.loop.time", SimpleNamespace(perf_counter=seconds.__next__, monotonic=int))
+    monkeypatch.setattr(
+        "ssrt.training.loop.time", SimpleNamespace(perf_counter=seconds.__next__, monotonic=int)
+    )
     cli(*COMMAND, "-o", "run", "--minutes=0.25")
     first, last = metrics("run")
     assert last["seconds"] == 15
