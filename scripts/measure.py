@@ -17,7 +17,7 @@ from torch import Tensor
 
 import ssrt
 from ssrt.cli import main
-from ssrt.evaluation.datasets import as_tensor, read_views
+from ssrt.evaluation.datasets import as_image, as_tensor, read_views
 from ssrt.evaluation.discovery import find_scenes
 from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
@@ -53,8 +53,7 @@ def jpeg(dataset: Path, scale: int = 2, quality: int = 75, models: str = "bicubi
     """The pair PSNR from inputs that were saved as JPEG."""
 
     def saved(view: Tensor) -> np.ndarray:
-        picture = Image.fromarray((255 * view).round().byte().permute(1, 2, 0).numpy())
-        picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+        as_image(view).save(file := io.BytesIO(), "JPEG", quality=quality)
         return np.array(Image.open(file))
 
     scenes = [scene.load(scale) for scene in find_scenes(dataset, scale)]

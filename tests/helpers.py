@@ -15,6 +15,8 @@ PARITY = Path(__file__).with_name("parity")
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 
+QUICK = ("--model=bicubic", "--scale=2")
+
 TINY = {"channels": 32, "stages": 2, "neighbourhood": 3, "channel_heads": 2, "window": 4, "feed_forward": 1}
 
 
@@ -35,6 +37,12 @@ def run(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout.strip()
+
+
+def upscaled(cli, *arguments):
+    result = cli("upscale", *arguments, *QUICK)
+    assert result.code == 0, result.err
+    return result.out.splitlines()
 
 
 def program(name):

@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import write_pictures
+from helpers import QUICK, write_pictures
 from specimens import assert_eyes, encoded, eyes, mpo
 
 import ssrt
 
-QUICK = ("--model=bicubic", "--scale=2")
 PHOTO = mpo([encoded(view) for view in eyes()])
 
 

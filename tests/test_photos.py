@@ -12,7 +12,7 @@ import pillow_heif
 import pytest
 import specimens
 import tifffile
-from helpers import noise, shared
+from helpers import noise, shared, upscaled
 from PIL import Image, ImageCms
 from specimens import assert_eyes, encoded, exiftool, eyes
 
@@ -22,7 +22,6 @@ from ssrt.media.forms import TO
 from ssrt.media.layouts import LAYOUTS
 from ssrt.media.video.encoder import CODECS
 
-QUICK = ("--model=bicubic", "--scale=2")
 LEFT, RIGHT = eyes()
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -56,12 +55,6 @@ NOT_STEREO = {
 def saved(name):
     Path(name).write_bytes((STEREO | NOT_STEREO)[name])
     return name
-
-
-def upscaled(cli, *arguments):
-    result = cli("upscale", *arguments, *QUICK)
-    assert result.code == 0, result.err
-    return result.out.splitlines()
 
 
 @pytest.mark.parametrize("name", STEREO)

@@ -11,7 +11,7 @@ import av
 import numpy as np
 import pytest
 import torch
-from helpers import shared
+from helpers import QUICK, shared, upscaled
 from specimens import assert_eyes, decoded_frames, eyes, numbered_frames, packets, write_video
 
 import ssrt
@@ -20,19 +20,12 @@ from ssrt.media.video import writing
 from ssrt.media.video.probe import stereo_tag
 from ssrt.upscaler import steady
 
-QUICK = ("--model=bicubic", "--scale=2")
 UNEVEN = [0, 40, 80, 200, 210, 250, 400, 440, 480, 490, 530, 700]
 
 
 @pytest.fixture(autouse=True)
 def short_pieces(monkeypatch):
     monkeypatch.setattr(writing, "PIECE_FRAMES", (5, 5))
-
-
-def upscaled(cli, *arguments):
-    result = cli("upscale", *arguments, *QUICK)
-    assert result.code == 0, result.err
-    return result.out.splitlines()
 
 
 def times(path):

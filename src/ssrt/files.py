@@ -4,8 +4,10 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from ssrt.errors import SSRTError, naming
 
@@ -26,6 +28,15 @@ def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
                 raise SSRTError(f"{folder} is a file, not a folder")
         with naming(path, f"cannot write in {folder}"):
             tempfile.TemporaryFile(dir=folder).close()
+
+
+def take_lock(path: Path, refusal: str) -> AbstractContextManager[object]:
+    """Lock a file at once, making its folder, or raise `refusal`. Leaving the result's context unlocks it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise SSRTError(refusal) from None
 
 
 def write_atomically(contents: Mapping[Path, bytes]) -> None:

@@ -32,6 +32,19 @@ def fold_projection(
     return ProjectionWeights(weight, bias, kernel, offset)
 
 
+def depthwise_taps(projection: Projection) -> Tensor:
+    """(outputs, nine taps and a bias)."""
+    assert projection.depthwise.bias is not None
+    return torch.cat([projection.depthwise.weight.flatten(1), projection.depthwise.bias[:, None]], dim=1)
+
+
+def projection_rows(projection: Projection, norm: nn.LayerNorm) -> Tensor:
+    """For each output: its weights and bias with `norm` folded in, then its taps. Gradients flow back."""
+    pointwise = projection.pointwise
+    bias = pointwise.bias + (pointwise.weight * norm.bias).sum(dim=1)  # Autocast would round a product.
+    return torch.cat([pointwise.weight * norm.weight, bias[:, None], depthwise_taps(projection)], dim=1)
+
+
 def fold_upsampler(upsampler: nn.Sequential, scale: int) -> tuple[Tensor, Tensor]:
     """The weight and bias of the one convolution that, with a shuffle, equals an upsampler off its rim.
 

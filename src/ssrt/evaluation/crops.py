@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-import numpy as np
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
 from ssrt.errors import SSRTError
+from ssrt.evaluation.datasets import as_image
 from ssrt.evaluation.metrics import psnr
-from ssrt.files import check_writable, write_atomically
-from ssrt.media.encoding import FORMATS, encode
-from ssrt.media.metadata import Metadata
-from ssrt.media.pictures import Picture
-from ssrt.media.sheet import draw_sheet
+from ssrt.files import check_writable
+from ssrt.media.encoding import FORMATS
+from ssrt.media.sheet import write_sheet
 from ssrt.model.network import bicubic
 
 SIDE, ZOOM, MOST_SCENES = 160, 2, 40
@@ -45,14 +43,10 @@ class CropSheet:
 
     def write(self) -> None:
         """With the scenes added so far."""
-        sheet = draw_sheet(
-            self.rows, "Left views, magnified twice, where bicubic is worst. PSNR is of the crop."
-        )
-        write_atomically(
-            {self.path: encode(Picture(np.asarray(sheet), Metadata()), FORMATS[self.path.suffix.lower()])}
+        write_sheet(
+            self.path, self.rows, "Left views, magnified twice, where bicubic is worst. PSNR is of the crop."
         )
 
 
 def _magnified(crop: Tensor) -> Image.Image:
-    picture = Image.fromarray((crop * 255).round().byte().permute(1, 2, 0).numpy())
-    return picture.crop((0, 0, SIDE, SIDE)).resize((ZOOM * SIDE,) * 2, Image.Resampling.NEAREST)
+    return as_image(crop).crop((0, 0, SIDE, SIDE)).resize((ZOOM * SIDE,) * 2, Image.Resampling.NEAREST)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ssrt.errors import SSRTError
@@ -43,3 +44,8 @@ def read_views(paths: tuple[Path, Path]) -> list[Picture]:
 def as_tensor(pictures: list[Picture]) -> Tensor:
     """Pictures of one size -> (pictures, 3, height, width) float32 in 0 to 1."""
     return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255
+
+
+def as_image(view: Tensor) -> Image.Image:
+    """(3, height, width), clamped to 0 to 1 -> an 8-bit image."""
+    return Image.fromarray((view.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy())

@@ -3,19 +3,16 @@
 from itertools import count
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from ssrt.errors import SSRTError
-from ssrt.evaluation.datasets import Scene
+from ssrt.evaluation.datasets import Scene, as_image
 from ssrt.evaluation.scoring import score
-from ssrt.files import check_writable, write_atomically
+from ssrt.files import check_writable
 from ssrt.jobs.outputs import names_a_file
-from ssrt.media.encoding import FORMATS, encode
+from ssrt.media.encoding import FORMATS
 from ssrt.media.example import CREDIT, VIEWS
-from ssrt.media.metadata import Metadata
-from ssrt.media.pictures import Picture
-from ssrt.media.sheet import draw_sheet
+from ssrt.media.sheet import write_sheet
 from ssrt.progress import Progress, ignore
 from ssrt.upscaler import BICUBIC, Search, Upscaler, load
 
@@ -43,11 +40,9 @@ def run_demo(
     for title, views in columns.items():
         for row, side, view, original in zip(rows[:2], ("left", "right"), views, truth, strict=True):
             quality = "" if title == "Original" else f", {score(view, original).psnr:.2f} dB"
-            samples = (view.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy()
-            row.append((f"{title} ({side} view{quality})", Image.fromarray(samples)))
+            row.append((f"{title} ({side} view{quality})", as_image(view)))
         rows[2].append(("Left view, magnified twice", _magnify_middle(rows[0][-1][1])))
-    sheet = Picture(np.asarray(draw_sheet(rows, CREDIT)), Metadata())
-    write_atomically({path: encode(sheet, FORMATS[path.suffix.lower()])})
+    write_sheet(path, rows, CREDIT)
     return path
 
 

@@ -1,5 +1,6 @@
 """From stereo files to pictures of what the network did with them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -28,8 +29,9 @@ def inspect_files(
     inputs = find_inputs(paths, settings.layout, output)
     yield from map(SSRTError, inputs.problems.values())
     stems = [output / item.folders[0] / split_name(item.sources[0].path)[0] for item in inputs.items]
+    uses = Counter(str(stem).casefold() for stem in stems)
     for index, (item, stem) in enumerate(zip(inputs.items, stems, strict=True)):
-        number = f"_{index + 1}" * ([str(each).casefold() for each in stems].count(str(stem).casefold()) > 1)
+        number = f"_{index + 1}" * (uses[str(stem).casefold()] > 1)
         files = {name: Path(f"{stem}{number}_{name}.png") for name in figures.NAMES}
         try:
             yield from _inspect(item, files, model, settings, device, part(progress, index, len(stems)))

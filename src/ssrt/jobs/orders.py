@@ -85,7 +85,7 @@ class Order:
         self.words = text.removeprefix(self.sources[0].path.name).removeprefix(": ")
 
     def wrote(self, paths: Sequence[Path]) -> None:
-        self.files += paths
+        """`_upscale` lists the files at its end, since a task that fails may leave some too."""
 
     def failed(self, message: str) -> None:
         self.words, self.state = message, "failed"

@@ -12,7 +12,6 @@ from typing import Any, BinaryIO
 from ssrt.errors import SSRTError, naming
 from ssrt.jobs.inputs import find_inputs
 from ssrt.media.example import VIEWS
-from ssrt.media.layouts import MONO
 from ssrt.media.names import right_names, split_name
 from ssrt.media.pictures import read_picture
 from ssrt.media.source import HINT, Sources
@@ -110,7 +109,6 @@ def _describe(sources: Sources) -> dict[str, Any]:
         "kind": "two files" if len(sources) == 2 else first.container if named else str(first.layout),
         "size": first.view_size,
         "video": bool(first.video),
-        "stereo": len(sources) == 2 or first.layout != MONO,
         "stretch": [1 + (first.layout.axis == axis) for axis in (1, 0)]
         if first.layout and first.layout.half
         else [1, 1],

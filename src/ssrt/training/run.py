@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from ssrt.errors import SSRTError, naming
-from ssrt.files import DRAFTS, check_writable, write_atomically
+from ssrt.files import DRAFTS, check_writable, take_lock, write_atomically
 from ssrt.model import SSRT
 from ssrt.schema import from_mapping
 from ssrt.training.charts import Metrics, draw_plot
@@ -78,11 +77,7 @@ def _differences(before: dict[str, Any], now: dict[str, Any], prefix: str = "") 
 def claim(folder: Path) -> Iterator[None]:
     """Keep other trainers out of a folder, and clear away what a killed one was writing."""
     with naming(folder, "cannot be written"):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise SSRTError("another process is training there") from None
+        held = take_lock(folder / ".lock", "another process is training there")
     with held:
         for draft in folder.glob(DRAFTS):
             draft.unlink()

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ssrt.engines.folding import projection_rows
 from ssrt.engines.native.library import Kernels
 from ssrt.model import merge
 from ssrt.model.channel import ChannelAttention
@@ -72,16 +73,7 @@ def _grouped(
     width: int,
 ) -> Sequence[Tensor]:
     """`first`, `taps`, `last` and `bias`. The projection has `parts`; a group takes `width` from each."""
-    pointwise, depthwise, output = layer.project.pointwise, layer.project.depthwise, layer.output
-    assert depthwise.bias is not None
-    bias = torch.addmv(pointwise.bias, pointwise.weight, norm.bias)
-    columns = (
-        pointwise.weight * norm.weight,
-        bias[:, None],
-        depthwise.weight.flatten(1),
-        depthwise.bias[:, None],
-    )
-    rows = torch.cat(columns, dim=1).unflatten(0, (parts, -1))
+    output, rows = layer.output, projection_rows(layer.project, norm).unflatten(0, (parts, -1))
     rows = F.pad(rows, (0, 0, 0, -rows.shape[1] % width)).unflatten(1, (-1, width))
     last = F.pad(output.weight * gain[:, None], (0, -output.in_features % GATE_GROUP))
     return *rows.permute(1, 3, 0, 2).flatten(2).split([len(gain) + 1, 10], dim=1), last.T, output.bias * gain

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ssrt.engines.folding import depthwise_taps, projection_rows
 from ssrt.engines.hardware import mixed_precision
 from ssrt.engines.search import Candidates
 from ssrt.engines.triton.kernels.channel import dual_window
@@ -21,11 +22,6 @@ from ssrt.model.stage import TransformerBlock
 
 ALIGNMENT = 16
 """The feed-forward's hidden width is padded to this, as tensor cores want."""
-
-
-def _taps(projection: Projection) -> Tensor:
-    assert projection.depthwise.bias is not None
-    return torch.cat([projection.depthwise.weight.flatten(1), projection.depthwise.bias[:, None]], dim=1)
 
 
 @dataclass(frozen=True)
@@ -59,9 +55,8 @@ def _branch(
     core: Callable[[Tensor], Tensor] | None,
     dtype: torch.dtype,
 ) -> Branch:
-    pointwise, output, padding = layer.project.pointwise, layer.output, -layer.output.in_features % ALIGNMENT
-    bias = pointwise.bias + (pointwise.weight * norm.bias).sum(dim=1)
-    rows = torch.cat([pointwise.weight * norm.weight, bias[:, None], _taps(layer.project)], dim=1)
+    output, padding = layer.output, -layer.output.in_features % ALIGNMENT
+    rows = projection_rows(layer.project, norm)
     if padding:
         rows = F.pad(rows.unflatten(0, (2, -1)), (0, 0, 0, padding)).flatten(0, 1)
     weight, bias, taps = rows.split([len(gain), 1, 10], dim=1)
@@ -93,7 +88,7 @@ def cross_merge(layer: CrossMerge, features: Tensor, where: Candidates, dtype: t
 
     def project(projection: Projection, dtype: torch.dtype) -> Tensor:
         with mixed_precision(features.device, dtype):
-            return depthwise(projection.pointwise(features), _taps(projection).T, False)
+            return depthwise(projection.pointwise(features), depthwise_taps(projection).T, False)
 
     columns = project(layer.match, torch.float32).unflatten(2, (-1, 2)).sum(dim=3)
     cells, search = columns + columns.roll(-1, 1), where.span // where.tile_width // 2

@@ -10,10 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from ssrt.errors import SSRTError, naming
-from ssrt.files import write_atomically
+from ssrt.errors import naming
+from ssrt.files import take_lock, write_atomically
 
 VERSION = 1
 
@@ -55,11 +53,7 @@ def kept_pieces(output: Path, job: str | None) -> Iterator[Pieces]:
     home = output.with_name(f".ssrt-{_digest(output.name)}.pieces")
     pieces = Pieces(home / f"{VERSION}-{_digest(job or '')}")
     with naming(output, "cannot be written"):
-        home.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(home / "lock").acquire(blocking=False)
-        except Timeout:
-            raise SSRTError("another process is writing it") from None
+        held = take_lock(home / "lock", "another process is writing it")
     worth_keeping = False
     try:
         with held:
