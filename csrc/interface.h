@@ -90,7 +90,14 @@ struct Branch {
   const float* bias;   // (channels)
 };
 
-// Zeroed arrays for the gradients of a `Branch`, one for each view, so that threads never share a sum.
+// For training: a projection with no norm.
+struct Projecting {
+  const float* first;  // (channels and a bias, outputs)
+  const float* taps;   // (nine taps and a bias, outputs)
+  Index outputs;
+};
+
+// Zeroed arrays for the gradients of those weights, one for each view, so that threads never share a sum.
 struct Gradients {
   float *own, *first, *taps, *last;
 };
@@ -117,6 +124,9 @@ struct Kernels {
   // These take the first of several views, and a band of views.
   void (*branch_forward)(const Branch&, Features source, Features target, Band);
   void (*branch_backward)(const Branch&, Features source, Features d_target, Features d_source, Gradients, Band);
+  void (*projection_forward)(const Projecting&, Features source, Features target, Band);
+  void (*projection_backward)(const Projecting&, Features source, Features d_target, Features d_source, Gradients,
+                              Band);
   void (*transfer_forward)(const Transfer&, Features target, Band);
   void (*transfer_backward)(const Transfer&, Features d_target, const Transfer& gradients, Band);
 };

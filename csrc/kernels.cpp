@@ -16,7 +16,8 @@ namespace ssrt::SSRT_TARGET {
 
 extern const Kernels kernels = {
     SSRT_NAME(SSRT_TARGET), LANES, PER_WORD, feed_forward, neighbourhood, channel, project, project_cells,
-    match, borrow, upsample, branch_forward, branch_backward, transfer_forward, transfer_backward,
+    match, borrow, upsample, branch_forward, branch_backward, projection_forward, projection_backward,
+    transfer_forward, transfer_backward,
 };
 
 }  // namespace ssrt::SSRT_TARGET

@@ -27,6 +27,7 @@ using CandidateArrays =  // shifts, columns, starts, span, tile height, tile wid
 using BranchArrays =  // core, side, head width, own, first, taps, last, bias
     std::tuple<int, Index, Index, Array<2>, Array<3>, Array<3>, Array<2>, Array<1>>;
 using GradientArrays = std::tuple<Array<3>, Array<4>, Array<4>, Array<3>>;  // own, first, taps, last
+using ProjectingArrays = std::tuple<Array<2>, Array<2>>;                    // first, taps
 using TransferArrays = std::tuple<Array<4>, Array<4>, Array<4>>;            // own, other, values
 
 void require(bool holds, const char* what) {
@@ -228,6 +229,32 @@ void branch_backward(const Kernels& k, BranchArrays weights, Array<4> source, Ar
                     {own.data(), first.data(), taps.data(), last.data()}, band(views, count));
 }
 
+Projecting projecting(const ProjectingArrays& arrays, const Array<4>& source, const Array<4>& target) {
+  const auto& [first, taps] = arrays;
+  const Index channels = side(source, 3), outputs = side(target, 3);
+  require(channels % 16 == 0 && outputs % 16 == 0, "channels");
+  require(has_shape(first, {channels + 1, outputs}) && has_shape(taps, {10, outputs}), "weights");
+  require(has_shape(target, {side(source, 0), side(source, 1), side(source, 2)}), "features");
+  return {first.data(), taps.data(), outputs};
+}
+
+void projection_forward(const Kernels& k, ProjectingArrays weights, Array<4> source, Array<4> target, Rows views) {
+  const Projecting p = projecting(weights, source, target);
+  const nb::gil_scoped_release released;
+  k.projection_forward(p, first_view(source, source), first_view(target, target), band(views, side(source, 0)));
+}
+
+void projection_backward(const Kernels& k, ProjectingArrays weights, Array<4> source, Array<4> d_target,
+                         Array<4> d_source, Array<3> d_first, Array<3> d_taps, Rows views) {
+  const Projecting p = projecting(weights, source, d_target);
+  const Index count = side(source, 0);
+  require(has_shape(d_first, {count, side(source, 3) + 1, p.outputs}) && has_shape(d_taps, {count, 10, p.outputs}),
+          "gradients");
+  const nb::gil_scoped_release released;
+  k.projection_backward(p, first_view(source, source), first_view(d_target, d_target), first_view(source, d_source),
+                        {nullptr, d_first.data(), d_taps.data(), nullptr}, band(views, count));
+}
+
 Transfer transfer(const TransferArrays& arrays, const Array<3, std::int64_t>& winners, const Array<4>& target) {
   const auto& [own, other, values] = arrays;
   const Features cells = first_view(own, other), f = first_view(target, values);
@@ -277,6 +304,8 @@ NB_MODULE(_kernels, module) {
   define(kernels, "upsample", upsample);
   define(kernels, "branch_forward", branch_forward);
   define(kernels, "branch_backward", branch_backward);
+  define(kernels, "projection_forward", projection_forward);
+  define(kernels, "projection_backward", projection_backward);
   define(kernels, "transfer_forward", transfer_forward);
   define(kernels, "transfer_backward", transfer_backward);
   module.def("available", [] {

@@ -1,6 +1,7 @@
 """What training runs has the plain model's outputs and gradients."""
 
 import random
+from functools import partial
 
 import pytest
 import torch
@@ -62,10 +63,12 @@ def test_a_factor_scales_the_change_of_a_stage_with_its_merge():
     assert_same(model, plain, lambda: Trainable(model, torch.float32)(views, [1.25, 0]))
 
 
-def test_bf16_gradients_point_the_same_way():
-    model, views = random_model(stages=1), torch.rand(2, 3, 16, 16)
+@pytest.mark.parametrize("engine", ["torch", "avx512bf16"], indirect=True)
+@pytest.mark.parametrize(("channels", "size"), [(32, (16, 16)), (96, (7, 70))])
+def test_bf16_gradients_point_the_same_way(engine, channels, size):
+    model, views = random_model(stages=1, channels=channels), torch.rand(2, 3, *size)
     exact, rounded = (
-        outputs_and_gradients(model, lambda dtype=dtype: Trainable(model, dtype)(views, [1]))[1]
+        outputs_and_gradients(model, partial(Trainable(model, dtype, engine=engine), views, [1]))[1]
         for dtype in (torch.float32, torch.bfloat16)
     )
     for name, gradient in exact.items():

@@ -12,7 +12,7 @@ class TransferWorker {
       : t_(t), rows_(t.own.height), columns_(t.own.width), scores_(rows_ * columns_), d_scores_(rows_ * columns_),
         inverses_(2 * rows_ * columns_) {}
 
-  // `target` is zeroed.
+  // Adds to `target`.
   void forward(Index view, const Features& target) {
     score(view);
     for_contributions(view, [&](Index cell, float share, Index from, Index to) {

@@ -28,9 +28,14 @@ def device_for(engine: str, device: str | torch.device) -> torch.device:
 
 
 def precision_for(engine: str, precision: str, device: torch.device) -> str:
-    """As `choose_precision`, but `auto` is fp32 in Triton's interpreter, which gains nothing from bf16."""
-    interprets = (engine, device.type, precision) == ("triton", "cpu", "auto")
-    return "fp32" if interprets else choose_precision(precision, device)
+    """The precision that was asked for or, for `auto`, the fastest that the engine has on the device."""
+    if (precision, device.type) == ("auto", "cpu") and engine != "torch":
+        if engine == "triton":
+            return "fp32"  # The interpreter gains nothing from bf16.
+        for each in ("bf16", "fp32"):
+            if not native.obstacle(Config(), device, each):
+                return each
+    return choose_precision(precision, device)
 
 
 def obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:
@@ -56,33 +61,19 @@ def create_engine(model: SSRT, engine: str, device: str | torch.device, precisio
 
             return TritonEngine(model, chosen, usual)
     elif engine != "torch":
-        narrowest = "fp32" if native.obstacle(config, chosen, "bf16") else "bf16"
-        wanted = narrowest if precision == "auto" else usual
-        if (reason := native.obstacle(config, chosen, wanted)) is None:
-            return native.NativeEngine(model, chosen, wanted)
+        if (reason := native.obstacle(config, chosen, usual)) is None:
+            return native.NativeEngine(model, chosen, usual)
         if engine == "native":
             _refuse(engine, reason)
         log.debug("using the torch engine, not the native one: %s", reason)
     return TorchEngine(model, chosen, usual)
 
 
-def training_precision(engine: str, precision: str, device: torch.device) -> str:
-    """As `precision_for`, but `auto` is fp32 for the native engine too."""
-    return "fp32" if (engine, precision) == ("native", "auto") else precision_for(engine, precision, device)
-
-
-def training_obstacle(engine: str, config: Config, device: torch.device, precision: str) -> str | None:
-    """Why one of `ENGINES` cannot train such a network here, or None if it can."""
-    if engine == "native" and precision != "fp32":
-        return "it trains in fp32 only"
-    return obstacle(engine, config, device, precision)
-
-
 def training_engine(engine: str, config: Config, device: torch.device, precision: str) -> str:
     """Whose kernels a training step uses, by the same rules."""
     check_engine(engine)
     if engine == "auto":
-        return "torch" if training_obstacle("native", config, device, precision) else "native"
-    _refuse(engine, training_obstacle(engine, config, device, precision))
+        return "torch" if obstacle("native", config, device, precision) else "native"
+    _refuse(engine, obstacle(engine, config, device, precision))
     fails = engine == "triton" and not triton.passes_self_check(config, device, precision, gradients=True)
     return "torch" if fails else engine

@@ -1,6 +1,7 @@
 """MATLAB's bicubic `imresize`, bit for bit. The published scores all rest on inputs made with it."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Picture = NDArray[np.uint8]
@@ -33,5 +34,7 @@ def _shrink_rows(picture: Picture, scale: int) -> Picture:
     weights = shrinking_weights(scale)
     margin = (len(weights) - scale) // 2
     padded = np.pad(picture, ((margin, margin), (0, 0), (0, 0)), mode="symmetric")
-    total = sum(weight * padded[tap : tap + len(picture) : scale] for tap, weight in enumerate(weights))
-    return np.floor(total + 0.5).clip(0, 255).astype(np.uint8)
+    # Sums are exact in float32 at x2 and x4. At x3 they are multiples of 1/81, so never near a half.
+    rows = padded.astype(np.float32, order="C").reshape(len(padded), -1)
+    total = sliding_window_view(rows, len(weights), axis=0)[::scale] @ weights.astype(np.float32)
+    return np.floor(total + 0.5).clip(0, 255).astype(np.uint8).reshape(-1, *picture.shape[1:])

@@ -1,5 +1,6 @@
 """The weights that a run starts from."""
 
+import copy
 import logging
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from ssrt.errors import SSRTError
 from ssrt.model import SSRT
 from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
@@ -21,7 +23,7 @@ def initial_model(recipe: Recipe) -> SSRT:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(recipe.seed)
         if recipe.weights is not None:
-            return _take_over(recipe.weights, recipe)
+            return deepen(_take_over(recipe.weights, recipe), recipe.deepen_to or 0)
         model = SSRT(recipe.model)
         if recipe.start == "quick":
             _start_quickly(model)
@@ -44,6 +46,31 @@ def _take_over(weights: str, recipe: Recipe) -> SSRT:
             _start_near_bicubic(model)
         source.upsampler = model.upsampler
     model.load_state_dict(source.state_dict())
+    return model
+
+
+def deepen(source: SSRT, stages: int) -> SSRT:
+    """The same function with `stages` stages: each old one is followed by copies of it with zero gains."""
+    before = source.config.stages
+    if stages <= before:
+        return source
+    if stages % before:
+        raise SSRTError(f"deepen_to must be a multiple of the weights' {before} stages, not {stages}")
+    merges = [stage.merge for stage in source.stages if stage.merge is not None]
+    model, copies = SSRT(replace(source.config, stages=stages, merges=len(merges))), stages // before
+    if [index // copies for index in model.config.merging_stages] != source.config.merging_stages or any(
+        (index + 1) % copies for index in model.config.merging_stages
+    ):
+        raise SSRTError("deepen_to needs weights whose merges are evenly spaced")
+    model.stem, model.upsampler = source.stem, source.upsampler
+    for index, stage in enumerate(model.stages):
+        old = source.stages[index // copies]
+        stage.blocks = copy.deepcopy(old.blocks)
+        if stage.merge is not None:
+            stage.merge = old.merge
+        for name, weight in stage.blocks.named_parameters():
+            if index % copies and name.endswith(("beta", "gamma")):
+                weight.detach().zero_()
     return model
 
 

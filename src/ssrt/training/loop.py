@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from ssrt.engines.choice import training_engine, training_precision
+from ssrt.engines.choice import precision_for, training_engine
 from ssrt.errors import SSRTError, naming
 from ssrt.evaluation.datasets import Scene
 from ssrt.model import SSRT
@@ -52,7 +52,7 @@ class Setting:
 def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = ignore) -> Run:
     """Train in `folder`, from its checkpoint if it has one, until the recipe's budget is spent."""
     deadline = time.monotonic() + 60 * setting.stop_after
-    team, precision = setting.team, training_precision(setting.engine, setting.precision, setting.team.device)
+    team, precision = setting.team, precision_for(setting.engine, setting.precision, setting.team.device)
     if recipe.data.batch < team.size:
         raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {team.size} processes")
     run, model = team.from_leader(lambda: _begin(folder, recipe))

@@ -81,13 +81,15 @@ class Synthetic:
 
 @dataclass(frozen=True, kw_only=True)
 class Optimiser:
-    """How the weights move. The rate rises over the warm-up, then falls along a cosine."""
+    """How the weights move. The rate rises over the warm-up, holds, then falls along a cosine."""
 
     name: Literal["adamw", "muon"] = "adamw"
     """`muon` takes the 1x1 convolutions, at the same rate, and leaves the rest to AdamW."""
     rate: float = 2e-3
     final_rate: float = 1e-6
     warmup_steps: int = 0
+    hold: float = 0.0
+    """The share of the run for which the rate stays at `rate`. With 1 it never falls."""
     beta1: float = 0.9
     beta2: float = 0.9
     weight_decay: float = 1e-4
@@ -97,6 +99,7 @@ class Optimiser:
         check_types(self)
         _require_range(self, "rate final_rate warmup_steps weight_decay", 0)
         _require_range(self, "beta1 beta2", 0, 1)
+        _require_share(self, "hold")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +118,8 @@ class Recipe:
     """`quick` starts from weights that suit a short run, with the merges wide open."""
     weights: str | None = None
     """Fine-tune these, in place of `start`. The network is theirs, but for `model.scale`."""
+    deepen_to: int | None = None
+    """Give `weights` this many stages if they have fewer. The new ones change nothing until they learn."""
     stochastic_depth: float = 0.0
     """The probability that a step skips a stage, with its merge."""
     average: float = 0.0
@@ -132,7 +137,7 @@ class Recipe:
         check_types(self)
         require(self.version == VERSION, "version", self.version, f"{VERSION} in this release of ssrt")
         _require_range(self, "seed", 0, 2**63)
-        _require_range(self, "steps checkpoint_every micro_batch", 1)
+        _require_range(self, "steps checkpoint_every micro_batch deepen_to", 1)
         _require_range(self, "stochastic_depth average", 0, 1)
         require(self.minutes is None or 0 < self.minutes < math.inf, "minutes", self.minutes, "above 0")
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from ssrt.engines.choice import ENGINES, training_obstacle, training_precision
+from ssrt.engines.choice import ENGINES, obstacle, precision_for
 from ssrt.evaluation.speed import Workload
 from ssrt.evaluation.timing import beside_matmul, each_in_a_new_process, peak_memory_mb, precisions_to_time
 from ssrt.progress import Progress, ignore
@@ -49,8 +49,8 @@ def time_steps(
         for recipe in recipes
         for name in (ENGINES if engine == "auto" else [engine])
         for each in precisions_to_time(precision, device)
-        if not training_obstacle(name, workload.config, device, each)
-        or (engine != "auto" and each == training_precision(name, precision, device))
+        if not obstacle(name, workload.config, device, each)
+        or (engine != "auto" and each == precision_for(name, precision, device))
     ]
     return each_in_a_new_process(cases, progress)
 

@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ssrt.engines.folding import projection_rows
+from ssrt.engines.folding import depthwise_taps, projection_rows
 from ssrt.engines.native.library import Kernels
 from ssrt.model import merge
 from ssrt.model.channel import ChannelAttention
 from ssrt.model.config import HEAD_WIDTH
-from ssrt.model.layers import GatedFeedForward, pixels, planes
+from ssrt.model.layers import GatedFeedForward, Projection, pixels, planes
 from ssrt.model.neighbourhood import NeighbourhoodAttention
 from ssrt.model.stage import Stage, TransformerBlock
 
@@ -45,14 +45,35 @@ class _Branch(torch.autograd.Function):
         return None, None, result, *(each.sum(0) for each in by_view), gradient.flatten(0, 2).sum(0)
 
 
-class _Transfer(torch.autograd.Function):
-    """The inputs are those of `Transfer` in csrc/interface.h."""
+class _Project(torch.autograd.Function):
+    """The weights are those of `Projecting` in csrc/interface.h."""
 
     @staticmethod
-    def forward(context: Any, kernels: Kernels, winners: Tensor, *inputs: Tensor) -> Tensor:
+    def forward(context: Any, kernels: Kernels, *inputs: Tensor) -> Tensor:
+        features, first, taps = (each.detach().contiguous() for each in inputs)
+        context.save_for_backward(features, first, taps)
+        context.kernels, result = kernels, features.new_empty(*features.shape[:3], taps.shape[1])
+        kernels.call("projection_forward", slice(0, len(features)), (first, taps), features, result)
+        return result
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        features, *weights = context.saved_tensors
+        by_view = [each.new_zeros(len(features), *each.shape) for each in weights]
+        result = torch.empty_like(features)
+        arguments = tuple(weights), features, gradient.contiguous(), result, *by_view
+        context.kernels.call("projection_backward", slice(0, len(features)), *arguments)
+        return None, result, *(each.sum(0) for each in by_view)
+
+
+class _Transfer(torch.autograd.Function):
+    """Add what is borrowed to `features`. The inputs are those of `Transfer` in csrc/interface.h."""
+
+    @staticmethod
+    def forward(context: Any, kernels: Kernels, winners: Tensor, features: Tensor, *inputs: Tensor) -> Tensor:
         inputs = tuple(each.detach().contiguous() for each in inputs)
         context.save_for_backward(winners, *inputs)
-        context.kernels, result = kernels, torch.zeros_like(inputs[-1])
+        context.kernels, result = kernels, features.detach().clone(memory_format=torch.contiguous_format)
         kernels.call("transfer_forward", slice(0, len(result)), inputs, winners, result)
         return result
 
@@ -62,7 +83,7 @@ class _Transfer(torch.autograd.Function):
         results = tuple(map(torch.zeros_like, inputs))
         arguments = tuple(inputs), winners, gradient.contiguous(), results
         context.kernels.call("transfer_backward", slice(0, len(gradient)), *arguments)
-        return None, None, *results
+        return None, None, gradient, *results
 
 
 def _grouped(
@@ -101,15 +122,24 @@ def feed(kernels: Kernels, block: TransformerBlock, features: Tensor) -> Tensor:
     return _Branch.apply(kernels, (GATE, 1, 1), features, torch.zeros(len(weights[0]), 1), *weights)
 
 
+def _project(kernels: Kernels, layer: Projection, features: Tensor, gain: Tensor | float = 1.0) -> Tensor:
+    """gain * layer(features), with zeros after it up to a multiple of 16 channels."""
+    first = torch.cat([layer.pointwise.weight.T, layer.pointwise.bias[None]])
+    padding = 0, -first.shape[1] % 16
+    return _Project.apply(
+        kernels, features, F.pad(first, padding), F.pad(depthwise_taps(layer).T * gain, padding)
+    )
+
+
 def cross_merge(kernels: Kernels, layer: merge.CrossMerge, features: Tensor) -> Tensor:
     """layer(features)."""
-    cells = pixels(F.avg_pool2d(planes(layer.match(features)), 2))
-    others, values = merge.other_views(cells), merge.other_views(layer.value(features))
+    cells = pixels(F.avg_pool2d(planes(_project(kernels, layer.match, features)), 2))
+    cells = cells[..., : layer.match.pointwise.out_features].contiguous()
+    others, (left, right) = merge.other_views(cells), features.chunk(2)
+    values = [_project(kernels, layer.value, *each) for each in ((right, layer.beta), (left, layer.gamma))]
     with torch.no_grad():
         _, winners = merge.best_matches(cells, others)
-    borrowed = _Transfer.apply(kernels, winners, cells, others, values)
-    gains = torch.stack([layer.beta, layer.gamma]).repeat_interleave(len(features) // 2, dim=0)
-    return features.addcmul(borrowed, gains[:, None, None])
+    return _Transfer.apply(kernels, winners, features, cells, others, torch.cat(values))
 
 
 def run_stage(kernels: Kernels, stage: Stage, features: Tensor) -> Tensor:

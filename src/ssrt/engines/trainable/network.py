@@ -18,7 +18,7 @@ from ssrt.model.stage import Stage
 
 def _stage_runner(engine: str, dtype: torch.dtype) -> Callable[[Stage, Tensor], Tensor]:
     if engine == "native":
-        return partial(native.run_stage, Kernels("fp32"))
+        return partial(native.run_stage, Kernels("bf16" if dtype == torch.bfloat16 else "fp32"))
     if engine == "triton":
         from ssrt.engines.trainable import triton
 
