@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.18...3.31)
 project(ssrt LANGUAGES CXX)
 
-if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR MSVC)
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "The native engine needs the vector extensions of GCC or Clang")
 endif()
 
@@ -20,7 +20,11 @@ target_link_libraries(_kernels PRIVATE Threads::Threads)
 function(add_instruction_set name)
   add_library(${name} OBJECT csrc/kernels.cpp)
   target_compile_definitions(${name} PRIVATE SSRT_TARGET=${name})
-  target_compile_options(${name} PRIVATE -ffp-contract=fast -fno-math-errno -fno-strict-aliasing -Wall -Wextra ${ARGN})
+  set(flags -ffp-contract=fast -fno-math-errno -fno-strict-aliasing -Wall -Wextra ${ARGN})
+  if(MSVC)  # This is clang-cl, which takes Clang's own flags only with a prefix.
+    list(TRANSFORM flags PREPEND /clang:)
+  endif()
+  target_compile_options(${name} PRIVATE ${flags})
   target_link_libraries(_kernels PRIVATE ${name})
 endfunction()
 

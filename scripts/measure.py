@@ -17,8 +17,8 @@ from torch import Tensor
 
 import ssrt
 from ssrt.cli import main
-from ssrt.evaluation.datasets import as_image, as_tensor, read_views
-from ssrt.evaluation.discovery import find_scenes
+from ssrt.datasets.discovery import find_scenes
+from ssrt.datasets.scenes import as_image, as_tensor, read_views
 from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for

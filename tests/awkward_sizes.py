@@ -1,17 +1,17 @@
 """Run every kernel of the module at sys.argv[1] on awkward sizes, and print the instruction sets done."""
 
-import importlib.util
 import os
 import sys
 
 import torch
+from emulated import NAME, load_kernels
 from helpers import random_model
 from oracle import random_guide
 
 from ssrt.engines import create_engine, pipeline
 from ssrt.engines.native import library, merge
-from ssrt.engines.trainable import Trainable
 from ssrt.progress import ignore
+from ssrt.training.kernels import Trainable
 
 CASES = [
     ({"neighbourhood": 9, "window": 4}, (1, 1), 2),
@@ -24,9 +24,7 @@ CASES = [
 
 
 def main():
-    spec = importlib.util.spec_from_file_location("ssrt.engines.native._kernels", sys.argv[1])
-    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[spec.name])
+    sys.modules[NAME] = load_kernels(sys.argv[1])
     # The engine's own arrays have slack for alignment, which would hide a small overrun.
     pipeline.allocate = merge.allocate = lambda device, *shape: torch.empty(shape)
     merge.BAND_BYTES = 1
@@ -35,9 +33,9 @@ def main():
         os.environ[library.LIMIT] = name
         for settings, size, search in CASES:
             engine = create_engine(random_model(**settings), "native", "cpu", "auto")
-            assert engine.kernels.name == name
+            assert engine.upsampler.kernels.name == name
             assert engine(torch.rand(2, 3, *size), search, ignore).isfinite().all()
-            Trainable(random_model(**settings), torch.float32, engine="native")(
+            Trainable(random_model(**settings), engine.precision, engine="native")(
                 torch.rand(2, 3, *size), [1, 0]
             ).sum().backward()
         print(name)

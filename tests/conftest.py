@@ -1,10 +1,12 @@
 import os
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
 import torch
+from emulated import NAME, emulated_kernels, load_kernels
 from helpers import missing, noise, random_model
 from PIL import Image
 
@@ -14,6 +16,7 @@ from ssrt.engines.native.library import LIMIT, instruction_sets
 
 # Before anything imports onnxruntime, Ray or Selenium.
 os.environ |= {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "SE_AVOID_STATS": "true",
@@ -27,11 +30,22 @@ if find_spec("triton") and not torch.cuda.is_available():
         import_module("triton.language")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kernels", help="test this build of the native kernels, not the installed one")
+    parser.addoption("--arm-python", help="run them in this aarch64 Python, under qemu")
+
+
+def pytest_configure(config):
+    if path := config.getoption("--kernels"):
+        python = config.getoption("--arm-python")
+        sys.modules[NAME] = emulated_kernels(python, path) if python else load_kernels(path)
+
+
 @pytest.fixture
 def engine(request, monkeypatch):
     """The engine for a parameter: `torch`, or an instruction set that the native one is then held to."""
-    if request.param == "torch":
-        return "torch"
+    if request.param in ("torch", "plain"):
+        return request.param
     try:
         here = instruction_sets()
     except ssrt.SSRTError as error:

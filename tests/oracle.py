@@ -86,8 +86,8 @@ def assert_engine_equals_model(model, engine, height, width, search, device="cpu
     views, guided = torch.rand(2, 3, height, width), isinstance(search, Guide)
     with pytest.MonkeyPatch.context() as patch, torch.no_grad():
         prepared = create_engine(model, engine, device, "fp32")
-        assert engine in (prepared.name, "auto")
-        for merge in {type(step.merge) for step in prepared.steps if hasattr(step.merge, "match")}:
+        assert prepared.name == engine
+        for merge in {type(step.run) for step in prepared.steps if hasattr(step.run, "match")}:
             patch.setattr(merge, "match", recording(merge.match))
         patch.setattr(model_merge, "best_matches", replay)
         if guided:

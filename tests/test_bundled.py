@@ -9,8 +9,8 @@ from PIL import Image
 import ssrt
 from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
 from ssrt.jobs.demo import EXAMPLE
-from ssrt.training.data.camera import CameraScene
 from ssrt.training.reading import read_recipe
+from ssrt.training.validation import DegradedScene
 
 ON_THE_EXAMPLE = {
     ("clean", 2): 30.73,
@@ -38,7 +38,7 @@ def test_the_weights_score_on_middlebury(cli):
 def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
     upscale = ssrt.load(name, scale=scale, precision="fp32")
     assert evaluate(upscale, [EXAMPLE]).pair.psnr == pytest.approx(ON_THE_EXAMPLE[name, scale], abs=0.02)
-    suited = EXAMPLE if name == "clean" else CameraScene(EXAMPLE.name, EXAMPLE.truth)
+    suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=read_recipe(f"{name}-x{scale}"))
     assert psnr_and_stereo_gain(upscale, [suited])[1] > 0.1
     assert read_recipe(f"{name}-x{scale}").model == ssrt.load_weights(name, scale=scale).config
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import write_pictures
 
-from ssrt.evaluation.discovery import find_pictures
+from ssrt.datasets.discovery import find_pictures
 
 LAYOUTS = {
     "Flickr1024": ("Train/001", "Train/001_L.png", "Train/001_R.png", []),

@@ -8,7 +8,7 @@ from helpers import random_model, random_settings
 from oracle import FLOAT32_ENGINES, assert_engine_equals_model, random_guide, thin_bands
 
 import ssrt
-from ssrt.engines import hardware, native
+from ssrt.engines import hardware
 from ssrt.engines.torch.convolution import FoldedProjection
 
 each_engine = pytest.mark.parametrize("engine", FLOAT32_ENGINES, indirect=True)
@@ -20,8 +20,6 @@ def test_any_network_in_the_thinnest_bands(engine, seed, monkeypatch):
     thin_bands(monkeypatch)
     draw = random.Random(seed)
     model = random_model(seed, **random_settings(seed))
-    if native.obstacle(model.config, torch.device("cpu"), "fp32"):
-        engine = "auto"
     size = draw.randint(17, 60), draw.randint(17, 80)
     assert_engine_equals_model(model, engine, *size, draw.choice([0, 0, 1, 3]))
 
@@ -55,19 +53,31 @@ def test_the_engine_is_a_snapshot_and_leaves_the_model_alone(engine):
     torch.testing.assert_close(upscale(*views), first, atol=0, rtol=0)
 
 
-def test_running_out_of_gpu_memory_retries_in_thinner_bands(monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        MemoryError(),
+        RuntimeError("MPS backend out of memory (MPS allocated: 9 GB)"),
+    ],
+    ids=["cuda", "numpy", "mps"],
+)
+def test_running_out_of_memory_retries_in_thinner_bands(error, monkeypatch):
     upscale, views = ssrt.load(random_model(merges=0), engine="torch"), torch.rand(2, 3, 100, 100)
     expected, apply, most_rows = upscale(*views), FoldedProjection.apply, 40
 
     def scarce(self, rows):
         if len(rows) > most_rows:
-            raise torch.OutOfMemoryError
+            raise error
         return apply(self, rows)
 
     monkeypatch.setattr(FoldedProjection, "apply", scarce)
     torch.testing.assert_close(upscale(*views), expected, atol=1e-5, rtol=0)
     most_rows = 0
     with pytest.raises(ssrt.SSRTError, match="memory ran out"):
+        upscale(*views)
+    error = RuntimeError("something else")
+    with pytest.raises(RuntimeError, match="something else"):
         upscale(*views)
 
 

@@ -8,9 +8,9 @@ from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import ssrt
-from ssrt.evaluation.datasets import read_views
-from ssrt.evaluation.discovery import find_scenes
-from ssrt.evaluation.downscale import downscale
+from ssrt.datasets.discovery import find_scenes
+from ssrt.datasets.downscale import downscale
+from ssrt.datasets.scenes import read_views
 from ssrt.evaluation.metrics import psnr, ssim
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 

@@ -11,8 +11,8 @@ from helpers import PARITY, ROOT, random_model, random_settings
 from test_parity import CASES, load_case
 
 import ssrt
-from ssrt.engines.onnx.network import to_onnx
-from ssrt.engines.onnx.runtime import open_session
+from ssrt.export.network import to_onnx
+from ssrt.export.runtime import open_session
 
 
 @pytest.mark.parametrize(("name", "search"), CASES)

@@ -31,14 +31,14 @@ def test_bench_reports_consistent_rates(cli, monkeypatch):
     options = ["bench", "--device=cpu", "--precision=fp32"]
     report = json.loads(cli(*options, "--plain", "--json").out)
     engines = [each["name"] for each in json.loads(cli("info", "--json").out)["engines"] if each["available"]]
-    assert [each["engine"] for each in report["results"]] == [*engines, "plain", "onnxruntime"]
+    assert [each["engine"] for each in report["results"]] == [*engines, "onnxruntime"]
     assert report["bundled"][0]["megapixels_per_second"] > 0
     for each in report["results"]:
         assert each["share"] == pytest.approx(0.5 / each["seconds"] / each["matmul_gflops"])
         assert each["peak_memory_mb"] > 0
         assert ("feed_forward" in each["kernel_seconds"]) == (each["engine"] == "native")
     assert [(each["activation_checkpointing"], each["engine"]) for each in report["training"]] == [
-        (on, engine) for on in (False, True) for engine in engines
+        (on, engine) for on in (False, True) for engine in engines[:-1]
     ]
     for each in report["training"]:
         assert each["matmul_gflop"] == pytest.approx(each["seconds"] * each["matmul_gflops"])

@@ -10,6 +10,7 @@ from helpers import random_model
 from PIL import Image
 
 import ssrt
+from ssrt.engines.parts import branches_of
 from ssrt.evaluation.consistency import consistency
 from ssrt.evaluation.inspection import attention_distances, inspect
 from ssrt.jobs.demo import EXAMPLE
@@ -40,7 +41,7 @@ def test_attention_distance_by_its_definition():
     block, features = random_model().stages[0].blocks[1], torch.randn(8, 12, 32)
     window = block.attention.project(block.attention_norm(features[None]))[0, 4:8, 8:12].flatten(0, 1)
     expected = sum(key * F.cosine_similarity(window[:, 3], window[:, 16 + key], dim=0) for key in range(16))
-    torch.testing.assert_close(attention_distances(block, features)[1, 2, 3], expected)
+    torch.testing.assert_close(attention_distances(branches_of(block)[0], features)[1, 2, 3], expected)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from helpers import TINY, random_model
 
 import ssrt
 from ssrt.training.data.batches import Batch
+from ssrt.training.initialise import deepen
 from ssrt.training.learner import Learner, stage_factors
 from ssrt.training.muon import Muon
 from ssrt.training.optimisers import build_optimisers, learning_rate
@@ -90,3 +91,18 @@ def test_the_rate_warms_up_then_follows_a_cosine():
     assert [learning_rate(settings, step, step / 100) for step in (0, 50, 100)] == pytest.approx(
         [0.25, 0.6, 0.2]
     )
+
+
+def test_the_rate_can_hold_before_it_falls():
+    settings = Optimiser(rate=1.0, final_rate=0, hold=0.8)
+    assert [learning_rate(settings, 0, share) for share in (0, 0.8, 0.9, 1)] == pytest.approx([1, 1, 0.5, 0])
+    assert learning_rate(Optimiser(rate=1.0, hold=1), 0, 1) == 1
+
+
+def test_deepened_weights_give_the_same_result():
+    model, views = random_model(stages=3), torch.rand(2, 1, 3, 8, 12)
+    expected, deeper = model(*views), deepen(model, 6)
+    assert (len(deeper.stages), deeper.config.merging_stages) == (6, [1, 3])
+    torch.testing.assert_close(deeper(*views), expected, atol=0, rtol=0)
+    with pytest.raises(ssrt.SSRTError, match="a multiple of"):
+        deepen(model, 4)

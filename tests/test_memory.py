@@ -1,6 +1,7 @@
 """A pair that cannot fit is refused, with a size that can."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -23,10 +24,21 @@ def test_the_suggested_size_fits_and_a_larger_one_does_not(monkeypatch):
         memory.require_memory(upscale._engine, width + 2, height + 2)
 
 
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
 @pytest.mark.parametrize(("limit", "binds"), [("1000\n", True), ("max\n", False)])
-def test_a_containers_limit_counts(limit, binds, tmp_path, monkeypatch):
+def test_a_containers_limit_counts(name, limit, binds, tmp_path, monkeypatch):
     if memory.sys.platform != "linux":
         pytest.skip("containers are Linux's")
     monkeypatch.setattr(memory, "CGROUP", tmp_path)
-    (tmp_path / "memory.max").write_text(limit)
+    (tmp_path / "memory").mkdir()
+    (tmp_path / name).write_text(limit)
     assert (memory.free_bytes(torch.device("cpu")) == 0) == binds
+
+
+def test_swap_is_not_an_apple_gpus_memory(monkeypatch):
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(available=5e9))
+    monkeypatch.setattr(memory.psutil, "swap_memory", lambda: SimpleNamespace(free=50e9))
+    monkeypatch.setattr(torch.mps, "current_allocated_memory", lambda: 1e9)
+    for allowed, free in [(20e9, 5e9), (4e9, 3e9)]:
+        monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda allowed=allowed: allowed)
+        assert memory.free_bytes(torch.device("mps")) == free

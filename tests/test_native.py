@@ -10,7 +10,7 @@ from helpers import ROOT, program, random_model, random_settings, run
 
 import ssrt
 from ssrt.engines.native import library
-from ssrt.engines.trainable import native
+from ssrt.training.kernels import Trainable
 
 needs_native = pytest.mark.parametrize("engine", ["baseline"], indirect=True)
 
@@ -27,11 +27,11 @@ def test_threads_change_nothing(engine, monkeypatch):
 
 @needs_native
 def test_threads_change_no_gradient(engine, monkeypatch):
-    block, features, results = random_model().stages[0].blocks[0], torch.randn(6, 8, 12, 32), []
+    model, views, results = random_model(), torch.rand(6, 3, 8, 12), []
+    network = Trainable(model, "fp32", engine=engine)
     for threads in (1, 4):
         monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
-        loss = native.attend(library.Kernels("fp32"), block, features).square().sum()
-        results.append(torch.autograd.grad(loss, list(block.attention.parameters())))
+        results.append(torch.autograd.grad(network(views, [1, 1]).square().sum(), list(model.parameters())))
     torch.testing.assert_close(*results, atol=0, rtol=0)
 
 
@@ -49,19 +49,16 @@ def test_bf16_is_close_on_any_network(engine, seed):
 def test_auto_falls_back_where_a_choice_by_name_is_refused(engine):
     chosen = ssrt.load(random_model(), device="cpu")
     assert (chosen.engine, chosen.precision) == (engine, "fp32")
-    for model, precision, cause in [
-        (random_model(channel_attention="global"), "auto", "global"),
-        (random_model(cross_attention="pixel"), "auto", "pixel-wise"),
-        (random_model(), "bf16", "AVX-512 bf16"),
-    ]:
-        assert ssrt.load(model, precision=precision).engine == "torch"
-        with pytest.raises(ssrt.SSRTError, match=cause):
-            ssrt.load(model, engine=engine, precision=precision)
+    assert ssrt.load(random_model(), device="cpu", precision="bf16").engine == "torch"
+    with pytest.raises(ssrt.SSRTError, match="AVX-512 bf16"):
+        ssrt.load(random_model(), engine=engine, precision="bf16")
 
 
 @needs_native
-def test_unfit_arrays_never_reach_a_kernel(engine):
-    layer = ssrt.load(random_model(), engine=engine)._engine.steps[0].layers[0]
+def test_unfit_arrays_never_reach_a_kernel(engine, pytestconfig):
+    if pytestconfig.getoption("--arm-python"):
+        pytest.skip("errors do not come back from the emulator")
+    layer = ssrt.load(random_model(), engine=engine)._engine.steps[0].run
     source = torch.zeros(8, 8, 32)
     with pytest.raises(ValueError, match="unfit features"):
         layer(source, torch.zeros(4, 8, 32))
@@ -79,18 +76,13 @@ def test_python_regains_control_after_a_bounded_number_of_pixels(engine, monkeyp
         heights.append(band.stop - band.start)
         call(self, kernel, band, *arguments)
 
+    upscale = ssrt.load(random_model(merges=0), engine=engine)
     monkeypatch.setattr(library.Kernels, "call", record)
-    ssrt.load(random_model(merges=0), engine=engine)(*torch.rand(2, 3, 64, 100))
+    upscale(*torch.rand(2, 3, 64, 100))
     assert max(heights) == 8
 
 
-def test_the_baseline_compiles_for_arm(tmp_path):
-    sources = [ROOT / "csrc" / name for name in ("kernels.cpp", "targets.cpp", "threads.cpp")]
-    flags = ["-std=c++17", "-O1", "-Wall", "-Werror", "-DSSRT_TARGET=baseline", "-fPIC", "-Wl,--no-undefined"]
-    run(program("aarch64-linux-gnu-g++"), *flags, *sources, "-shared", "-o", tmp_path / "kernels.so")
-    assert (tmp_path / "kernels.so").read_bytes()[18] == 183  # ELF's number for AArch64.
-
-
+@pytest.mark.toolchain
 @pytest.mark.skipif(sys.platform != "linux", reason="preloads the sanitisers as on Linux")
 def test_the_kernels_under_the_sanitisers(tmp_path):
     compiler, cmake = program("g++"), program("cmake")

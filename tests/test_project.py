@@ -18,8 +18,10 @@ LAYERS = [
     ["cli"],
     ["web"],
     ["jobs"],
-    ["training", "evaluation"],
+    ["training", "evaluation", "export"],
+    ["datasets"],
     ["upscaler"],
+    ["geometry"],
     ["engines"],
     ["weights"],
     ["model"],
@@ -58,6 +60,7 @@ def test_every_public_name_exists():
     assert [getattr(ssrt, name).__name__ for name in ssrt.__all__] == ssrt.__all__
 
 
+@pytest.mark.toolchain
 def test_without_a_compiler_the_wheel_runs_the_demo_and_says_what_it_lacks(tmp_path):
     def run(*arguments, **variables):
         environment = os.environ | {"SSRT_REQUIRE_NATIVE": "0"} | variables

@@ -12,7 +12,10 @@ from ssrt.training.recipe import Optimiser
 def test_each_bundled_recipe_takes_a_step(cli, data, name):
     Path("small.toml").write_text(f"base = '{name}'\ndata = {{ batch = 2, height = 4, width = 8 }}")
     assert cli("train", "small.toml", "--data=data", "-o", "run", "--steps=1").code == 0
-    assert ssrt.load_weights("run/model.safetensors").config == read_recipe(name).model
+    recipe, config = read_recipe(name), ssrt.load_weights("run/model.safetensors").config
+    assert config == (
+        replace(recipe.model, stages=recipe.deepen_to, merges=5) if recipe.deepen_to else recipe.model
+    )
 
 
 @pytest.mark.parametrize("scale", [2, 4])
@@ -40,6 +43,9 @@ def test_a_recipe_changes_its_base_which_lies_beside_it(tmp_path):
         ("[data]\nbatch = '4'", "batch must be of type int"),
         ("[model]\nwindow = 5", "window must be even"),
         ("data.mixup = 1.5", "mixup must be from 0 to 1"),
+        ("camera.blur = 2", "blur must be a list of two numbers"),
+        ("camera.quality = [0, 50]", "quality must be within 1 to 100"),
+        ("model.blocks = 'natb+mine'", "names of natb, tatb"),
         ("optimiser.rate = nan", "rate must be"),
         ("optimiser.name = 'sgd'", "muon"),
         ("model = 3", "expected a table"),

@@ -1,24 +1,20 @@
-"""Batches made on the device, sittings, and the script that uses both."""
+"""Batches made on the device, runs that stop and go on, and the script that uses both."""
 
-import io
 import json
 import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from helpers import ROOT, run
-from PIL import Image
 
 import ssrt
-from ssrt.evaluation.datasets import as_tensor, read_views
-from ssrt.evaluation.downscale import downscale
-from ssrt.evaluation.metrics import psnr
+from ssrt.datasets.camera import filters
+from ssrt.datasets.downscale import downscale
+from ssrt.datasets.scenes import as_tensor
 from ssrt.media.example import VIEWS
-from ssrt.training.data import resident_camera
 from ssrt.training.data.batches import Batches
 from ssrt.training.data.resident import ResidentBatches
 from ssrt.training.data.shelf import fill_shelf
@@ -50,13 +46,20 @@ def test_inputs_are_matlabs_downscale_of_the_truth(shelf, scale):
 
 @pytest.mark.parametrize(
     ("data", "share"),
-    [({}, 0), ({"overlap": True}, 0), ({}, 1), ({"degradation": "camera"}, 0), ({"mixup": 1}, 0)],
+    [
+        ({}, 0),
+        ({"overlap": True}, 0),
+        ({}, 1),
+        ({"degradation": "camera"}, 0),
+        ({"mixup": 1}, 0),
+        ({"candidates": 3}, 0.5),
+    ],
     ids=str,
 )
 def test_batches_are_like_the_usual_ones(shelf, data, share):
     def measures(batch):
         inputs, truth = (each.flatten(0, 1) * 255 for each in batch)
-        flaws = inputs - resident_camera.downscale(truth, 2)
+        flaws = inputs - filters.downscale(truth, 2)
         return [each.abs().mean().item() for each in (batch.truth.diff(dim=0) * 255, truth.diff(), flaws)]
 
     recipe = Recipe(model=ssrt.Config(scale=2), synthetic=Synthetic(share=share, disparity=2))
@@ -68,16 +71,7 @@ def test_batches_are_like_the_usual_ones(shelf, data, share):
     assert measures(resident) == pytest.approx(measures(usual), rel=0.15, abs=0.05)
 
 
-@pytest.mark.parametrize(("kind", "name"), [(0, "4:2:0"), (1, "4:2:2"), (2, "4:4:4")])
-def test_the_jpeg_is_like_pillows(kind, name):
-    view = read_views(VIEWS)[0][:100, :150]
-    Image.fromarray(view).save(file := io.BytesIO(), "JPEG", quality=70, subsampling=name)
-    original, real = as_tensor([view, np.array(Image.open(file))])
-    ours = resident_camera.jpeg(255 * original[None], np.array([70]), np.array([kind]))[0] / 255
-    assert psnr(ours, real) > psnr(original, real) + 8
-
-
-def test_sittings_add_up_to_an_unbroken_run(cli, data):
+def test_stretches_add_up_to_an_unbroken_run(cli, data):
     command = ["train", "smoke", "--data=data", "--steps=2", "--resident", "-o"]
     cli(*command, "whole")
     for step in (1, 2):

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 import ssrt
-from ssrt.engines.search import list_candidates
+from ssrt.engines.search import locate_search
 from ssrt.evaluation.metrics import psnr
 from ssrt.jobs.demo import EXAMPLE
 from ssrt.upscaler.alignment import RECTIFIED, estimate_guide
@@ -59,7 +59,7 @@ def test_the_candidates_follow_offsets_that_vary_across_the_picture(roll, dispar
     grid = torch.stack([(x + disparity + 0.5) / width, (y - roll * (x - width / 2) + 0.5) / height], dim=-1)
     right = F.grid_sample(left[None], 2 * grid[None] - 1, align_corners=False)[0]
     guide = estimate_guide(torch.stack([left, right]))
-    for view, where in enumerate(list_candidates(guide, height, width, torch.device("cpu"))):
+    for view, where in enumerate(locate_search(guide, height, width, torch.device("cpu")).candidates):
         assert where.starts.shape[-1] <= 4
         assert where.span <= 50
         for own in range(170, width - 170, 20):

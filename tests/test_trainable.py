@@ -7,9 +7,9 @@ import pytest
 import torch
 from helpers import random_model, random_settings
 
-from ssrt.engines.trainable import Trainable
 from ssrt.model import merge
 from ssrt.model.layers import planes
+from ssrt.training.kernels import Trainable
 
 
 def outputs_and_gradients(model, run):
@@ -48,7 +48,7 @@ def assert_same(model, plain, fast):
 def test_any_network_and_size(seed, engine):
     draw, model = random.Random(seed), random_model(seed, **random_settings(seed))
     views = torch.rand(draw.choice([2, 4]), 3, draw.randint(1, 24), draw.randint(1, 30))
-    trainable = Trainable(model, torch.float32, engine=engine, recompute=seed % 2 == 0)
+    trainable = Trainable(model, "fp32", engine=engine, recompute=seed % 2 == 0)
     assert_same(model, lambda: torch.cat(model(*views.chunk(2))), lambda: trainable(views, [1, 1]))
 
 
@@ -60,7 +60,7 @@ def test_a_factor_scales_the_change_of_a_stage_with_its_merge():
         features = features + 1.25 * (model.stages[0](features) - features)
         return model.add_detail(views, model.upsampler(planes(features)))
 
-    assert_same(model, plain, lambda: Trainable(model, torch.float32)(views, [1.25, 0]))
+    assert_same(model, plain, lambda: Trainable(model, "fp32")(views, [1.25, 0]))
 
 
 @pytest.mark.parametrize("engine", ["torch", "avx512bf16"], indirect=True)
@@ -68,8 +68,8 @@ def test_a_factor_scales_the_change_of_a_stage_with_its_merge():
 def test_bf16_gradients_point_the_same_way(engine, channels, size):
     model, views = random_model(stages=1, channels=channels), torch.rand(2, 3, *size)
     exact, rounded = (
-        outputs_and_gradients(model, partial(Trainable(model, dtype, engine=engine), views, [1]))[1]
-        for dtype in (torch.float32, torch.bfloat16)
+        outputs_and_gradients(model, partial(Trainable(model, precision, engine=engine), views, [1]))[1]
+        for precision in ("fp32", "bf16")
     )
     for name, gradient in exact.items():
         assert 0 < (rounded[name] - gradient).norm() < 0.1 * gradient.norm(), name
@@ -81,7 +81,7 @@ def test_checkpointing_keeps_a_small_share_of_the_activations():
     def kept_bytes(recompute):
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda kept: sizes.append(kept.nbytes), lambda _: None):
-            Trainable(model, torch.float32, recompute=recompute)(views, [1, 1])
+            Trainable(model, "fp32", recompute=recompute)(views, [1, 1])
         return sum(sizes)
 
     assert kept_bytes(True) < kept_bytes(False) / 10

@@ -84,8 +84,7 @@ def test_the_checkpoint_alone_restores_a_folder(cli):
 
 
 def test_two_processes_match_one(cli):
-    # Three pairs make unequal shares. Muon rounds to bf16, and so would magnify the sums' rounding.
-    Path("recipe.toml").write_text(RECIPE.replace("muon", "adamw") + "data.batch = 3")
+    Path("recipe.toml").write_text(RECIPE + "data.batch = 3")  # Three pairs make unequal shares.
     command = [*COMMAND, "--steps=12", "--val=data", "--micro-batch=1", "-o"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     two = subprocess.run(

@@ -9,7 +9,7 @@ from helpers import noise, write_pictures
 from PIL import Image
 from skimage.registration import phase_cross_correlation
 
-from ssrt.evaluation.downscale import downscale
+from ssrt.datasets.downscale import downscale
 from ssrt.training.data.batches import Batches
 from ssrt.training.data.patches import augment
 from ssrt.training.data.shelf import fill_shelf, find_training_files

@@ -14,9 +14,12 @@ from oracle import assert_engine_equals_model, random_guide, thin_bands
 from test_parity import CASES, load_case
 
 import ssrt
-from ssrt.engines.search import list_candidates
-from ssrt.engines.trainable import Trainable
-from ssrt.engines.triton import readiness
+from ssrt.engines import create_engine
+from ssrt.engines.hardware import exact_float32
+from ssrt.engines.parts import Searching, branches_of
+from ssrt.engines.search import locate_search
+from ssrt.progress import ignore
+from ssrt.training.kernels import Trainable
 
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
@@ -28,7 +31,6 @@ def branches(monkeypatch):
     if find_spec("triton") is None:
         missing("Triton")
     monkeypatch.setenv("TRITON_INTERPRET", "0" if GPU else "1")
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     from triton.runtime import interpreter
 
     from ssrt.engines.triton import branches
@@ -36,7 +38,8 @@ def branches(monkeypatch):
     # Checking each sum of indices for overflow would take most of the interpreter's time.
     builder = interpreter.interpreter_builder
     monkeypatch.setattr(builder, "options", replace(builder.options, sanitize_overflow=False))
-    return branches
+    with exact_float32():
+        yield branches
 
 
 def assert_same(module, source, ours, plain, tolerance=1e-4):
@@ -69,7 +72,10 @@ def block_of(index, **settings):
 def test_neighbourhood_attention(branches, side, channels, size):
     block = block_of(0, neighbourhood=side, channels=channels)
     assert_same(
-        block, torch.randn(2, *size, channels), branches.attention(block, torch.float32), block.attend
+        block,
+        torch.randn(2, *size, channels),
+        branches.neighbourhood_attention(branches_of(block)[0], "fp32"),
+        block.attend,
     )
 
 
@@ -80,7 +86,10 @@ def test_neighbourhood_attention(branches, side, channels, size):
 def test_channel_attention(branches, side, channels, heads, size):
     block = block_of(1, window=side, channels=channels, channel_heads=heads)
     assert_same(
-        block, torch.randn(2, *size, channels), branches.attention(block, torch.float32), block.attend
+        block,
+        torch.randn(2, *size, channels),
+        branches.channel_attention(branches_of(block)[0], "fp32"),
+        block.attend,
     )
 
 
@@ -88,7 +97,10 @@ def test_channel_attention(branches, side, channels, heads, size):
 def test_the_gated_feed_forward(branches, channels, size):
     block = block_of(0, channels=channels, feed_forward=2.66)
     assert_same(
-        block, torch.randn(2, *size, channels), branches.feed_forward(block, torch.float32), block.feed
+        block,
+        torch.randn(2, *size, channels),
+        branches.feed_forward(branches_of(block)[1], "fp32"),
+        block.feed,
     )
 
 
@@ -97,11 +109,10 @@ def test_the_gated_feed_forward(branches, channels, size):
 )
 def test_the_merge(branches, search, channels, size):
     layer = random_model(channels=channels).stages[0].merge.to(DEVICE)
-    where = list_candidates(search, *size, torch.device(DEVICE))[0]
     assert_same(
         layer,
         torch.randn(2, *size, channels),
-        lambda features: branches.cross_merge(layer, features, where, torch.float32),
+        lambda features: branches.cross_merge(Searching(layer), "fp32", features, search),
         lambda features: layer(features, search),
     )
 
@@ -123,10 +134,10 @@ def test_bands_and_guides_are_exact(seed, monkeypatch):
     assert_engine_equals_model(model, "triton", *size, [1, random_guide(seed), 3][seed], DEVICE)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-3), (torch.bfloat16, 0.15)])
-def test_training_gradients(dtype, tolerance):
-    model = random_model(stages=2 if dtype == torch.float32 else 1).to(DEVICE)
-    factors, network = [1] * len(model.stages), Trainable(model, dtype, engine="triton", recompute=True)
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.15)])
+def test_training_gradients(precision, tolerance):
+    model = random_model(stages=2 if precision == "fp32" else 1).to(DEVICE)
+    factors, network = [1] * len(model.stages), Trainable(model, precision, engine="triton", recompute=True)
     views = torch.rand(2, 3, 8, 12)
     assert_same(
         model, views, lambda x: network(x, factors), lambda x: torch.cat(model(*x.chunk(2))), tolerance
@@ -136,14 +147,15 @@ def test_training_gradients(dtype, tolerance):
 def test_the_trainer_takes_the_engine(cli, data):
     Path("tiny.toml").write_text("base = 'smoke'\ndata = { batch = 1, height = 4, width = 8 }")
     result = cli("train", "tiny.toml", "--data=data", "-o", "run", "--steps=1", "--engine=triton")
-    assert (result.code, "triton engine" in result.err) == (0, True)
+    assert result.code == 0, result.err
+    assert "triton engine" in result.err
 
 
 def test_the_operators_suit_autocast_and_the_compiler(branches):
     def rand(*shape):
         return torch.randn(shape, device=DEVICE, requires_grad=True)
 
-    where = list_candidates(0, 4, 8, torch.device(DEVICE))[0]
+    where = locate_search(0, 4, 8, torch.device(DEVICE)).candidates[0]
     for operator, arguments in [
         (branches.depthwise, (rand(1, 3, 4, 32), rand(10, 32), True)),
         (branches.neighbourhood, (rand(1, 4, 4, 96), rand(1, 5, 5), rand(1))),
@@ -152,8 +164,9 @@ def test_the_operators_suit_autocast_and_the_compiler(branches):
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
     block = block_of(0)
+    branch = branches_of(block)[0]
     compiled = torch.compile(
-        lambda x: branches.attention(block, torch.float32)(x),
+        lambda x: branches.neighbourhood_attention(branch, "fp32")(x),
         backend="inductor" if GPU else "aot_eager",
         fullgraph=True,
     )
@@ -164,7 +177,7 @@ def test_the_operators_suit_autocast_and_the_compiler(branches):
 
 @needs_gpu
 def test_a_cuda_graph_replays_the_network():
-    network = Trainable(random_model().cuda(), torch.bfloat16, engine="triton").requires_grad_(False)
+    network = Trainable(random_model().cuda(), "bf16", engine="triton").requires_grad_(False)
     views, graph = torch.rand(2, 3, 16, 24, device="cuda"), torch.cuda.CUDAGraph()
     network(views, [1, 1])
     with torch.cuda.graph(graph):
@@ -172,6 +185,19 @@ def test_a_cuda_graph_replays_the_network():
     views.copy_(torch.rand_like(views))
     graph.replay()
     torch.testing.assert_close(replayed, network(views, [1, 1]))
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["torch", "triton"])
+def test_a_cuda_graph_replays_an_engine(name):
+    engine = create_engine(random_model(), name, "cuda", "auto")
+    views, graph = torch.rand(2, 3, 16, 24, device="cuda"), torch.cuda.CUDAGraph()
+    engine(views, 1, ignore)
+    with torch.cuda.graph(graph):
+        replayed = engine(views, 1, ignore)
+    views.copy_(torch.rand_like(views))
+    graph.replay()
+    torch.testing.assert_close(replayed, engine(views, 1, ignore))
 
 
 @needs_gpu
@@ -185,7 +211,7 @@ def test_ddp_wraps_the_kernels(tmp_path):
     alone = copy.deepcopy(model)
     torch.distributed.init_process_group("gloo", (tmp_path / "meet").as_uri(), rank=0, world_size=1)
     try:
-        wrapped = torch.nn.parallel.DistributedDataParallel(Trainable(model, torch.float32, engine="triton"))
+        wrapped = torch.nn.parallel.DistributedDataParallel(Trainable(model, "fp32", engine="triton"))
         wrapped(views, [1]).mean().backward()
     finally:
         torch.distributed.destroy_process_group()
@@ -194,23 +220,25 @@ def test_ddp_wraps_the_kernels(tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["wrong", "crash"])
-def test_a_failed_self_check_warns_and_falls_back(branches, fault, monkeypatch, caplog):
+def test_a_wrong_kernel_is_refused(branches, fault, monkeypatch):
     right = branches.dual_window
     monkeypatch.setattr(branches, "dual_window", lambda *given: -right(*given) if fault == "wrong" else 1 / 0)
-    monkeypatch.setattr("ssrt.engines.triton.passes_self_check", readiness.passes_self_check.__wrapped__)
-    assert ssrt.load(random_model(), engine="triton", device=DEVICE).engine == "torch"
-    assert {"wrong": "attention differs", "crash": "ZeroDivisionError"}[fault] in caplog.text
+    with pytest.raises(
+        ssrt.SSRTError, match={"wrong": "ChannelAttention differs", "crash": "ZeroDivision"}[fault]
+    ):
+        ssrt.load(random_model(), engine="triton", device=DEVICE)
 
 
-def test_auto_keeps_away_and_what_cannot_run_is_refused(monkeypatch):
+def test_auto_keeps_away_and_what_cannot_run_is_refused(monkeypatch, caplog):
     assert ssrt.load(random_model(), device=DEVICE).engine != "triton"
-    with pytest.raises(ssrt.SSRTError, match="neighbourhoods up to 9"):
-        ssrt.load(random_model(neighbourhood=11), engine="triton")
+    ssrt.load(random_model(neighbourhood=11, stages=1, blocks="natb"), engine="triton", device=DEVICE)
+    assert "as they are written: NeighbourhoodAttention" in caplog.text
     monkeypatch.delenv("TRITON_INTERPRET")
     with pytest.raises(ssrt.SSRTError, match="NVIDIA GPU"):
         ssrt.load(random_model(), engine="triton", device="cpu")
 
 
+@pytest.mark.toolchain
 @pytest.mark.skipif(GPU, reason="the other tests compile the kernels")
 @pytest.mark.parametrize("capability", [80, 90])
 def test_every_kernel_compiles_within_shared_memory(capability):

@@ -7,9 +7,9 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from ssrt.engines.search import list_candidates
+from ssrt.engines.search import locate_search
+from ssrt.engines.triton.branches import WIDEST_HEAD
 from ssrt.engines.triton.kernels import channel, depthwise, match, neighbourhood
-from ssrt.engines.triton.readiness import WIDEST_HEAD
 
 TYPES = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32"}
 
@@ -36,7 +36,7 @@ def compile_instead(kernel, grid, *arguments, **settings):
 def main():
     for module in (channel, depthwise, match, neighbourhood):
         module.launch = compile_instead
-    where = list_candidates(1, 16, 16, torch.device("cpu"))[0]
+    where = locate_search(1, 16, 16, torch.device("cpu")).candidates[0]
     # The paper's network, and the widest heads in the precision that takes most room.
     for dtype, channels in ((torch.bfloat16, 64), (torch.float32, 4 * WIDEST_HEAD)):
         qkv = torch.zeros(1, 16, 16, 3 * channels, dtype=dtype, requires_grad=True)

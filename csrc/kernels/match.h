@@ -39,7 +39,7 @@ class MatchWorker {
   }
 
  private:
-  static constexpr int VECTORS = COLUMNS / LANES, GROUP = LANES == 16 ? 8 : 4;
+  static constexpr int VECTORS = COLUMNS / LANES, GROUP = REGISTERS == 32 ? 8 : 4;
   static constexpr int KEY_COLUMNS = 96, KEYS = KEY_COLUMNS - 2;
 
   // The three cells around row y of cells, moved down by `shift` pixels cyclically.

@@ -6,8 +6,8 @@
 namespace ssrt {
 namespace {
 
-// Pixels whose sums for two vectors of outputs stay in registers: 32 with AVX-512, and 16 elsewhere.
-constexpr int ROWS = LANES == 16 ? 8 : 6;
+// Pixels whose sums for two vectors of outputs stay in registers, beside the weights and the inputs.
+constexpr int ROWS = REGISTERS == 32 ? 8 : 6;
 
 constexpr int BLOCK = 16;
 

@@ -55,7 +55,7 @@ class Projector {
 
  private:
   // A strip with the column on either side is 66 pixels.
-  static constexpr int HALO_ROWS = LANES == 16 ? 11 : 6;
+  static constexpr int HALO_ROWS = REGISTERS == 32 ? 11 : 6;
   static constexpr float EPSILON = 1e-5f;
 
   bool inside(Index y) const { return 0 <= y && y < source_.height; }

@@ -7,6 +7,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define SSRT_INLINE inline __attribute__((always_inline))
@@ -64,7 +66,11 @@ using Narrow = float;
 
 SSRT_INLINE void store_narrow(Narrow* to, Vec value) { store(to, value); }
 SSRT_INLINE Vec to_words(const Vec* values) { return values[0]; }
+#ifdef __aarch64__
+SSRT_INLINE Vec dot(Vec sum, Vec words, Vec others) { return vfmaq_f32(sum, others, words); }
+#else
 SSRT_INLINE Vec dot(Vec sum, Vec words, Vec others) { return sum + words * others; }
+#endif
 #endif
 
 constexpr int PER_WORD = 4 / sizeof(Narrow);
@@ -82,6 +88,9 @@ SSRT_INLINE Vec smaller(Vec a, Vec b) { return _mm512_maskz_min_ps(0xffff, a, b)
 #elif defined(__AVX2__)
 SSRT_INLINE Vec larger(Vec a, Vec b) { return _mm256_max_ps(a, b); }
 SSRT_INLINE Vec smaller(Vec a, Vec b) { return _mm256_min_ps(a, b); }
+#elif defined(__aarch64__)
+SSRT_INLINE Vec larger(Vec a, Vec b) { return vmaxq_f32(a, b); }
+SSRT_INLINE Vec smaller(Vec a, Vec b) { return vminq_f32(a, b); }
 #else
 SSRT_INLINE Vec larger(Vec a, Vec b) { return a > b ? a : b; }
 SSRT_INLINE Vec smaller(Vec a, Vec b) { return a < b ? a : b; }

@@ -26,9 +26,15 @@ def check_types(settings: object) -> None:
             kind = get_args(kind)[0]
         if get_origin(kind) is Literal:
             require(value in get_args(kind), name, value, " or ".join(map(repr, get_args(kind))))
+        elif get_origin(kind) is tuple:  # Only ever a range.
+            fits = type(value) is tuple and len(value) == 2 and all(_is(end, float) for end in value)
+            require(fits, name, value, "a list of two numbers")
         else:
-            fits = type(value) is kind or (kind is float and type(value) is int)
-            require(fits, name, value, f"of type {kind.__name__}")
+            require(_is(value, kind), name, value, f"of type {kind.__name__}")
+
+
+def _is(value: object, kind: type) -> bool:
+    return type(value) is kind or (kind is float and type(value) is int)
 
 
 def from_mapping(cls: type[T], values: object) -> T:
@@ -42,5 +48,6 @@ def from_mapping(cls: type[T], values: object) -> T:
             raise SSRTError(f"unknown setting {name!r}; the settings here are {', '.join(kinds)}")
         kind: type[Any] = kinds[name]
         with naming(f"[{name}]"):
-            arguments[name] = from_mapping(kind, value) if is_dataclass(kind) else value
+            plain = tuple(value) if isinstance(value, list) and get_origin(kind) is tuple else value
+            arguments[name] = from_mapping(kind, value) if is_dataclass(kind) else plain
     return cls(**arguments)

@@ -27,8 +27,16 @@ def say(message: str) -> None:
 
 
 class _Say(logging.Handler):
+    """It says each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message)
 
 
 def show_log() -> None:

@@ -18,6 +18,6 @@ def export(
     window: options.Window = None,
 ) -> None:
     """Write a model as one ONNX file, for any height and width."""
-    from ssrt.jobs import export
+    from ssrt.export.writing import export
 
-    print(printable(str(export.export(model, scale, window, search, output, overwrite=overwrite))))
+    print(printable(str(export(model, scale, window, search, output, overwrite=overwrite))))

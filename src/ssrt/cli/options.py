@@ -14,6 +14,7 @@ class Engines(StrEnum):
     torch = "torch"
     native = "native"
     triton = "triton"
+    plain = "plain"
 
 
 class Precisions(StrEnum):

@@ -41,7 +41,8 @@ def evaluate(
 ) -> None:
     """Score a model on a data set, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
-    from ssrt.evaluation import discovery, scoring
+    from ssrt.datasets import discovery
+    from ssrt.evaluation import scoring
     from ssrt.evaluation.crops import CropSheet
     from ssrt.upscaler.upscaler import check_search
 

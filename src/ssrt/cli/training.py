@@ -70,6 +70,7 @@ def train(
         str | None, typer.Option(help="Fine-tune these weights: a bundled name, .safetensors or .tar.")
     ] = None,
     scale: Annotated[int | None, typer.Option(min=2, max=4, help="In place of the recipe's scale.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
     micro_batch: MicroBatch = None,
     engine: options.Engine = options.Engines.auto,
     device: options.Device = "auto",
@@ -85,7 +86,9 @@ def train(
 ) -> None:
     """Train a model, alone or under torchrun. Repeating the command resumes the run."""
     network = {"scale": scale} if scale else None
-    changes = _changes(steps=steps, minutes=minutes, weights=model, model=network, micro_batch=micro_batch)
+    changes = _changes(
+        steps=steps, minutes=minutes, weights=model, model=network, seed=seed, micro_batch=micro_batch
+    )
     from ssrt.training import loop
     from ssrt.training.reading import read_recipe
     from ssrt.training.run import MODEL

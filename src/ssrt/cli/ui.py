@@ -24,7 +24,7 @@ def ui(
     window: options.Window = None,
 ) -> None:
     """Upscale and compare in a page that runs on this machine."""
-    from ssrt.media.extras import need
+    from ssrt.extras import need
 
     need("fastapi", "ui")
     need("uvicorn", "ui")

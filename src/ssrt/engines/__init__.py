@@ -1,6 +1,6 @@
-"""Engines run a model fast. Each computes what `ssrt.model` defines, behind one small protocol."""
+"""Engines run a model fast. Each is a table from module type to implementation, which `walk` applies."""
 
+from ssrt.engines.base import Engine
 from ssrt.engines.choice import create_engine
-from ssrt.engines.protocol import Engine
 
 __all__ = ["Engine", "create_engine"]

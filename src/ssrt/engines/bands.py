@@ -1,12 +1,13 @@
 """Cutting a layer's work into bands of rows."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 import torch
 from torch import Tensor
 
+from ssrt.engines.hardware import is_out_of_memory
 from ssrt.errors import SSRTError
 
 # On an AMD EPYC with 32 MB of L3, 3 to 5 MiB were fastest. Smaller bands repeat more halo rows, and larger
@@ -18,30 +19,41 @@ GPU_BAND_BYTES = 253 << 20
 _thinning = ContextVar("thinning", default=1)
 
 
-def in_bands_that_fit(work: Callable[[], Tensor]) -> Tensor:
-    """Do `work`, and again with thinner bands whenever a GPU's memory runs out."""
-    for thinning in (1, 4, 16, 64):
-        token = _thinning.set(thinning)
+@contextmanager
+def thinner_bands(factor: int) -> Iterator[None]:
+    """Divide the memory that a band may take by `factor`."""
+    token = _thinning.set(_thinning.get() * factor)
+    try:
+        yield
+    finally:
+        _thinning.reset(token)
+
+
+def in_bands_that_fit(work: Callable[[], Tensor], device: torch.device) -> Tensor:
+    """Do `work`, and again with thinner bands whenever the device's memory runs out."""
+    for factor in (1, 4, 16, 64):
         try:
-            with suppress(torch.OutOfMemoryError):
+            with thinner_bands(factor):
                 return work()
-        finally:
-            _thinning.reset(token)
-    raise SSRTError("the GPU's memory ran out even in the thinnest bands; --device cpu may have more")
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+    advice = "" if device.type == "cpu" else "; --device cpu may have more"
+    raise SSRTError(f"the memory ran out on {device}, even in the thinnest bands{advice}")
 
 
 def band_height(device: torch.device, row_bytes: int, multiple: int = 1, least: int = 8) -> int:
-    """Rows in a band whose widest temporary takes `row_bytes` a row, as a multiple of `multiple`."""
+    """Count the rows, a multiple of `multiple`, in a band whose widest temporary has `row_bytes` a row."""
     budget = CPU_BAND_BYTES if device.type == "cpu" else GPU_BAND_BYTES
     return -(-max(budget // _thinning.get() // row_bytes, least) // multiple) * multiple
 
 
 def bands(start: int, stop: int, height: int) -> Iterator[slice]:
-    """Rows `start` to `stop`, `height` at a time."""
+    """Cut rows `start` to `stop`, `height` at a time."""
     return (slice(top, min(top + height, stop)) for top in range(start, stop, height))
 
 
 def with_halo(features: Tensor, band: slice, reach: int) -> tuple[Tensor, slice]:
-    """The band with the `reach` rows above and below it that exist, and the band's place in those."""
+    """Return the band with the `reach` rows above and below it that exist, and the band's place in those."""
     top = max(band.start - reach, 0)
     return features[top : band.stop + reach], slice(band.start - top, band.stop - top)

@@ -1,4 +1,4 @@
-"""Folding factors and chains of convolutions into single ones, which changes no result."""
+"""Folding factors and chains of convolutions into single ones, through which gradients still flow."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ssrt.engines.parts import Branch
 from ssrt.model.layers import Projection, planes
 
 
@@ -17,41 +18,50 @@ class ProjectionWeights(NamedTuple):
     kernel: Tensor
     offset: Tensor
 
+    @property
+    def taps(self) -> Tensor:
+        """(outputs, nine taps and a bias)."""
+        return torch.cat([self.kernel.flatten(1), self.offset[:, None]], dim=1)
+
+    @property
+    def rows(self) -> Tensor:
+        """(outputs, the weights and a bias, and then the taps)."""
+        return torch.cat([self.weight, self.bias[:, None], self.taps], dim=1)
+
 
 def fold_projection(
     projection: Projection, norm: nn.LayerNorm | None = None, gain: Tensor | None = None
 ) -> ProjectionWeights:
-    """A projection with the gain and bias of the `norm` before it, and the `gain` after it."""
+    """Fold in either the gain and bias of the `norm` before a projection, or the `gain` after it."""
     assert projection.depthwise.bias is not None
-    weight, bias = projection.pointwise.weight.data, projection.pointwise.bias.data
-    kernel, offset = projection.depthwise.weight.data, projection.depthwise.bias.data
-    if norm is not None:
-        weight, bias = weight * norm.weight, bias + weight @ norm.bias
+    weight, bias = projection.pointwise.weight, projection.pointwise.bias
+    kernel, offset = projection.depthwise.weight, projection.depthwise.bias
+    if norm is not None:  # Autocast would round a matrix product.
+        return ProjectionWeights(weight * norm.weight, bias + (weight * norm.bias).sum(dim=1), kernel, offset)
     if gain is not None:
-        kernel, offset = kernel * gain[:, None, None, None], offset * gain
+        return ProjectionWeights(weight, bias, kernel * gain[:, None, None, None], offset * gain)
     return ProjectionWeights(weight, bias, kernel, offset)
 
 
-def depthwise_taps(projection: Projection) -> Tensor:
-    """(outputs, nine taps and a bias)."""
-    assert projection.depthwise.bias is not None
-    return torch.cat([projection.depthwise.weight.flatten(1), projection.depthwise.bias[:, None]], dim=1)
+def fold_input(branch: Branch) -> ProjectionWeights:
+    """Return a branch's projection, with its norm's gain and bias folded in."""
+    return fold_projection(branch.layer.project, branch.norm)
 
 
-def projection_rows(projection: Projection, norm: nn.LayerNorm) -> Tensor:
-    """For each output: its weights and bias with `norm` folded in, then its taps. Gradients flow back."""
-    pointwise = projection.pointwise
-    bias = pointwise.bias + (pointwise.weight * norm.bias).sum(dim=1)  # Autocast would round a product.
-    return torch.cat([pointwise.weight * norm.weight, bias[:, None], depthwise_taps(projection)], dim=1)
+def fold_output(branch: Branch, padding: int = 0) -> tuple[Tensor, Tensor]:
+    """Return a branch's last weight and bias, with its gain folded in and `padding` more inputs ignored."""
+    output = branch.layer.output
+    return F.pad(output.weight * branch.gain[:, None], (0, padding)), output.bias * branch.gain
 
 
 def fold_upsampler(upsampler: nn.Sequential, scale: int) -> tuple[Tensor, Tensor]:
-    """The weight and bias of the one convolution that, with a shuffle, equals an upsampler off its rim.
+    """Return the one convolution that, with a shuffle, equals an upsampler everywhere but on its rim.
 
     The upsampler is affine, so what each output of one pixel depends on can be traced back, layer by layer.
     """
     outputs, margin = 3 * scale**2, 0
-    weight = torch.eye(outputs).to(next(upsampler.parameters())).view(outputs, 3, scale, scale)
+    like = next(upsampler.parameters())
+    weight = torch.eye(outputs, dtype=like.dtype, device=like.device).view(outputs, 3, scale, scale)
     bias = weight.new_zeros(outputs)
     for layer in reversed(upsampler):
         if isinstance(layer, nn.Conv2d):

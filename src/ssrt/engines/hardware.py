@@ -1,5 +1,9 @@
 """The devices of this machine, and the precision that suits each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 
 from ssrt.errors import SSRTError
@@ -45,9 +49,32 @@ def choose_precision(precision: str, device: torch.device) -> str:
     return "bf16" if has_bf16(device) else "fp32"
 
 
-def mixed_precision(device: torch.device, dtype: torch.dtype) -> torch.autocast:
-    """A context in which PyTorch's products and convolutions take `dtype`, one of `DTYPES`."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+def mixed_precision(device: torch.device, precision: str) -> torch.autocast:
+    """Make PyTorch's products and convolutions take this precision."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16")
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Keep float32 from being rounded to fewer bits, as cuDNN does by default and a host program may ask."""
+    backends: Any = torch.backends
+    switches = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
+    before = [each.fp32_precision for each in switches]
+    try:
+        for each in switches:
+            each.fp32_precision = "ieee"
+        yield
+    finally:
+        for each, value in zip(switches, before, strict=True):
+            each.fp32_precision = value
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has a type for it. On `mps` and the CPU, PyTorch raises a plain `RuntimeError`."""
+    words = "out of memory", "can't allocate memory", "not enough memory", "Invalid buffer size"
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+        each in str(error) for each in words
+    )
 
 
 def use_threads(count: int | None) -> None:

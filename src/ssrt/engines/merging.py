@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ssrt.engines.bands import bands
-from ssrt.engines.search import Candidates
+from ssrt.engines.search import Candidates, Scope
 
 
 class Matches(NamedTuple):
@@ -26,14 +26,14 @@ class Values(NamedTuple):
 class BandedMerge(ABC):
     """left + beta * borrowed from the right, and right + gamma * borrowed from the left."""
 
-    def __call__(self, left: Tensor, right: Tensor, spare: Tensor, candidates: list[Candidates]) -> None:
+    def __call__(self, left: Tensor, right: Tensor, spare: Tensor, scope: Scope) -> None:
         """Write the new left features to `spare`, and the new right ones to `right`."""
-        cells = [self.describe(left), self.describe(right)]
+        cells, candidates = [self.describe(left), self.describe(right)], scope.candidates
         matches = [self.match(cells[view], cells[1 - view], candidates[view]) for view in (0, 1)]
         del cells
         height = len(left)
         for view, (source, other, target) in enumerate([(left, right, spare), (right, left, right)]):
-            up, down = (int(each) for each in candidates[view].shifts.aminmax())
+            up, down = scope.rows[view]
             # Values are projected for a band and the rows that it can reach, and so are never whole.
             rows = min(max(self.band_height(source), 4 * (down - up)), height)
             space = self.value_space(source, min(rows + down - up, height))

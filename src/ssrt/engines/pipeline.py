@@ -4,8 +4,9 @@ Features are (height, width, channels) in float32. Only three such arrays are ev
 and a spare that the next layer writes to.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,28 +14,64 @@ import torch
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands, with_halo
-from ssrt.engines.search import Candidates, Plan, list_candidates
+from ssrt.engines.base import Engine
+from ssrt.engines.hardware import mixed_precision
+from ssrt.engines.heap import retained_heap
+from ssrt.engines.parts import Branch, Part
+from ssrt.engines.search import Scope, SearchPlan, locate_search
+from ssrt.engines.walk import Table
 from ssrt.model import SSRT
 from ssrt.model.layers import pixels, planes
 from ssrt.model.network import pad_to_windows
 from ssrt.progress import Progress
 
 Layer = Callable[[Tensor, Tensor], None]
-"""Reads one view's features from its first argument, and writes the new ones to its second."""
+"""It reads one view's features from its first argument, and writes the new ones to its second."""
 
-Merge = Callable[[Tensor, Tensor, Tensor, list[Candidates]], None]
-"""Given left, right and spare features, writes the new left ones to the spare and the right ones in place."""
+Merge = Callable[[Tensor, Tensor, Tensor, Scope], None]
+"""Given left, right and spare features, it writes the new left ones to the spare and the right in place."""
+
+Upsampler = Callable[[Tensor, Tensor, Tensor], None]
+"""Given a view's last features and the view, (3, height, width), it fills the enlarged picture."""
 
 
 class Step(NamedTuple):
-    """What an engine makes of a stage."""
+    """A part, and what runs it: a `Layer` for each view, or a `Merge` for both."""
 
-    layers: list[Layer]
-    merge: Merge | None
+    part: Part
+    run: Callable[..., None]
+    for_each_view: bool
+
+    def advance(self, features: list[Tensor], scope: Scope, done: Callable[[], None]) -> None:
+        """Move the left, right and spare features on by this step."""
+        for view in (0, 1) if self.for_each_view else (0,):
+            self.run(*([features[view], features[2]] if self.for_each_view else [*features, scope]))
+            features[view], features[2] = features[2], features[view]
+            done()
+
+
+def _apply(run: Callable[..., None], part: Part, pair: Tensor, search: int) -> Tensor:
+    features = [*pair.clone(), torch.empty_like(pair[0])]
+    scope = locate_search(search, pair.shape[1], pair.shape[2], pair.device)
+    Step(part, run, isinstance(part, Branch)).advance(features, scope, lambda: None)
+    return torch.stack(features[:2])
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineTable(Table[Layer | Merge]):
+    """A branch's entry builds a `Layer`, and a merge's a `Merge`."""
+
+    upsampler: Callable[[SSRT, str], Upsampler]
+    apply: Callable[..., Tensor] = _apply
+
+
+def _as_written(part: Part, precision: str, left: Tensor, right: Tensor, spare: Tensor, scope: Scope) -> None:
+    with mixed_precision(left.device, precision):
+        spare[:], right[:] = part(torch.stack([left, right]), scope.increment)
 
 
 def allocate(device: torch.device, *shape: int) -> Tensor:
-    """A large float32 array. NumPy asks Linux for huge pages, which saves a fault every 4 KB."""
+    """Make a large float32 array. NumPy asks Linux for huge pages, which saves a fault every 4 KB."""
     if device.type != "cpu":
         return torch.empty(shape, dtype=torch.float32, device=device)
     count, line = int(np.prod(shape)), 16
@@ -42,53 +79,54 @@ def allocate(device: torch.device, *shape: int) -> Tensor:
     return values[-values.data_ptr() // 4 % line :][:count].view(shape)
 
 
-class Pipeline(ABC):
-    """See `Engine`. In bf16, the stem, the residual stream and matching stay in float32."""
+class Pipeline(Engine):
+    """In bf16, the stem, the residual stream and matching stay in float32."""
 
-    name: str
-    steps: list[Step]
+    model: SSRT
 
-    def __init__(self, snapshot: SSRT, device: torch.device, precision: str) -> None:
-        self.config, self.scale, self.stem = snapshot.config, snapshot.config.scale, snapshot.stem
-        self.device, self.precision = device, precision
+    def __init__(
+        self,
+        model: SSRT,
+        table: PipelineTable,
+        parts: list[tuple[Part, Layer | Merge | None]],
+        device: torch.device,
+        precision: str,
+    ) -> None:
+        super().__init__(model.config.scale, device, precision)
+        self.name, self.model, self.upsampler = table.name, model, table.upsampler(model, precision)
+        self.steps = [
+            Step(part, run, isinstance(part, Branch))
+            if run
+            else Step(part, partial(_as_written, part, precision), False)
+            for part, run in parts
+        ]
+        # Matching adds a little to the three features. A part that runs as written takes the whole picture.
+        self.feature_copies = 3.5 if all(run for _, run in parts) else 14
 
-    @abstractmethod
-    def upsample(self, features: Tensor, view: Tensor, enlarged: Tensor) -> None:
-        """Fill `enlarged` from a view, (3, height, width), and its last features."""
-
-    def __call__(self, views: Tensor, search: Plan, progress: Progress) -> Tensor:
-        """See `Engine`."""
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+    def enlarge(self, views: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
+        with retained_heap():
             features = self._features(views, search, progress)
             enlarged = allocate(self.device, 2, 3, *(self.scale * side for side in views.shape[-2:]))
             for view, picture in zip(views, enlarged, strict=True):
-                self.upsample(features.pop(0), view.contiguous(), picture)
-        progress(1.0)
+                self.upsampler(features.pop(0), view.contiguous(), picture)
         return enlarged
 
     def _embed(self, view: Tensor) -> Tensor:
-        padded = pixels(pad_to_windows(view[None], self.config.window))[0].contiguous()
+        padded = pixels(pad_to_windows(view[None], self.model.config.window))[0].contiguous()
         height, width, _ = padded.shape
-        features = allocate(self.device, height, width, self.config.channels)
+        features = allocate(self.device, height, width, self.model.config.channels)
         for band in bands(0, height, band_height(self.device, features[0].nbytes)):
             rows, inner = with_halo(padded, band, 1)
-            features[band] = pixels(self.stem(planes(rows[None])))[0, inner]
+            features[band] = pixels(self.model.stem(planes(rows[None])))[0, inner]
         return features
 
-    def _features(self, views: Tensor, search: Plan, progress: Progress) -> list[Tensor]:
+    def _features(self, views: Tensor, search: SearchPlan, progress: Progress) -> list[Tensor]:
         features = [self._embed(view) for view in views]
         height, width, channels = features[0].shape
-        spare = allocate(self.device, height, width, channels)
-        candidates = list_candidates(search, height, width, self.device)
-        done, total = 0, 1 + 2 * sum(len(step.layers) for step in self.steps)
-        for layers, merge in self.steps:
-            for view in (0, 1):
-                for layer in layers:
-                    layer(features[view], spare)
-                    features[view], spare = spare, features[view]
-                    done += 1
-                    progress(done / total)
-            if merge is not None:
-                merge(features[0], features[1], spare, candidates)
-                features[0], spare = spare, features[0]
-        return features
+        features.append(allocate(self.device, height, width, channels))
+        scope = locate_search(search, height, width, self.device)
+        total = 1 + sum(1 + step.for_each_view for step in self.steps)
+        shares = (done / total for done in range(1, total))
+        for step in self.steps:
+            step.advance(features, scope, lambda: progress(next(shares)))
+        return features[:2]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -27,7 +28,7 @@ class Guide:
     """(2 views, least and greatest, rows, columns): y_other - y_own, on a grid from corner to corner."""
 
 
-Plan = int | Guide
+SearchPlan = int | Guide
 """A number is the paper's increment n."""
 
 
@@ -49,20 +50,46 @@ class Candidates(NamedTuple):
     tile_width: int
 
 
-def list_candidates(plan: Plan, height: int, width: int, device: torch.device) -> list[Candidates]:
-    """For each view, of features that are `height` by `width` pixels."""
+class Scope(NamedTuple):
+    """A search, worked out for features of one size. Each list has the left view's and the right's."""
+
+    candidates: list[Candidates]
+    rows: list[tuple[int, int]]
+    """The least and the greatest of its shifts, which are kept here so that no GPU need be waited for."""
+
+    @property
+    def increment(self) -> int:
+        """A module's own `forward` knows only the paper's search, and gets the least n that covers this."""
+        return (max(map(abs, self.rows[0])) + 1) // 2
+
+
+# Copying the tables to a GPU for every pass would stall it, and cannot be part of a CUDA graph.
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def locate_search(plan: SearchPlan, height: int, width: int, device: torch.device) -> Scope:
+    """Work out a search for features that are `height` by `width` pixels."""
     rows, columns = height // 2, width // 2
-    if isinstance(plan, Guide):
-        return [_guided(plan, view, rows, columns, device) for view in (0, 1)]
+    views = [
+        _guided(plan, view, rows, columns) if isinstance(plan, Guide) else _whole_rows(plan, rows, columns)
+        for view in (0, 1)
+    ]
+    return Scope(
+        [
+            Candidates._make([*(table.to(device, torch.int32) for table in each[:3]), *each[3:]])
+            for each in views
+        ],
+        [(int(each.shifts.min()), int(each.shifts.max())) for each in views],
+    )
+
+
+def _whole_rows(increment: int, rows: int, columns: int) -> Candidates:
     # The paper joins the copies and then pads, so a patch at a seam straddles two of them.
-    shifts = 2 * torch.tensor(row_shifts(plan))
+    shifts = 2 * torch.tensor(row_shifts(increment))
     entries = torch.arange(len(shifts) * columns + 2)
     copy = ((entries - 1) // columns).clamp(0, len(shifts) - 1)
-    tables = (
-        each.to(device, torch.int32) for each in (shifts[copy], entries - copy * columns, torch.zeros(1))
+    return Candidates(
+        shifts[copy], entries - copy * columns, torch.zeros(1, 1, 1), len(entries) - 2, rows, columns
     )
-    shifts, entries, start = tables
-    return [Candidates(shifts, entries, start.view(1, 1, 1), len(entries) - 2, rows, columns)] * 2
 
 
 def _rows_to_try(row_offsets: Tensor, rows: int, columns: int) -> Tensor:
@@ -79,7 +106,7 @@ def _rows_to_try(row_offsets: Tensor, rows: int, columns: int) -> Tensor:
     return ((least + greatest - runs + 1) / 2).round().long()[..., None] + torch.arange(runs)
 
 
-def _guided(guide: Guide, view: int, rows: int, columns: int, device: torch.device) -> Candidates:
+def _guided(guide: Guide, view: int, rows: int, columns: int) -> Candidates:
     tried, across = _rows_to_try(guide.row_offsets[view], rows, columns), torch.arange(0, columns, TILE[1])
     shifts = torch.arange(int(tried.min()), int(tried.max()) + 1)
 
@@ -88,5 +115,4 @@ def _guided(guide: Guide, view: int, rows: int, columns: int, device: torch.devi
     first_columns = (across + math.floor(moves[0])).clamp(0, columns - span)
     starts = (tried - shifts[0]) * (columns + 2) + first_columns[:, None]
     tables = shifts.repeat_interleave(columns + 2), torch.arange(columns + 2).repeat(len(shifts)), starts
-    shifts, entries, starts = (each.to(device, torch.int32) for each in tables)
-    return Candidates(shifts, entries, starts, span, *TILE)
+    return Candidates(*tables, span, *TILE)

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from ssrt.datasets.scenes import as_image
 from ssrt.errors import SSRTError
-from ssrt.evaluation.datasets import as_image
 from ssrt.evaluation.metrics import psnr
 from ssrt.files import check_writable
 from ssrt.media.encoding import FORMATS

@@ -1,5 +1,6 @@
 """Watching the network enlarge one pair. Everything is of the left view."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,11 +10,11 @@ from torch import Tensor
 
 from ssrt.engines import create_engine
 from ssrt.engines.merging import BandedMerge, Matches
-from ssrt.engines.pipeline import Layer, Merge, Pipeline
-from ssrt.engines.search import Candidates, list_candidates
+from ssrt.engines.parts import Branch, Searching
+from ssrt.engines.pipeline import Merge, Pipeline
+from ssrt.engines.search import Candidates, Scope, locate_search
 from ssrt.model import SSRT
 from ssrt.model.channel import ChannelAttention, SingleGridAttention
-from ssrt.model.stage import Stage, TransformerBlock
 from ssrt.progress import Progress, part
 from ssrt.upscaler import Search, Upscaler
 from ssrt.upscaler.memory import require_memory
@@ -37,14 +38,13 @@ class Inspection:
     """The result's mean difference from that of the view paired with itself, in levels of 255."""
 
 
-def attention_distances(block: TransformerBlock, features: Tensor) -> Tensor:
+def attention_distances(branch: Branch, features: Tensor) -> Tensor:
     """Figure 14: for each query channel, the sum of the keys' indices, each times its cosine."""
-    layer = block.attention
-    assert isinstance(layer, ChannelAttention | SingleGridAttention)
+    layer = branch.layer
     dual = isinstance(layer, ChannelAttention)
-    heads = len(layer.fixed_temperature if isinstance(layer, ChannelAttention) else layer.temperature)
+    heads = len(layer.fixed_temperature if dual else layer.temperature)
     part_width, (height, width, _) = features.shape[-1] // (1 + dual), features.shape
-    qkv = layer.project(block.attention_norm(features[None]))[0]
+    qkv = layer.project(branch.norm(features[None]))[0]
     rows, columns = layer.window or height, layer.window or width
     q, k = (
         F.normalize(
@@ -59,31 +59,26 @@ def attention_distances(block: TransformerBlock, features: Tensor) -> Tensor:
     return (q @ k.mT) @ torch.arange(q.shape[2]).to(q)
 
 
-def _watch_attention(model: SSRT, engine: Pipeline, found: Inspection) -> None:
-    def watched(name: str, block: TransformerBlock, layer: Layer, source: Tensor, target: Tensor) -> None:
+def _watch_attention(engine: Pipeline, found: Inspection) -> None:
+    def watched(name: str, branch: Branch, run: Callable[..., None], source: Tensor, *others: object) -> None:
         if name not in found.distances:
-            found.distances[name] = attention_distances(block, source.cpu())
-        layer(source, target)
+            found.distances[name] = attention_distances(branch, source).cpu()
+        run(source, *others)
 
-    places = []
-    for number, (stage, step) in enumerate(zip(model.stages, engine.steps, strict=True), start=1):
-        assert isinstance(stage, Stage)
-        index = 0
-        for block in stage.blocks:
-            if isinstance(block.attention, ChannelAttention | SingleGridAttention):
-                places.append((f"stage {number}", block, step.layers, index))
-            index += 1 + (block.attention is not None)
-    for name, block, layers, index in places[:1] + places[1:][-1:]:
-        assert isinstance(block, TransformerBlock)
-        layers[index] = partial(watched, name, block, layers[index])
+    kinds = ChannelAttention | SingleGridAttention
+    places = [index for index, step in enumerate(engine.steps) if isinstance(step.part.layer, kinds)]
+    for name, index in zip(("the first block", "the last block"), places[:1] + places[1:][-1:], strict=False):
+        step = engine.steps[index]
+        assert isinstance(step.part, Branch)
+        engine.steps[index] = step._replace(run=partial(watched, name, step.part, step.run))
 
 
 def _watch_transfer(
-    found: Inspection, merge: Merge, left: Tensor, right: Tensor, spare: Tensor, where: list[Candidates]
+    found: Inspection, merge: Merge, left: Tensor, right: Tensor, spare: Tensor, where: Scope
 ) -> None:
     found.transfers = {"Left view": left[..., 0].cpu().clone(), "Right view": right[..., 0].cpu().clone()}
     for search in INCREMENTS:
-        merge(left, right.clone(), spare, list_candidates(search, left.shape[0], left.shape[1], left.device))
+        merge(left, right.clone(), spare, locate_search(search, left.shape[0], left.shape[1], left.device))
         found.transfers[f"To the left view, n = {search}"] = (spare[..., 0] - left[..., 0]).cpu()
     merge(left, right, spare, where)
 
@@ -105,18 +100,20 @@ def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
 
 
 def inspect(model: SSRT, views: Tensor, search: Search, device: str, progress: Progress) -> Inspection:
-    """For (2, 3, height, width) in 0 to 1."""
+    """Watch the network enlarge (2, 3, height, width) in 0 to 1."""
     found, engine = Inspection(views[0]), create_engine(model, "auto", device, "fp32")
-    assert isinstance(engine, Pipeline)
     require_memory(engine, views.shape[3], views.shape[2], pairs=3)
     upscale = Upscaler(engine)
     alone = upscale(views[0], views[0], 0, progress=part(progress, 0, 2))[0].clamp_(0, 1).clone()
-    _watch_attention(model, engine, found)
-    merges = [(index, step.merge) for index, step in enumerate(engine.steps) if step.merge]
-    for index, merge in merges[:1]:
-        if isinstance(merge, BandedMerge):
-            _watch_matches(merge, found)
-        engine.steps[index] = engine.steps[index]._replace(merge=partial(_watch_transfer, found, merge))
+    if isinstance(engine, Pipeline):  # A network that runs as written shows only its result.
+        _watch_attention(engine, found)
+        merges = [
+            (index, step) for index, step in enumerate(engine.steps) if isinstance(step.part, Searching)
+        ]
+        for index, step in merges[:1]:
+            if isinstance(step.run, BandedMerge):
+                _watch_matches(step.run, found)
+            engine.steps[index] = step._replace(run=partial(_watch_transfer, found, step.run))
     together = upscale(views[0], views[1], search, progress=part(progress, 1, 2))[0].clamp_(0, 1)
     found.change = 255 * F.avg_pool2d(together.sub_(alone).abs_(), engine.scale).mean(dim=0)
     return found

@@ -7,10 +7,10 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError
 from ssrt.evaluation.consistency import consistency
 from ssrt.evaluation.crops import CropSheet
-from ssrt.evaluation.datasets import Scene
 from ssrt.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from ssrt.progress import Progress, ignore, part
 from ssrt.upscaler import Search, Upscaler

@@ -8,12 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.engines.choice import ENGINES, check_engine, create_engine, obstacle
-from ssrt.engines.hardware import DTYPES, mixed_precision
-from ssrt.engines.native import NativeEngine
-from ssrt.engines.onnx import runtime
-from ssrt.engines.onnx.network import to_onnx
-from ssrt.evaluation.datasets import as_tensor, read_views
+from ssrt.choices import ENGINES
+from ssrt.datasets.scenes import as_tensor, read_views
+from ssrt.engines.choice import check_engine, why_unavailable
+from ssrt.engines.native.library import Kernels
 from ssrt.evaluation.timing import (
     beside_matmul,
     each_in_a_new_process,
@@ -21,14 +19,14 @@ from ssrt.evaluation.timing import (
     precisions_to_time,
     seconds_for,
 )
+from ssrt.export import runtime
+from ssrt.export.network import to_onnx
 from ssrt.media.example import VIEWS
 from ssrt.model import SSRT, Config
 from ssrt.progress import Progress, ignore
-from ssrt.upscaler import Upscaler, load
+from ssrt.upscaler import load
 from ssrt.weights import bundled_models
 
-PLAIN = "plain"
-"""In place of an engine: the model's own `forward`."""
 PEER = "onnxruntime"
 """In place of an engine: the exported model, on a CPU in float32."""
 
@@ -90,9 +88,10 @@ def time_engines(
     check_engine(engine)
     cases = [
         partial(_measure, workload, name, each, device)
-        for name in [*(ENGINES if engine == "auto" else [engine]), *([PLAIN] if plain else [])]
+        for name in ENGINES
+        if name == engine or (plain if name == "plain" else engine == "auto")
         for each in precisions_to_time(precision, device)
-        if engine != "auto" or not obstacle(name, workload.config, device, each)
+        if engine != "auto" or not why_unavailable(name, device, each)
     ]
     if engine == "auto" and device.type == "cpu" and precision != "bf16" and runtime.is_installed():
         cases.append(partial(_measure, workload, PEER, "fp32", device))
@@ -103,23 +102,18 @@ def _measure(workload: Workload, engine: str, precision: str, device: torch.devi
     torch.manual_seed(0)
     model = SSRT(workload.config).to(device).eval()
     left, right = torch.rand(2, 1, 3, workload.side, workload.side, device=device)
-    prepared = None if engine in (PLAIN, PEER) else create_engine(model, engine, device, precision)
     run: Callable[[Tensor, Tensor], object] = (
         runtime.open_session(to_onnx(model, 0))
         if engine == PEER
-        else partial(Upscaler(prepared) if prepared else model, search=0)
+        else partial(load(model, engine=engine, device=device, precision=precision), search=0)
     )
-
-    def upscale() -> None:
-        with torch.no_grad(), mixed_precision(device, DTYPES[precision]):
-            run(left, right)
-
-    seconds, matmul = beside_matmul(upscale, device, precision, workload.matrix_side, workload.repeats)
-    totals = prepared.kernels.seconds if isinstance(prepared, NativeEngine) else dict[str, float]()
-    kernels = {name: total / workload.repeats for name, total in totals.items()}
+    Kernels.seconds.clear()
+    work = partial(run, left, right)
+    seconds, matmul = beside_matmul(work, device, precision, workload.matrix_side, workload.repeats)
+    kernels = {name: total / workload.repeats for name, total in Kernels.seconds.items()}
     gflops = workload.gflop / seconds
     return Timing(
-        prepared.name if prepared else engine,
+        engine,
         precision,
         seconds,
         gflops,

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -40,7 +41,7 @@ def each_in_a_new_process(cases: Sequence[Callable[[], T]], progress: Progress) 
 
 def seconds_for(work: Callable[[], object], device: torch.device) -> float:
     """The time until the device has finished `work`."""
-    synchronize = torch.get_device_module(device).synchronize
+    synchronize = partial(torch.accelerator.synchronize, device) if device.type != "cpu" else lambda: None
     synchronize()
     start = time.perf_counter()
     work()

@@ -12,11 +12,11 @@ from typing import Any
 from unittest import mock
 
 from ssrt.errors import SSRTError
+from ssrt.extras import need
 from ssrt.jobs.batch import Batch, Listener
 from ssrt.jobs.models import Models
 from ssrt.jobs.outputs import Task
 from ssrt.jobs.settings import Settings
-from ssrt.media.extras import need
 
 MOST_BLOCKS = 10_000
 """Ray's bookkeeping grows with the blocks, so a larger batch has several tasks in each."""

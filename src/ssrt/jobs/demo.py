@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from ssrt.datasets.scenes import Scene, as_image
 from ssrt.errors import SSRTError
-from ssrt.evaluation.datasets import Scene, as_image
 from ssrt.evaluation.scoring import score
 from ssrt.files import check_writable
 from ssrt.jobs.outputs import names_a_file

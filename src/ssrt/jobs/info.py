@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from ssrt.engines.choice import ENGINES, device_for, obstacle
+from ssrt.choices import ENGINES
+from ssrt.engines.choice import device_for, why_unavailable
 from ssrt.engines.hardware import choose_precision, device_name, devices
 from ssrt.engines.native.library import instruction_sets
 from ssrt.media.layouts import MONO, channels_of, size_of
@@ -15,7 +16,7 @@ from ssrt.media.recognition import probe
 from ssrt.media.source import HINT, Source
 from ssrt.media.stereo import read_stereo
 from ssrt.media.video.probe import count_frames
-from ssrt.model.config import SCALES, Config
+from ssrt.model.config import SCALES
 from ssrt.upscaler import BICUBIC
 from ssrt.weights import bundled_models, load_weights
 
@@ -39,7 +40,7 @@ def describe_installation() -> dict[str, Any]:
 
 
 def _describe_engine(name: str) -> dict[str, Any]:
-    if reason := obstacle(name, Config(), device_for(name, "auto"), "fp32"):
+    if reason := why_unavailable(name, device_for(name, "auto"), "fp32"):
         return {"name": name, "available": False, "reason": reason}
     details = {"instruction_sets": list(instruction_sets())} if name == "native" else {}
     return {"name": name, "available": True, **details}

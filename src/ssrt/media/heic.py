@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ssrt.errors import SSRTError
+from ssrt.extras import need
 from ssrt.media.containers import exif
-from ssrt.media.extras import need
 from ssrt.media.layouts import channels_of, size_of
 from ssrt.media.metadata import Metadata
 from ssrt.media.pictures import Picture, check_size

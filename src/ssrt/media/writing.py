@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ssrt.errors import naming
+from ssrt.extras import need
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, jpeg, jps, mpo, png, spatial, xmp
 from ssrt.media.encoding import HEIC, JPEG, encode, encode_wiggle
-from ssrt.media.extras import need
 from ssrt.media.forms import Form, squeezed_axis
 from ssrt.media.layouts import Pixels, alike, anaglyph, size_of, stretch
 from ssrt.media.metadata import to_stored

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from ssrt.model.neighbourhood import HEAD_WIDTH
+from ssrt.model.variants import ATTENTIONS, CHANNEL_ATTENTIONS, FEED_FORWARDS, MERGES
 from ssrt.schema import check_types, require
-
-HEAD_WIDTH = 32
-"""Channels in one head of neighbourhood attention (the paper's d)."""
 
 SCALES = (2, 3, 4)
 
@@ -34,17 +33,27 @@ class Config:
     """The value that every `beta` and `gamma` starts training from."""
     upsampler: Literal["paper", "direct"] = "paper"
     """`direct` is one 3x3 convolution and one shuffle, which suits small networks."""
-    blocks: Literal["natb+tatb", "natb+natb", "tatb+tatb"] = "natb+tatb"
-    """A stage's two blocks (Table 5): with neighbourhood attention (NATB) or channel attention (TATB)."""
-    channel_attention: Literal["dual", "fixed", "global", "none"] = "dual"
+    blocks: str = "natb+tatb"
+    """A stage's blocks (Table 5), joined by +. `natb` attends to neighbours, and `tatb` to channels."""
+    channel_attention: str = "dual"
     """What a TATB attends over (Table 4): two window grids, one, the whole picture, or nothing."""
     merges: int | None = None
     """The number of cross-merges (Table 6). None puts one after each stage but the last."""
-    cross_attention: Literal["patch", "pixel"] = "patch"
+    cross_attention: str = "patch"
     """A merge takes the best patch, or a softmax-weighted sum of all the pixels searched (Table 8)."""
+    feed_forward_kind: str = "gated"
+    """Each block's second half. This and the other names are those of variants.py."""
 
     def __post_init__(self) -> None:
         check_types(self)
+        for name, table in (
+            ("channel_attention", CHANNEL_ATTENTIONS),
+            ("cross_attention", MERGES),
+            ("feed_forward_kind", FEED_FORWARDS),
+        ):
+            require(getattr(self, name) in table, name, getattr(self, name), " or ".join(map(repr, table)))
+        known = set(self.blocks.split("+")) <= ATTENTIONS.keys()
+        require(known, "blocks", self.blocks, f"names of {', '.join(ATTENTIONS)}, joined by +")
         channels, heads, side = self.channels, self.channel_heads, self.neighbourhood
         require(self.scale in SCALES, "scale", self.scale, "2, 3 or 4")
         require(channels > 0 and channels % HEAD_WIDTH == 0, "channels", channels, "a multiple of 32")

@@ -11,8 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ssrt.model.config import HEAD_WIDTH
 from ssrt.model.layers import Projection
+
+HEAD_WIDTH = 32
+"""Channels in one head (the paper's d)."""
 
 TILE = 4
 """The side of a tile of queries. Tiles of 8 waste more on masked keys, and were slower on an AMD EPYC."""

@@ -1,5 +1,7 @@
 """The whole network (section 4.1 and Algorithm 1)."""
 
+from numbers import Integral
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -8,6 +10,7 @@ from ssrt.errors import SSRTError
 from ssrt.model.config import Config
 from ssrt.model.layers import pixels, planes
 from ssrt.model.stage import Stage
+from ssrt.schema import require
 
 
 def pad_to_windows(pictures: Tensor, window: int) -> Tensor:
@@ -52,6 +55,7 @@ class SSRT(nn.Module):
         if left.shape != right.shape or left.ndim != 4:
             shapes = f"{tuple(left.shape)} and {tuple(right.shape)}"
             raise SSRTError(f"the views must have one shape, (batch, 3, height, width), not {shapes}")
+        require(isinstance(search, Integral) and search >= 0, "search", search, "a whole number from 0")
         views = torch.cat([left, right])
         features = self.embed(views)
         for stage in self.stages:

@@ -1,38 +1,49 @@
 """How much arithmetic a network needs."""
 
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from ssrt.model.channel import ChannelAttention, SingleGridAttention
 from ssrt.model.config import Config
+from ssrt.model.merge import CrossMerge, PixelMerge
+from ssrt.model.neighbourhood import NeighbourhoodAttention
+from ssrt.model.variants import ATTENTIONS, FEED_FORWARDS, MERGES
 
 
 def count_operations(config: Config, height: int, width: int) -> float:
-    """Floating-point operations in the convolutions and products for one pair, at n = 0.
+    """Count the floating-point operations in the convolutions and products for one pair, at n = 0.
 
     A multiply-add counts as two, and the paper's upsampler as the 5x5 convolution that it folds into.
     """
     height, width = (side + -side % config.window for side in (height, width))
-    channels = config.channels
+    channels, matched = config.channels, config.channels // 4
 
-    # From here on, multiply-adds for one pixel of one view.
-    def projection(outputs: int) -> int:
-        return (channels + 9) * outputs
-
-    def attention(keys: int) -> int:
-        return projection(3 * channels) + 2 * keys * channels + channels * channels
-
-    attentions = {
-        "natb": attention(config.neighbourhood**2),
-        "tatb": 0 if config.channel_attention == "none" else attention(channels // config.channel_heads),
-    }
-    feed_forward = projection(2 * config.hidden) + config.hidden * channels
-    stage = sum(attentions[block] + feed_forward for block in config.blocks.split("+"))
-
-    matched = channels // 4
-    if config.cross_attention == "patch":
+    # From here on, everything is multiply-adds for one pixel of one view. These layers are counted by hand,
+    # since their code does more or less than the arithmetic needs.
+    between_weights: dict[type, float] = {
+        NeighbourhoodAttention: 2 * config.neighbourhood**2 * channels,
+        ChannelAttention: 2 * channels // config.channel_heads * channels,
+        SingleGridAttention: 2 * channels // config.channel_heads * channels,
         # A cell is four pixels, and one matrix of cosines serves both views.
-        borrowing = 9 * matched * (width / 2) / 4 / 2 + 9 * channels
-    else:
-        borrowing = width * (matched + channels)
-    merge = projection(matched) + projection(channels) + borrowing
+        CrossMerge: 9 * matched * (width / 2) / 4 / 2 + 9 * channels,
+        PixelMerge: width * (matched + channels),
+    }
 
+    def cost(layer: nn.Module | None, *arguments: int) -> float:
+        if layer is None:
+            return 0
+        if type(layer) in between_weights:
+            products = (each for each in layer.modules() if isinstance(each, nn.Linear | nn.Conv2d))
+            return between_weights[type(layer)] + sum(each.weight.numel() for each in products)
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            layer(torch.zeros(2, config.window, width, channels), *arguments)
+        return counter.get_total_flops() / (2 * 2 * config.window * width)
+
+    with torch.random.fork_rng(devices=[]):
+        feed_forward = cost(FEED_FORWARDS[config.feed_forward_kind](config))
+        stage = sum(cost(ATTENTIONS[name](config)) + feed_forward for name in config.blocks.split("+"))
+        merge = cost(MERGES[config.cross_attention](config), 0)
     stem = 9 * 3 * channels
     upsampler = (25 if config.upsampler == "paper" else 9) * channels * 3 * config.scale**2
     per_pixel = stem + config.stages * stage + len(config.merging_stages) * merge + upsampler

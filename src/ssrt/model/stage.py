@@ -2,41 +2,22 @@
 
 from torch import Tensor, nn
 
-from ssrt.model.channel import ChannelAttention, SingleGridAttention
 from ssrt.model.config import Config
-from ssrt.model.layers import GatedFeedForward, gain
-from ssrt.model.merge import CrossMerge, PixelMerge
-from ssrt.model.neighbourhood import NeighbourhoodAttention
-
-Attention = NeighbourhoodAttention | ChannelAttention | SingleGridAttention
-
-
-def build_attention(block: str, config: Config) -> Attention | None:
-    """The attention of a `natb` or a `tatb`."""
-    if block == "natb":
-        return NeighbourhoodAttention(config.channels, config.neighbourhood)
-    match config.channel_attention:
-        case "dual":
-            return ChannelAttention(config.channels, config.channel_heads, config.window)
-        case "fixed":
-            return SingleGridAttention(config.channels, config.channel_heads, config.window)
-        case "global":
-            return SingleGridAttention(config.channels, config.channel_heads, None)
-        case "none":
-            return None
+from ssrt.model.layers import gain
+from ssrt.model.variants import ATTENTIONS, FEED_FORWARDS, MERGES
 
 
 class TransformerBlock(nn.Module):
     """NATB (Eq. 10) or TATB (Eq. 15), according to its attention. `beta` and `gamma` are the skip-init."""
 
-    def __init__(self, attention: Attention | None, config: Config) -> None:
+    def __init__(self, attention: nn.Module | None, config: Config) -> None:
         super().__init__()
         self.attention = attention
         if attention is not None:
             self.attention_norm = nn.LayerNorm(config.channels)
             self.beta = gain(config.channels, config.initial_gain)
         self.feed_forward_norm = nn.LayerNorm(config.channels)
-        self.feed_forward = GatedFeedForward(config.channels, config.hidden)
+        self.feed_forward = FEED_FORWARDS[config.feed_forward_kind](config)
         self.gamma = gain(config.channels, config.initial_gain)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -59,12 +40,9 @@ class Stage(nn.Module):
 
     def __init__(self, config: Config, *, merges: bool) -> None:
         super().__init__()
-        kinds = config.blocks.split("+")
-        self.blocks = nn.Sequential(
-            *(TransformerBlock(build_attention(kind, config), config) for kind in kinds)
-        )
-        merge = CrossMerge if config.cross_attention == "patch" else PixelMerge
-        self.merge = merge(config.channels, config.initial_gain) if merges else None
+        attentions = (ATTENTIONS[name](config) for name in config.blocks.split("+"))
+        self.blocks = nn.Sequential(*(TransformerBlock(attention, config) for attention in attentions))
+        self.merge = MERGES[config.cross_attention](config) if merges else None
 
     def forward(self, features: Tensor, search: int = 0) -> Tensor:
         """(left views + right views, height, width, channels) -> the same shape."""

@@ -9,6 +9,7 @@ class Purpose(IntEnum):
     PAIR = 0
     MIXUP = 1
     DEPTH = 2
+    DRAWING = 3
 
 
 def draws(seed: int, purpose: Purpose, step: int, place: int = 0) -> np.random.Generator:

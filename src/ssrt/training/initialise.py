@@ -12,6 +12,7 @@ from ssrt.errors import SSRTError
 from ssrt.model import SSRT
 from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
+from ssrt.model.stage import Stage
 from ssrt.training.recipe import Recipe
 from ssrt.weights import bundled_models, load_weights
 
@@ -65,10 +66,11 @@ def deepen(source: SSRT, stages: int) -> SSRT:
     model.stem, model.upsampler = source.stem, source.upsampler
     for index, stage in enumerate(model.stages):
         old = source.stages[index // copies]
-        stage.blocks = copy.deepcopy(old.blocks)
-        if stage.merge is not None:
+        assert isinstance(old, Stage)
+        stage.blocks = blocks = copy.deepcopy(old.blocks)
+        if stage.merge is not None and old.merge is not None:
             stage.merge = old.merge
-        for name, weight in stage.blocks.named_parameters():
+        for name, weight in blocks.named_parameters():
             if index % copies and name.endswith(("beta", "gamma")):
                 weight.detach().zero_()
     return model

@@ -10,12 +10,11 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ssrt.engines.choice import training_engine
-from ssrt.engines.hardware import DTYPES
-from ssrt.engines.trainable import Trainable
+from ssrt.engines.hardware import exact_float32
 from ssrt.model import SSRT
 from ssrt.training.data.batches import Batch
 from ssrt.training.draws import Purpose, draws
+from ssrt.training.kernels import Trainable
 from ssrt.training.optimisers import build_optimisers
 from ssrt.training.recipe import Recipe
 from ssrt.training.team import Team
@@ -38,10 +37,11 @@ class Learner:
         self.result = copy.deepcopy(self.model) if recipe.average else self.model
         """The weights to use: the average, if the recipe keeps one."""
         self.optimisers = build_optimisers(self.model, recipe.optimiser)
-        self.engine = training_engine(engine, model.config, team.device, precision)
-        self.network: nn.Module = Trainable(
-            self.model, DTYPES[precision], engine=self.engine, recompute=recipe.activation_checkpointing
+        trainable = Trainable(
+            self.model.train(), precision, engine=engine, recompute=recipe.activation_checkpointing
         )
+        self.engine: str = trainable.engine
+        self.network: nn.Module = trainable
         if team.size > 1:
             skips = recipe.stochastic_depth > 0
             self.network = DistributedDataParallel(self.network, find_unused_parameters=skips)
@@ -65,6 +65,7 @@ class Learner:
                 mean.data.lerp_(weight.data, 1 - decay)
         return loss
 
+    @exact_float32()
     def _find_gradients(self, batch: Batch, step: int) -> float:
         self.model.zero_grad()
         network, factors, losses = self.network, stage_factors(self.recipe, step), []

@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from ssrt.engines.choice import precision_for, training_engine
+from ssrt.datasets.scenes import Scene
+from ssrt.engines.choice import precision_for, require_available
 from ssrt.errors import SSRTError, naming
-from ssrt.evaluation.datasets import Scene
 from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
@@ -57,7 +57,7 @@ def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = i
         raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {team.size} processes")
     run, model = team.from_leader(lambda: _begin(folder, recipe))
     recipe = run.recipe
-    engine = training_engine(setting.engine, recipe.model, team.device, precision)
+    require_available(setting.engine, team.device, precision)
     files = find_training_files(setting.data, recipe)
     scenes = team.from_leader(
         lambda: validation_scenes(setting.validation, recipe) if setting.validation else []
@@ -70,11 +70,11 @@ def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = i
         run.data = run.data or team.from_leader(lambda: str(shelf))
         if run.data != str(shelf):
             raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {shelf}")
-        learner = Learner(model, recipe, team, precision, engine)
+        learner = Learner(model, recipe, team, precision, setting.engine)
         if run.learner:
             learner.restore(run.learner)
             log.info("%s: resuming after step %d", folder, run.step)
-        log.info("training on %s; %s engine, %s, %s", shelf, engine, team.device, precision)
+        log.info("training on %s; %s engine, %s, %s", shelf, learner.engine, team.device, precision)
         keeper = _Keeper(folder, run, learner, scenes, precision)
         team.from_leader(keeper.save)
         if run.share_done < 1:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ssrt.datasets.camera.settings import Camera
 from ssrt.model import Config
 from ssrt.schema import check_types, require
 
@@ -20,8 +21,9 @@ def _require_range(settings: object, names: str, least: float, below: float = ma
         require(value is None or least <= value < below, name, value, rule)
 
 
-def _require_share(settings: object, name: str) -> None:
-    require(0 <= getattr(settings, name) <= 1, name, getattr(settings, name), "from 0 to 1")
+def _require_share(settings: object, names: str) -> None:
+    for name in names.split():
+        require(0 <= getattr(settings, name) <= 1, name, getattr(settings, name), "from 0 to 1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +36,22 @@ class Data:
     """The height of an input patch."""
     width: int = 96
     """The width of an input patch."""
-    degradation: Literal["bicubic", "camera"] = "bicubic"
-    """How inputs are made: by MATLAB's downscale alone, or with a camera's flaws as well."""
+    degradation: Literal["bicubic", "camera", "sensor"] = "bicubic"
+    """Inputs are made by MATLAB's downscale, with a few fixed flaws besides, or by the recipe's `camera`."""
+    alone: float = 0.0
+    """The share of pairs in which a view is paired with itself, as a mono picture is."""
+    grey: float = 0.0
+    """The share of pairs that are turned to black and white."""
+    sharpen: float = 0.0
+    """The amount of an unsharp mask that the truth gets once its inputs are made."""
     halve_middlebury: bool = False
     """Shrink `im0` and `im1` pairs to half their size first, as the paper does."""
     overlap: bool = False
     """Cut the right patch where it best overlaps the left one, not from the same columns."""
     jitter: int = 0
     """Move the right patch sideways by up to this many input pixels, in sub-pixel steps."""
+    candidates: int = 1
+    """Each pair is the most detailed of so many patches, since little is learnt from a blank one."""
     flips: bool = True
     """Flip half the pairs upside down, and mirror half, which also swaps their views."""
     shuffle_colours: bool = True
@@ -52,10 +62,15 @@ class Data:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "batch height width", 1)
-        _require_range(self, "jitter", 0)
+        _require_range(self, "batch height width candidates", 1)
+        _require_range(self, "jitter sharpen", 0)
         _require_range(self, "mixup_alpha", 0.01)
-        _require_share(self, "mixup")
+        _require_share(self, "mixup alone grey")
+
+    @property
+    def takes_given_inputs(self) -> bool:
+        """Whether a scene's own `lr_xS` views are used. `camera` always makes its own."""
+        return self.degradation != "camera"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +79,8 @@ class Synthetic:
 
     share: float = 0.0
     """The share of pairs that are made so."""
+    drawn: float = 0.0
+    """The share of their pictures that are drawings of shapes and lettering, in place of photographs."""
     layers: int = 2
     """Shapes cut from other photographs, which float in front of the background and occlude it."""
     disparity: float = 6.0
@@ -76,7 +93,7 @@ class Synthetic:
         check_types(self)
         _require_share(self, "share")
         _require_range(self, "layers disparity row_offset", 0, 1000)
-        _require_range(self, "exposure", 0, 1)
+        _require_range(self, "exposure drawn", 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +148,7 @@ class Recipe:
     model: Config = field(default_factory=Config)
     data: Data = field(default_factory=Data)
     synthetic: Synthetic = field(default_factory=Synthetic)
+    camera: Camera = field(default_factory=Camera)
     optimiser: Optimiser = field(default_factory=Optimiser)
 
     def __post_init__(self) -> None:

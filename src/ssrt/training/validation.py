@@ -1,20 +1,35 @@
 """Scoring a run's weights on the validation set."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch import Tensor
 
+from ssrt.datasets.discovery import find_scenes
+from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError
-from ssrt.evaluation.datasets import Scene
-from ssrt.evaluation.discovery import find_scenes
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.model import SSRT
-from ssrt.training.data.camera import CameraScene
+from ssrt.training.data.degradation import degrade
 from ssrt.training.recipe import Recipe
 from ssrt.upscaler import load
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DegradedScene(Scene):
+    """A scene whose inputs are made as the recipe makes them, by draws that depend only on its name."""
+
+    recipe: Recipe
+
+    def load(self, scale: int) -> tuple[Tensor, Tensor]:
+        """See `Scene`."""
+        truth, random = super().load(scale)[1], np.random.default_rng([ord(letter) for letter in self.name])
+        return degrade((255 * truth).round().contiguous(), self.recipe, random) / 255, truth
 
 
 def validation_scenes(folder: Path, recipe: Recipe) -> list[Scene]:
@@ -26,9 +41,10 @@ def validation_scenes(folder: Path, recipe: Recipe) -> list[Scene]:
         except SSRTError as error:
             log.warning("skipped %s", error)
         else:
-            usable.append(
-                CameraScene(scene.name, scene.truth) if recipe.data.degradation == "camera" else scene
+            as_it_is = recipe.data.degradation == "bicubic" or (
+                scene.inputs and recipe.data.takes_given_inputs
             )
+            usable.append(scene if as_it_is else DegradedScene(scene.name, scene.truth, recipe=recipe))
     if not usable:
         raise SSRTError(f"{folder}: none of its scenes can be scored")
     return usable

@@ -12,38 +12,42 @@ from ssrt.engines import Engine
 from ssrt.errors import SSRTError
 
 CGROUP = Path("/sys/fs/cgroup")
+CGROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
+"""A container's limit under cgroup v2, and under v1."""
 
 WORKING_BYTES = 300e6
 """What bands of rows and the allocator take at any size, and so what is never refused."""
 
 
 def bytes_per_pixel(engine: Engine, pairs: int = 1) -> float:
-    """The peak for each pixel of one input view: while the network runs, or while its result is made."""
+    """Estimate the peak for each pixel of one input view: in the network, or in making its result."""
     inputs, result = 2 * 24 * pairs, 24 * engine.scale**2
     converting = result * (1.5 if pairs == 1 else 2 * pairs)
-    if (config := engine.config) is None:
+    if engine.model is None:
         return inputs + converting
-    features = 4 * config.channels
-    # The ablations' layers run on the whole picture. Otherwise, matching adds a little to three features.
-    whole = config.channel_attention in ("fixed", "global") or config.cross_attention == "pixel"
-    running = features * (14 if whole and engine.name == "torch" else 3.5)
+    features = 4 * engine.model.config.channels
+    running = features * engine.feature_copies
     upsampling = 2 * features + 1.2 * result
     return inputs + max(max(running, upsampling) + result * (pairs - 1), converting)
 
 
 def free_bytes(device: torch.device) -> float:
-    """What this process can still take, within the limits of its container and its shell."""
+    """Return what this process can still take, within the limits of its container and its shell."""
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
+    if device.type == "mps":  # A GPU's memory is never swapped.
+        allowed = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+        return max(min(allowed, psutil.virtual_memory().available), 0)
     free = [psutil.virtual_memory().available + psutil.swap_memory().free]
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
         if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
             free.append(limit - used.vms)
-        with suppress(OSError, ValueError):  # There is no container, or its limit is "max".
-            free.append(int((CGROUP / "memory.max").read_text()) - used.rss)
+        for name in CGROUP_LIMITS:
+            with suppress(OSError, ValueError):  # There is no such container, or its limit is "max".
+                free.append(int((CGROUP / name).read_text()) - used.rss)
     return max(min(free), 0)
 
 

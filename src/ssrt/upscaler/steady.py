@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ssrt.engines.search import Guide, Plan
+from ssrt.engines.search import Guide, SearchPlan
 from ssrt.progress import ignore
 from ssrt.upscaler.alignment import MARGIN, RECTIFIED
 from ssrt.upscaler.upscaler import Search, Upscaler
@@ -36,7 +36,7 @@ class SteadyUpscaler:
         """Enlarge the next frame."""
         return self._upscaler._enlarge(take_apart(left), take_apart(right), self._plan, ignore)
 
-    def _plan(self, pair: Tensor) -> Plan:
+    def _plan(self, pair: Tensor) -> SearchPlan:
         plan = self._upscaler._plan(pair, self._search)
         if not isinstance(plan, Guide):
             return plan

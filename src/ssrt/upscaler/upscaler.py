@@ -13,12 +13,13 @@ from PIL import Image
 from torch import Tensor
 
 from ssrt.engines import Engine, create_engine
-from ssrt.engines.bicubic import BicubicEngine
+from ssrt.engines.base import BicubicEngine
 from ssrt.engines.choice import check_engine
 from ssrt.engines.hardware import choose_device
-from ssrt.engines.search import Plan
+from ssrt.engines.search import SearchPlan
 from ssrt.errors import SSRTError
 from ssrt.model import SSRT
+from ssrt.model.config import SCALES
 from ssrt.progress import Progress, ignore, part
 from ssrt.schema import require
 from ssrt.upscaler.alignment import estimate_guide
@@ -68,7 +69,7 @@ class Upscaler:
         )
 
     def _enlarge(
-        self, first: View, second: View, plan: Callable[[Tensor], Plan], progress: Progress
+        self, first: View, second: View, plan: Callable[[Tensor], SearchPlan], progress: Progress
     ) -> tuple[Any, Any]:
         if first.colour.shape != second.colour.shape:
             sizes = f"left is {_describe(first.colour)} but right is {_describe(second.colour)}"
@@ -88,13 +89,13 @@ class Upscaler:
             alphas = [*self._enlarge_alpha(given.to(device), plans[0], part(progress, 1, 2)).chunk(2)]
         return first.restore(colours[0], alphas[0]), second.restore(colours[1], alphas[1])
 
-    def _plan(self, pair: Tensor, search: Search) -> Plan:
+    def _plan(self, pair: Tensor, search: Search) -> SearchPlan:
         if search != "auto":
             return int(search)
-        config = self._engine.config
-        return estimate_guide(pair) if config and config.merging_stages else 0
+        model = self._engine.model
+        return estimate_guide(pair) if model and model.config.merging_stages else 0
 
-    def _enlarge_alpha(self, alphas: Tensor, search: Plan, progress: Progress) -> Tensor:
+    def _enlarge_alpha(self, alphas: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
         """Enlarge (2, 1, height, width) as a grey pair, but keep each value between those around it.
 
         That leaves solid areas exactly solid, and clear ones exactly clear.
@@ -131,7 +132,8 @@ def load(
     """
     if model == BICUBIC:
         check_engine(engine)
-        return Upscaler(BicubicEngine(DEFAULT_SCALE if scale is None else scale, choose_device(device)))
+        require(scale in (None, *SCALES), "scale", scale, "2, 3 or 4")
+        return Upscaler(BicubicEngine(scale or DEFAULT_SCALE, choose_device(device), "fp32"))
     if not isinstance(model, SSRT):
         model = load_weights(model, scale=scale, window=window)
     elif scale not in (None, model.config.scale):

@@ -1,5 +1,6 @@
 """From a name or a file to a network, and back to a file."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -14,11 +15,13 @@ from ssrt.weights.bundled import DEFAULT_MODEL, locate
 from ssrt.weights.format import encode_weights, read_weights
 from ssrt.weights.pickles import SIGNATURES
 
+log = logging.getLogger(__name__)
+
 
 def load_weights(
     model: str | os.PathLike[str] = DEFAULT_MODEL, *, scale: int | None = None, window: int | None = None
 ) -> SSRT:
-    """The network in a bundled model, one of our `.safetensors` files or one of the authors' `.tar` files.
+    """Load a bundled model, one of our `.safetensors` files or one of the authors' `.tar` files.
 
     `scale` picks among a bundled model's files, and must otherwise be the file's own. `window` is for the
     authors' files, which do not record it; it defaults to the paper's 16. The network comes in float32 on
@@ -40,15 +43,25 @@ def save_weights(model: SSRT, path: str | os.PathLike[str], *, overwrite: bool =
     """Write a network and its configuration to one `.safetensors` file, atomically."""
     if Path(path).exists() and not overwrite:
         raise SSRTError(f"{path}: it exists already; pass overwrite=True to replace it")
+    with torch.random.fork_rng(devices=[]):
+        rebuilt = {name: type(each) for name, each in SSRT(model.config).named_modules()}
+    if foreign := {
+        type(each).__name__ for name, each in model.named_modules() if type(each) is not rebuilt.get(name)
+    }:
+        advice = "name it in the configuration, as docs/changing-the-network.md shows"
+        log.warning("%s: the file will not load with %s; %s", path, ", ".join(sorted(foreign)), advice)
     write_atomically({Path(path): encode_weights(model)})
 
 
 def _assemble(config: Config, tensors: dict[str, Tensor]) -> SSRT:
-    if config.stages > len(tensors):
-        raise SSRTError(f"the weights are incomplete: too few for {config.stages} stages")
-    # Building on no device leaves the caller's random state alone, and allocates nothing for a
-    # configuration that the tensors do not bear out.
-    with torch.device("meta"):
+    # Nothing is allocated for a configuration that the tensors do not bear out. The meta device would see to
+    # that as well, but its first use imports PyTorch's compiler, which takes seconds.
+    blocks, widest = config.stages * (1 + config.blocks.count("+")), max(config.channels, config.hidden)
+    if blocks * config.channels * widest + config.neighbourhood**2 > 10 * sum(
+        map(Tensor.numel, tensors.values())
+    ):
+        raise SSRTError(f"the weights are incomplete: too few for {config.stages} stages of this size")
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
         model = SSRT(config)
     expected = model.state_dict()
     for name in sorted(expected.keys() | tensors.keys()):

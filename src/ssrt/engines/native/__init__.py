@@ -1,5 +1,5 @@
 """The `native` engine: each layer is one fused, multi-threaded C++ kernel from `csrc/`."""
 
-from ssrt.engines.native.engine import NativeEngine, obstacle
+from ssrt.engines.native.library import why_unavailable
 
-__all__ = ["NativeEngine", "obstacle"]
+__all__ = ["why_unavailable"]

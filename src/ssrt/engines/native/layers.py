@@ -4,12 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.engines.folding import ProjectionWeights, add_rim, fold_projection, fold_upsampler
+from ssrt.engines.folding import ProjectionWeights, add_rim, fold_input, fold_output, fold_upsampler
 from ssrt.engines.native.library import Kernels
+from ssrt.engines.parts import Branch
+from ssrt.engines.walk import NoKernel
 from ssrt.model import SSRT
-from ssrt.model.channel import ChannelAttention, SingleGridAttention
-from ssrt.model.neighbourhood import NeighbourhoodAttention
-from ssrt.model.stage import TransformerBlock
+from ssrt.model.channel import ChannelAttention
 
 BLOCK = 16
 """The inputs of a product come in whole blocks, so the paper's hidden width of 170 is padded to 176."""
@@ -18,8 +18,8 @@ BLOCK = 16
 class FeedForward:
     """target = source + gamma * ffn(norm(source))."""
 
-    def __init__(self, block: TransformerBlock, kernels: Kernels) -> None:
-        output, self.kernels = block.feed_forward.output, kernels
+    def __init__(self, branch: Branch, precision: str) -> None:
+        output, kernels = branch.layer.output, Kernels(precision)
         padding = -output.in_features % BLOCK
 
         def interleave(weights: Tensor) -> Tensor:
@@ -27,12 +27,11 @@ class FeedForward:
             halves = F.pad(weights.view(2, output.in_features, -1), (0, 0, 0, padding))
             return halves.unflatten(1, (-1, kernels.lanes)).transpose(0, 1).reshape(-1, *weights.shape[1:])
 
-        folded = fold_projection(block.feed_forward.project, block.feed_forward_norm)
+        projection = ProjectionWeights(*map(interleave, fold_input(branch)))
+        self.kernels = kernels
         self.weights = (
-            kernels.projection(ProjectionWeights(*map(interleave, folded)), normalises=True),
-            kernels.matrix(
-                F.pad(output.weight * block.gamma[:, None], (0, padding)), output.bias * block.gamma
-            ),
+            kernels.projection(projection, normalises=True),
+            kernels.matrix(*fold_output(branch, padding)),
         )
 
     def __call__(self, source: Tensor, target: Tensor) -> None:
@@ -42,12 +41,11 @@ class FeedForward:
 class Neighbourhood:
     """target = source + beta * attention(norm(source))."""
 
-    def __init__(self, block: TransformerBlock, kernels: Kernels) -> None:
-        layer, self.kernels = block.attention, kernels
-        assert isinstance(layer, NeighbourhoodAttention)
+    def __init__(self, branch: Branch, precision: str) -> None:
+        layer, self.kernels = branch.layer, Kernels(precision)
         self.weights = (
-            kernels.projection(fold_projection(layer.project, block.attention_norm), normalises=True),
-            kernels.matrix(layer.output.weight * block.beta[:, None], layer.output.bias * block.beta),
+            self.kernels.projection(fold_input(branch), normalises=True),
+            self.kernels.matrix(*fold_output(branch)),
             layer.position_bias.detach().contiguous(),
             layer.temperature.detach(),
         )
@@ -59,10 +57,10 @@ class Neighbourhood:
 class Windows:
     """target = source + beta * attention(norm(source)). Each grid of windows adds its heads' share."""
 
-    def __init__(self, block: TransformerBlock, kernels: Kernels) -> None:
-        layer, self.kernels = block.attention, kernels
-        assert isinstance(layer, ChannelAttention | SingleGridAttention)
-        assert layer.window is not None
+    def __init__(self, branch: Branch, precision: str) -> None:
+        layer, self.kernels = branch.layer, Kernels(precision)
+        if layer.window is None:
+            raise NoKernel
         self.window: int = layer.window
         grids = (
             [(layer.fixed_temperature, 0), (layer.shifted_temperature, self.window // 2)]
@@ -70,15 +68,15 @@ class Windows:
             else [(layer.temperature, 0)]
         )
         width = layer.output.in_features // len(grids)
-        folded = fold_projection(layer.project, block.attention_norm)
-        projections = zip(*(each.split(3 * width) for each in folded), strict=True)
-        outputs = (layer.output.weight * block.beta[:, None]).T.contiguous().split(width)
+        projections = zip(*(each.split(3 * width) for each in fold_input(branch)), strict=True)
+        weight, bias = fold_output(branch)
+        outputs = weight.T.contiguous().split(width)
         self.grids = [
             (
-                kernels.projection(ProjectionWeights(*projection), normalises=True),
+                self.kernels.projection(ProjectionWeights(*projection), normalises=True),
                 temperature.repeat_interleave(width // len(temperature)),
                 output,
-                torch.zeros_like(block.beta) if shift else layer.output.bias * block.beta,
+                torch.zeros_like(bias) if shift else bias,
                 width // len(temperature),
                 self.window,
                 shift,
@@ -95,11 +93,11 @@ class Windows:
 class Upsampler:
     """picture = bicubic(view) + upsampler(features), cropped to the picture."""
 
-    def __init__(self, model: SSRT, kernels: Kernels) -> None:
-        self.scale, self.kernels = model.config.scale, kernels
+    def __init__(self, model: SSRT, precision: str) -> None:
+        self.scale, self.kernels = model.config.scale, Kernels(precision)
         self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
         weight, bias = fold_upsampler(model.upsampler, self.scale)
-        taps = kernels.matrix(weight.permute(0, 2, 3, 1).flatten(1), bias)
+        taps = self.kernels.matrix(weight.permute(0, 2, 3, 1).flatten(1), bias)
         self.weights = taps, weight.shape[-1], self.scale, self.unfolded is not None
 
     def __call__(self, features: Tensor, view: Tensor, picture: Tensor) -> None:

@@ -1,10 +1,11 @@
 """The compiled kernels: finding them, laying out weights for them, and calling them."""
 
 import os
+import sys
 import time
 from collections import defaultdict
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -25,11 +26,12 @@ Projection = tuple[Matrix, Tensor, bool]
 
 
 def instruction_sets() -> dict[str, Any]:
-    """The kernels that this CPU runs, by name, slowest first."""
+    """Return the kernels that this CPU runs, by name, slowest first."""
     try:
         module = import_module("ssrt.engines.native._kernels")
     except ModuleNotFoundError:
-        raise SSRTError("it was not built; install GCC or Clang, then install ssrt again") from None
+        compiler = "Visual Studio's C++ Clang tools" if sys.platform == "win32" else "GCC or Clang"
+        raise SSRTError(f"it was not built; install {compiler}, then install ssrt again") from None
     except ImportError as error:
         raise SSRTError(f"it cannot be loaded ({error}); install ssrt again") from error
     found = [(each.name, each) for each in module.available()]
@@ -39,28 +41,41 @@ def instruction_sets() -> dict[str, Any]:
     return dict(found[: names.index(last) + 1])
 
 
-class Kernels:
-    """The fastest instruction set for a precision. It adds the time of each call to `seconds`."""
+def why_unavailable(device: torch.device, precision: str) -> str | None:
+    """Say why the engine cannot run here, or return None if it can."""
+    if device.type != "cpu":
+        return "it runs on the CPU only"
+    try:
+        Kernels(precision)
+    except SSRTError as error:
+        return str(error)
+    return None
 
-    def __init__(self, precision: str, seconds: defaultdict[str, float] | None = None) -> None:
+
+class Kernels:
+    """The fastest instruction set for a precision."""
+
+    seconds: ClassVar[defaultdict[str, float]] = defaultdict(float)
+    """The time that this process has spent in each kernel, for `ssrt bench`."""
+
+    def __init__(self, precision: str) -> None:
         per_word = 2 if precision == "bf16" else 1
         fitting = [each for each in instruction_sets().values() if each.inputs_per_word == per_word]
         if not fitting:
             raise SSRTError("its bf16 needs a CPU with AVX-512 bf16")
-        self._compiled, self.seconds = fitting[-1], defaultdict(float) if seconds is None else seconds
+        self._compiled = fitting[-1]
         self.name: str = self._compiled.name
         self.lanes: int = self._compiled.lanes
 
     def matrix(self, weight: Tensor, bias: Tensor) -> Matrix:
-        """(outputs, inputs) and (outputs,) as a `Matrix` of csrc/interface.h."""
+        """Lay out (outputs, inputs) and (outputs,) as a `Matrix` of csrc/interface.h."""
         if self._compiled.inputs_per_word == 2:
             weight = weight.bfloat16().contiguous().view(torch.int32)
         return self._by_vector(weight).view(torch.float32), self._by_vector(bias[:, None])[:, 0]
 
     def projection(self, weights: ProjectionWeights, *, normalises: bool) -> Projection:
-        """As a `Projection` of csrc/interface.h."""
-        taps = torch.cat([weights.kernel.flatten(1), weights.offset[:, None]], dim=1)
-        return self.matrix(weights.weight, weights.bias), self._by_vector(taps), normalises
+        """Lay out the weights as a `Projection` of csrc/interface.h."""
+        return self.matrix(weights.weight, weights.bias), self._by_vector(weights.taps), normalises
 
     def _by_vector(self, rows: Tensor) -> Tensor:
         """(outputs, values) -> (vectors, values, lanes), padded with zeros."""

@@ -6,9 +6,9 @@ from torch import Tensor
 from ssrt.engines.folding import fold_projection
 from ssrt.engines.merging import BandedMerge, Matches, Values
 from ssrt.engines.native.library import Kernels
+from ssrt.engines.parts import Searching
 from ssrt.engines.pipeline import allocate
 from ssrt.engines.search import Candidates
-from ssrt.model.merge import CrossMerge
 
 BAND_BYTES = 4 << 20
 """Of values, for each thread. They are read back at once, so they should stay in the L3 cache."""
@@ -20,11 +20,11 @@ CANDIDATES_A_PIXEL = 300
 class Merge(BandedMerge):
     """Matching takes the float32 kernels, `exact`, whatever the precision: rounding picks other patches."""
 
-    def __init__(self, layer: CrossMerge, kernels: Kernels, exact: Kernels) -> None:
-        self.kernels, self.exact = kernels, exact
-        self.matching = exact.projection(fold_projection(layer.match), normalises=False)
+    def __init__(self, part: Searching, precision: str) -> None:
+        layer, self.kernels, self.exact = part.layer, Kernels(precision), Kernels("fp32")
+        self.matching = self.exact.projection(fold_projection(layer.match), normalises=False)
         self.value_for = [
-            kernels.projection(fold_projection(layer.value, gain=gain), normalises=False)
+            self.kernels.projection(fold_projection(layer.value, gain=gain), normalises=False)
             for gain in (layer.beta, layer.gamma)
         ]
 

@@ -2,7 +2,3 @@
 
 Its bands of rows are thin enough for a layer's wide temporaries to stay in the cache.
 """
-
-from ssrt.engines.torch.engine import TorchEngine
-
-__all__ = ["TorchEngine"]

@@ -6,25 +6,34 @@ import torch
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands
-from ssrt.engines.torch.convolution import FoldedProjection, fold_output
-from ssrt.model.channel import ChannelAttention
-from ssrt.model.stage import TransformerBlock
+from ssrt.engines.folding import fold_input, fold_output
+from ssrt.engines.hardware import DTYPES
+from ssrt.engines.parts import Branch
+from ssrt.engines.torch.convolution import Convolution, FoldedProjection
+
+
+def mix_channels(qk: Tensor, v: Tensor, temperature: Tensor) -> Tensor:
+    """Attend within each window. `v` is (windows, pixels, channels), and `qk` has twice the channels."""
+    channels = v.shape[-1]
+    # One product gives q kᵀ and, on its diagonal, the squared lengths that normalise it.
+    products = (qk.mT @ qk).float()
+    inverse = products.diagonal(dim1=1, dim2=2).clamp(min=1e-24).rsqrt()
+    # All heads share one matrix, in which the blocks between different heads are masked.
+    head = torch.arange(channels, device=v.device) // (channels // len(temperature))
+    factors = (inverse[:, :channels] * temperature[head])[..., None] * inverse[:, None, channels:]
+    logits = (products[:, :channels, channels:] * factors).masked_fill(head[:, None] != head, -math.inf)
+    return v @ logits.softmax(-1).to(v.dtype).mT
 
 
 class Half:
     """The heads that share one grid of windows."""
 
-    def __init__(self, block: TransformerBlock, dtype: torch.dtype, *, shifted: bool) -> None:
-        layer = block.attention
-        assert isinstance(layer, ChannelAttention)
+    def __init__(self, branch: Branch, dtype: torch.dtype, *, shifted: bool) -> None:
+        layer = branch.layer
         self.dtype, self.window, self.channels = dtype, layer.window, layer.output.in_features // 2
         keep = slice(3 * self.channels, None) if shifted else slice(3 * self.channels)
-        self.project = FoldedProjection(layer.project, dtype, norm=block.attention_norm, keep=keep)
-        temperature = layer.shifted_temperature if shifted else layer.fixed_temperature
-        # All heads share one matrix, in which the blocks between different heads are masked.
-        head = torch.arange(self.channels, device=temperature.device) // (self.channels // len(temperature))
-        self.temperature = temperature[head, None].float()
-        self.mask = torch.where(head[:, None] == head, 0.0, -math.inf)
+        self.project = FoldedProjection(fold_input(branch), dtype, normalises=True, keep=keep)
+        self.temperature = layer.shifted_temperature if shifted else layer.fixed_temperature
 
     def attend(self, qkv: Tensor) -> Tensor:
         """(rows, width, 3 x channels) in whole windows -> (rows, width, channels)."""
@@ -33,22 +42,16 @@ class Half:
         windows = qkv.view(height // side, side, width // side, side, -1).transpose(1, 2)
         qk = windows[..., : 2 * channels].reshape(-1, side * side, 2 * channels)
         v = windows[..., 2 * channels :].reshape(-1, side * side, channels)
-        # One product gives q kᵀ and, on its diagonal, the squared lengths that normalise it.
-        products = (qk.mT @ qk).float()
-        inverse_lengths = products.diagonal(dim1=1, dim2=2).clamp(min=1e-24).rsqrt()
-        logits = products[:, :channels, channels:] * inverse_lengths[:, None, channels:]
-        logits = torch.addcmul(self.mask, logits, inverse_lengths[:, :channels, None] * self.temperature)
-        attended = v @ logits.softmax(-1).to(self.dtype).mT
+        attended = mix_channels(qk, v, self.temperature)
         return attended.view(*windows.shape[:-1], channels).transpose(1, 2).reshape(height, width, channels)
 
 
 class DualWindow:
     """target = source + beta * attention(norm(source))."""
 
-    def __init__(self, block: TransformerBlock, dtype: torch.dtype) -> None:
-        assert block.attention is not None
-        self.fixed, self.shifted = Half(block, dtype, shifted=False), Half(block, dtype, shifted=True)
-        self.output = fold_output(block.attention.output, block.beta, dtype)
+    def __init__(self, branch: Branch, precision: str) -> None:
+        self.fixed, self.shifted = (Half(branch, DTYPES[precision], shifted=each) for each in (False, True))
+        self.output = Convolution(*fold_output(branch), DTYPES[precision])
 
     def __call__(self, source: Tensor, target: Tensor) -> None:
         height, width, _ = source.shape

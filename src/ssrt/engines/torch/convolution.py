@@ -2,11 +2,11 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from ssrt.engines.bands import with_halo
-from ssrt.engines.folding import fold_projection
-from ssrt.model.layers import Projection, pixels, planes
+from ssrt.engines.folding import ProjectionWeights
+from ssrt.model.layers import pixels, planes
 
 
 def standardise(features: Tensor) -> Tensor:
@@ -20,48 +20,45 @@ class Convolution:
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, *, depthwise: bool = False) -> None:
         weight = weight[..., None, None] if weight.ndim == 2 else weight
-        self.weight = weight.to(dtype, copy=True, memory_format=torch.channels_last)
+        # Convolutions on `mps` are reported to read strided weights as if they were contiguous.
+        layout = torch.contiguous_format if weight.device.type == "mps" else torch.channels_last
+        self.weight = weight.to(dtype, copy=True, memory_format=layout)
         self.bias = bias.to(dtype, copy=True)
         self.groups = len(bias) if depthwise else 1
         self.reach = weight.shape[-1] // 2
 
     def __call__(self, rows: Tensor) -> Tensor:
         result = F.conv2d(planes(rows[None]), self.weight, self.bias, padding=self.reach, groups=self.groups)
-        return pixels(result)[0]
+        return pixels(result)[0].contiguous()  # It is so already, but not on ROCm or without cuDNN.
 
 
 class FoldedProjection:
-    """A projection with the gain and bias of the `norm` before it, and the `gain` after it, in its weights.
-
-    It gives the output channels in `keep`, then `padding` channels of zeros.
-    """
+    """It gives a projection's output channels in `keep`, then `padding` channels of zeros."""
 
     def __init__(
         self,
-        projection: Projection,
+        weights: ProjectionWeights,
         dtype: torch.dtype,
         *,
-        norm: nn.LayerNorm | None = None,
-        gain: Tensor | None = None,
+        normalises: bool,
         keep: slice = slice(None),
         padding: int = 0,
     ) -> None:
         weight, bias, kernel, offset = (
-            torch.cat([each[keep], each.new_zeros(padding, *each.shape[1:])])
-            for each in fold_projection(projection, norm, gain)
+            torch.cat([each[keep], each.new_zeros(padding, *each.shape[1:])]) for each in weights
         )
         self.pointwise = Convolution(weight, bias, dtype)
         self.depthwise = Convolution(kernel, offset, dtype, depthwise=True)
         self.dtype, self.bytes_per_pixel = dtype, len(bias) * dtype.itemsize
-        self.normalises = norm is not None
+        self.normalises = normalises
 
     def __call__(self, features: Tensor, band: slice) -> Tensor:
-        """The projection of a band of one view's features."""
+        """Project a band of one view's features."""
         rows, inner = self.read(features, band)
         return self.apply(rows)[inner]
 
     def read(self, features: Tensor, band: slice) -> tuple[Tensor, slice]:
-        """The input for a band, with the row above and below it, and the band's place in that."""
+        """Return the input for a band, with the row above and below it, and the band's place in that."""
         rows, inner = with_halo(features, band, 1)
         if self.normalises:
             rows = standardise(rows)
@@ -70,8 +67,3 @@ class FoldedProjection:
     def apply(self, rows: Tensor) -> Tensor:
         """Project what `read` gave."""
         return self.depthwise(self.pointwise(rows))
-
-
-def fold_output(output: nn.Linear, gain: Tensor, dtype: torch.dtype, padding: int = 0) -> Convolution:
-    """A block's last 1x1 convolution with the `gain` after it, ignoring `padding` more input channels."""
-    return Convolution(F.pad(output.weight * gain[:, None], (0, padding)), output.bias * gain, dtype)

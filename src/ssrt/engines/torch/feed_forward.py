@@ -5,8 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands
-from ssrt.engines.torch.convolution import FoldedProjection, fold_output
-from ssrt.model.stage import TransformerBlock
+from ssrt.engines.folding import fold_input, fold_output
+from ssrt.engines.hardware import DTYPES
+from ssrt.engines.parts import Branch
+from ssrt.engines.torch.convolution import Convolution, FoldedProjection
 
 VECTOR = 16
 """The hidden width is padded with zeros to whole AVX-512 vectors (the paper's 170 becomes 176)."""
@@ -15,15 +17,14 @@ VECTOR = 16
 class FeedForward:
     """target = source + gamma * ffn(norm(source)). Gate and value are projected apart, so each is dense."""
 
-    def __init__(self, block: TransformerBlock, dtype: torch.dtype) -> None:
-        layer, norm = block.feed_forward, block.feed_forward_norm
-        hidden = layer.output.in_features
+    def __init__(self, branch: Branch, precision: str) -> None:
+        hidden, weights, dtype = branch.layer.output.in_features, fold_input(branch), DTYPES[precision]
         padding = -hidden % VECTOR
         self.gate, self.value = (
-            FoldedProjection(layer.project, dtype, norm=norm, keep=half, padding=padding)
+            FoldedProjection(weights, dtype, normalises=True, keep=half, padding=padding)
             for half in (slice(hidden), slice(hidden, None))
         )
-        self.output = fold_output(layer.output, block.gamma, dtype, padding)
+        self.output = Convolution(*fold_output(branch, padding), dtype)
 
     def __call__(self, source: Tensor, target: Tensor) -> None:
         height, width, _ = source.shape

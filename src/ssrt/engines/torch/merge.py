@@ -5,10 +5,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands, with_halo
+from ssrt.engines.folding import fold_projection
+from ssrt.engines.hardware import DTYPES
 from ssrt.engines.merging import BandedMerge, Matches, Values
+from ssrt.engines.parts import Searching
 from ssrt.engines.search import Candidates
 from ssrt.engines.torch.convolution import FoldedProjection
-from ssrt.model.merge import CrossMerge, describe, overlap
+from ssrt.model.merge import describe, overlap
 
 
 def mirrored(places: Tensor, length: int) -> Tensor:
@@ -27,11 +30,13 @@ def patches(cells: Tensor, band: slice, shifts: Tensor, columns: Tensor) -> Tens
 class Merge(BandedMerge):
     """The merge in PyTorch's operators."""
 
-    def __init__(self, layer: CrossMerge, dtype: torch.dtype) -> None:
+    def __init__(self, part: Searching, precision: str) -> None:
+        layer, self.dtype = part.layer, DTYPES[precision]
         # Matching stays in float32 whatever the precision: rounding there picks other patches.
-        self.matching, self.dtype = FoldedProjection(layer.match, torch.float32), dtype
+        self.matching = FoldedProjection(fold_projection(layer.match), torch.float32, normalises=False)
         self.value_for = [
-            FoldedProjection(layer.value, dtype, gain=gain) for gain in (layer.beta, layer.gamma)
+            FoldedProjection(fold_projection(layer.value, gain=gain), self.dtype, normalises=False)
+            for gain in (layer.beta, layer.gamma)
         ]
 
     def describe(self, features: Tensor) -> Tensor:

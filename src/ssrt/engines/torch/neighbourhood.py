@@ -1,29 +1,50 @@
 """Neighbourhood attention as fused attention over tiles, with its norm and its residual."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands
-from ssrt.engines.torch.convolution import FoldedProjection, fold_output
-from ssrt.model.config import HEAD_WIDTH
-from ssrt.model.neighbourhood import NeighbourhoodAttention, Tiling, tile_axis, tile_bias
-from ssrt.model.stage import TransformerBlock
+from ssrt.engines.folding import fold_input, fold_output
+from ssrt.engines.hardware import DTYPES
+from ssrt.engines.parts import Branch
+from ssrt.engines.torch.convolution import Convolution, FoldedProjection
+from ssrt.model.neighbourhood import HEAD_WIDTH, Tiling, tile_axis, tile_bias
 
 LEAST_ROWS = 16
 """A band projects k + 1 rows besides its own, so thinner bands would mostly repeat work."""
 
 
-def alike_tiles(rows: Tiling) -> Iterator[tuple[int, int]]:
-    """Runs (first, stop) of tiles with equal offsets: the interior, and each tile near a border."""
-    first = 0
-    for _, run in groupby(rows.offsets.flatten(1).tolist()):
-        stop = first + len(list(run))
-        yield first, stop
-        first = stop
+class Axis(NamedTuple):
+    """A tiled axis, with what would otherwise have to be read back from a GPU in every pass."""
+
+    tiling: Tiling
+    first_keys: list[int]
+    runs: list[tuple[int, int]]
+    """The (first, stop) of each run of tiles with equal offsets: the interior, and each near a border."""
+    patterns: Tensor
+    """The offsets of each run."""
+    run_of_tile: Tensor
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def tiled(length: int, neighbourhood: int, device: torch.device) -> Axis:
+    """Tile an axis as the model does."""
+    tiling = tile_axis(length, neighbourhood, torch.device("cpu"))
+    lengths = torch.tensor([len(list(run)) for _, run in groupby(tiling.offsets.flatten(1).tolist())])
+    stops = lengths.cumsum(0)
+    return Axis(
+        Tiling(*(each.to(device) for each in tiling)),
+        tiling.keys[:, 0].tolist(),
+        list(zip((stops - lengths).tolist(), stops.tolist(), strict=True)),
+        tiling.offsets[stops - 1].to(device),
+        torch.repeat_interleave(lengths).to(device),
+    )
 
 
 class Neighbourhood:
@@ -33,25 +54,22 @@ class Neighbourhood:
     of each tile are then an overlapping view, and all its interior tiles share one bias.
     """
 
-    def __init__(self, block: TransformerBlock, dtype: torch.dtype) -> None:
-        layer = block.attention
-        assert isinstance(layer, NeighbourhoodAttention)
+    def __init__(self, branch: Branch, precision: str) -> None:
+        layer, dtype = branch.layer, DTYPES[precision]
         self.dtype = dtype
-        self.project = FoldedProjection(layer.project, dtype, norm=block.attention_norm)
-        self.output = fold_output(layer.output, block.beta, dtype)
+        self.project = FoldedProjection(fold_input(branch), dtype, normalises=True)
+        self.output = Convolution(*fold_output(branch), dtype)
         self.temperature = layer.temperature[:, None].float().clone()
         self.bias = (layer.position_bias * layer.temperature[:, None, None]).to(dtype)
         self.heads, self.side = len(self.bias), (self.bias.shape[-1] + 1) // 2
 
     def __call__(self, source: Tensor, target: Tensor) -> None:
         height, width, _ = source.shape
-        rows = tile_axis(height, self.side, source.device)
-        columns = tile_axis(width, self.side, source.device)
+        rows, first_keys, runs, _, _ = tiled(height, self.side, source.device)
+        columns, _, _, patterns, pattern_of_strip = tiled(width, self.side, source.device)
         tile, span = rows.offsets.shape[1:]
         rows_in_band = band_height(source.device, width * self.project.bytes_per_pixel, tile, LEAST_ROWS)
-        first_keys = rows.keys[:, 0].tolist()
-        patterns, pattern_of_strip = columns.offsets.unique(dim=0, return_inverse=True)
-        for first, stop in alike_tiles(rows):
+        for first, stop in runs:
             bias = tile_bias(self.bias, rows.offsets[first, None], patterns).index_select(0, pattern_of_strip)
             for tiles in bands(first, stop, rows_in_band // tile):
                 band = slice(tiles.start * tile, tiles.stop * tile)

@@ -1,11 +1,11 @@
 """The upsampler as one convolution and one shuffle."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands, with_halo
 from ssrt.engines.folding import add_rim, fold_upsampler
+from ssrt.engines.hardware import DTYPES
 from ssrt.engines.torch.convolution import Convolution
 from ssrt.model import SSRT
 from ssrt.model.network import bicubic
@@ -14,9 +14,9 @@ from ssrt.model.network import bicubic
 class Upsampler:
     """picture = bicubic(view) + upsampler(features), cropped to the picture."""
 
-    def __init__(self, model: SSRT, dtype: torch.dtype) -> None:
-        self.scale, self.dtype = model.config.scale, dtype
-        self.folded = Convolution(*fold_upsampler(model.upsampler, self.scale), dtype)
+    def __init__(self, model: SSRT, precision: str) -> None:
+        self.scale, self.dtype = model.config.scale, DTYPES[precision]
+        self.folded = Convolution(*fold_upsampler(model.upsampler, self.scale), self.dtype)
         self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
 
     def __call__(self, features: Tensor, view: Tensor, picture: Tensor) -> None:

@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ssrt.errors import naming
+from ssrt.extras import need
 from ssrt.media.containers.lengths import is_cut_off
-from ssrt.media.extras import need
 from ssrt.media.layouts import SEPARATE, Pixels
 from ssrt.media.source import Source
 from ssrt.media.video.probe import open_video, stereo_tag

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssrt.errors import SSRTError
-from ssrt.media.extras import need
+from ssrt.extras import need
 from ssrt.media.layouts import Pixels, convert
 from ssrt.media.source import Colours, VideoFacts
 from ssrt.media.video.decoding import conversion_flags

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ssrt.errors import SSRTError
+from ssrt.extras import need
 from ssrt.media.containers import mp4, xmp
 from ssrt.media.containers.boxes import Box
-from ssrt.media.extras import need
 from ssrt.media.layouts import Layout
 from ssrt.media.source import Source
 from ssrt.media.video.decoding import Span

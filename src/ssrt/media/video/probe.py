@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ssrt.errors import SSRTError, naming
+from ssrt.extras import need
 from ssrt.media.containers.lengths import MATROSKA
-from ssrt.media.extras import need
 from ssrt.media.heic import BRANDS
 from ssrt.media.layouts import SEPARATE, Layout, looks_squeezed
 from ssrt.media.pictures import MAX_PIXELS, check_size

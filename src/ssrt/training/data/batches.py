@@ -6,14 +6,13 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from ssrt.evaluation.datasets import as_tensor
-from ssrt.evaluation.downscale import downscale
-from ssrt.training.data.camera import degrade
-from ssrt.training.data.patches import augment, cut_pair
+from ssrt.training.data.degradation import make_example
+from ssrt.training.data.patches import augment, cut_pair, detail
 from ssrt.training.data.shelf import Shelf
 from ssrt.training.data.synthetic import synthesise
 from ssrt.training.draws import Purpose, draws
@@ -34,7 +33,7 @@ class Batches(Dataset[Batch]):
 
     def __init__(self, shelf: Shelf, recipe: Recipe, places: Sequence[int]) -> None:
         self.recipe, self.places, self.pairs = recipe, places, shelf.pairs
-        self.photos = shelf.singles or [left for left, _ in shelf.pairs]
+        self.photos = shelf.textures
 
     def __getitem__(self, step: int) -> Batch:
         data, random = self.recipe.data, draws(self.recipe.seed, Purpose.MIXUP, step)
@@ -52,16 +51,15 @@ class Batches(Dataset[Batch]):
         return Batch(*(other.lerp(mine, weights) for mine, other in zip(own, stack(partners), strict=True)))
 
     def _pair(self, step: int, place: int) -> tuple[Tensor, Tensor]:
-        recipe, scale = self.recipe, self.recipe.model.scale
-        random = draws(recipe.seed, Purpose.PAIR, step, place)
+        recipe, random = self.recipe, draws(self.recipe.seed, Purpose.PAIR, step, place)
         if random.random() < recipe.synthetic.share or not self.pairs:
-            truth = synthesise(self.photos, recipe, random)
+            patches = [synthesise(self.photos, recipe, random) for _ in range(recipe.data.candidates)]
         else:
-            truth = cut_pair(self.pairs[random.integers(len(self.pairs))], recipe.data, scale, random)
-        truth = augment(truth, recipe.data, random)
-        if recipe.data.degradation == "camera":
-            return as_tensor([degrade(view, scale, random) for view in truth]), as_tensor(truth)
-        return as_tensor([downscale(view, scale) for view in truth]), as_tensor(truth)
+            pairs = (self.pairs[random.integers(len(self.pairs))] for _ in range(recipe.data.candidates))
+            patches = [cut_pair(pair, recipe.data, recipe.model.scale, random) for pair in pairs]
+        best = max(patches, key=lambda views: float(detail(torch.from_numpy(views[0][..., 1]).float())))
+        truth = torch.from_numpy(np.stack(augment(best, recipe.data, random)))
+        return make_example(truth.movedim(-1, 1).float().contiguous(), recipe, random)
 
     def stream(self, first_step: int, workers: int) -> Iterator[Batch]:
         """The batches from `first_step` on, made ahead by `workers` other processes if that is not 0."""

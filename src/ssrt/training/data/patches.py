@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor
 
-from ssrt.evaluation.downscale import Picture
+from ssrt.datasets.downscale import Picture
 from ssrt.training.data.shelf import Stored
 from ssrt.training.recipe import Data
 
@@ -14,6 +15,11 @@ def best_overlap(patch: Picture, strip: Picture) -> int:
     wanted, offered = (view[::4, :, 1].astype(np.int16) for view in (patch, strip))
     candidates = sliding_window_view(offered, wanted.shape)[0]
     return int(np.abs(candidates[..., ::4] - wanted[:, ::4]).sum(axis=(1, 2)).argmin())
+
+
+def detail(green: Tensor) -> Tensor:
+    """Measure the change from pixel to pixel in each (..., height, width)."""
+    return (green[..., 1:, 1:] - green[..., :-1, :-1]).abs().mean(dim=(-2, -1))
 
 
 def cut_pair(pair: tuple[Stored, ...], data: Data, scale: int, random: np.random.Generator) -> list[Picture]:

@@ -13,12 +13,17 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ssrt.datasets.camera.filters import mirrored
 from ssrt.training.data.batches import Batch
-from ssrt.training.data.resident_camera import degrade, downscale, mirrored
+from ssrt.training.data.degradation import make_example
+from ssrt.training.data.patches import detail
 from ssrt.training.data.shelf import Shelf, Stored
 from ssrt.training.data.synthetic import LOBES
 from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
+
+SHARING = 4
+"""So many pairs share a camera, since a GPU would idle through the small steps of one at a time."""
 
 
 class ResidentBatches:
@@ -26,7 +31,7 @@ class ResidentBatches:
 
     def __init__(self, shelf: Shelf, recipe: Recipe, places: Sequence[int], device: torch.device) -> None:
         self.recipe, self.places, self.device, self.pairs = recipe, places, device, shelf.pairs
-        self.photos = shelf.singles or [left for left, _ in shelf.pairs]
+        self.photos = shelf.textures
         self.pixels = torch.from_numpy(np.fromfile(self.photos[0].file, np.uint8)).to(device).view(-1, 3)
         self.height, self.width = (
             side * recipe.model.scale for side in (recipe.data.height, recipe.data.width)
@@ -41,12 +46,14 @@ class ResidentBatches:
         random = draws(recipe.seed, Purpose.PAIR, step, self.places[0])
         made = random.binomial(size, recipe.synthetic.share) if self.pairs else size
         kinds = (self._synthesise, made), (self._cut_pairs, size - made)
-        truth = self._augment(torch.cat([make(n, random) for make, n in kinds if n], dim=1), random)
-        if data.degradation == "camera":
-            inputs = degrade(truth.flatten(0, 1), recipe.model.scale, random).unflatten(0, (2, size))
-        else:
-            inputs = downscale(truth, recipe.model.scale)
-        batch = Batch(inputs / 255, truth / 255)
+        patches = torch.cat([make(n * data.candidates, random) for make, n in kinds if n], dim=1)
+        patches = patches.unflatten(1, (size, -1))
+        best = detail(patches[0, :, :, 1]).argmax(dim=1)
+        truth = self._augment(patches[:, torch.arange(size, device=self.device), best], random)
+        alike = data.degradation == "bicubic" and not (data.alone or data.grey)
+        groups = truth.split(size if alike else SHARING, dim=1)
+        examples = [make_example(group, recipe, random) for group in groups]
+        batch = Batch(*(torch.cat(each, dim=1) for each in zip(*examples, strict=True)))
         if random.random() >= data.mixup:
             return batch
         partners = self._put(random.permutation(size))

@@ -1,6 +1,7 @@
 """The training pictures, decoded once into a file, so that memory does not grow with the data set."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,11 +10,13 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ssrt.datasets.discovery import EXPECTED, find_pictures
+from ssrt.datasets.downscale import Picture, downscale, trim
+from ssrt.datasets.drawings import draw
+from ssrt.datasets.scenes import read_views
 from ssrt.errors import SSRTError, naming
-from ssrt.evaluation.datasets import read_views
-from ssrt.evaluation.discovery import EXPECTED, find_pictures
-from ssrt.evaluation.downscale import Picture, downscale, trim
 from ssrt.media.pictures import read_picture, rgb_array
+from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import RECIPE
 
@@ -45,6 +48,12 @@ class Shelf:
 
     pairs: list[tuple[Stored, ...]] = field(default_factory=list)
     singles: list[Stored] = field(default_factory=list)
+    drawings: list[Stored] = field(default_factory=list)
+
+    @property
+    def textures(self) -> list[Stored]:
+        """Synthetic pairs are cut from these."""
+        return (self.singles or [pair[0] for pair in self.pairs]) + self.drawings
 
     def __str__(self) -> str:
         pictures = [*self.singles, *(view for pair in self.pairs for view in pair)]
@@ -92,6 +101,8 @@ def fill_shelf(files: list[tuple[Path, ...]], recipe: Recipe, path: Path) -> Ite
                     shelf.pairs.append(stored)
                 else:
                     shelf.singles += stored
+            file.flush()
+            shelf.drawings = [_store(each, file, path) for each in _drawings(shelf.textures, recipe)]
         if not (shelf.pairs or shelf.singles):
             raise SSRTError(f"{files[0][0].parent}: no readable pictures of at least {width}x{height}")
         yield shelf
@@ -106,6 +117,14 @@ def _decode(paths: tuple[Path, ...], recipe: Recipe) -> list[Picture]:
     if recipe.data.halve_middlebury and paths[0].stem == "im0" and min(views[0].shape[:2]) > 1:
         return [downscale(trim(view, 2), 2) for view in views]
     return views
+
+
+def _drawings(photos: list[Stored], recipe: Recipe) -> Iterator[Picture]:
+    share, patch = recipe.synthetic.drawn, max(recipe.data.height, recipe.data.width) * recipe.model.scale
+    for number in range(math.ceil(len(photos) * share / (1 - share))):
+        random = draws(recipe.seed, Purpose.DRAWING, 0, number)
+        photo = photos[random.integers(len(photos))]
+        yield draw(photo.rows(0, photo.height), 2 * patch, random)
 
 
 def _store(picture: Picture, file: BinaryIO, path: Path) -> Stored:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ssrt.evaluation.downscale import Picture
+from ssrt.datasets.downscale import Picture
 from ssrt.training.data.shelf import Stored
 from ssrt.training.recipe import Recipe
 

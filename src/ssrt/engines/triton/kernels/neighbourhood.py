@@ -21,7 +21,7 @@ from ssrt.engines.triton.kernels.common import (
     launch,
     read,
 )
-from ssrt.model.config import HEAD_WIDTH
+from ssrt.model.neighbourhood import HEAD_WIDTH
 
 HEAD = tl.constexpr(HEAD_WIDTH)
 

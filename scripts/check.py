@@ -1,0 +1,165 @@
+#!/usr/bin/env python3
+"""Test ssrt with other versions, compilers and processors. Further arguments go to pytest.
+
+Run it through `scripts/run.py`, as in `python3 scripts/run.py check arm`. Each check works in build/.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+UV = [sys.executable, "-m", "uv"]
+
+KERNEL_TESTS = [f"tests/test_{name}.py" for name in ("engine", "parity", "trainable", "native")]
+WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
+"""Those tests compile C++ or GPU kernels, which does not depend on what these checks vary."""
+
+
+def run(*command: object, folder: Path = ROOT, variables: Mapping[str, str] | None = None) -> None:
+    """Run a command, and end this check if it fails."""
+    if code := subprocess.call([*map(str, command)], cwd=folder, env=os.environ | dict(variables or {})):
+        sys.exit(code)
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def _test_versions(name: str, python: str, resolution: str, arguments: list[str]) -> None:
+    environment = BUILD / name
+    run(*UV, "venv", "--quiet", "--clear", "--python", python, environment)
+    # Only ssrt's own bounds are being tested, so the tests' tools are then added at their newest.
+    install = [*UV, "pip", "install", "--quiet", "--python", environment, "--only-binary=:all:"]
+    project = [
+        "-r",
+        "pyproject.toml",
+        "--extra=heic",
+        "--extra=onnx",
+        "--extra=ray",
+        "--extra=ui",
+        "--extra=video",
+    ]
+    run(*install, f"--resolution={resolution}", *project)
+    (held := environment / "held.txt").write_text(_output(*UV, "pip", "freeze", "--python", str(environment)))
+    run(*install[:-1], "--constraint", held, "--editable", ".[dev]", variables={"SSRT_REQUIRE_NATIVE": "1"})
+    run(*UV, "run", "--no-project", "--python", environment, "-m", "pytest", *WITHOUT_TOOLCHAINS, *arguments)
+
+
+def newest(arguments: list[str]) -> None:
+    """The newest Python that pyenv or uv finds, with the newest dependencies."""
+    python = ">=3.12"
+    if shutil.which("pyenv"):
+        python = _output("pyenv", "prefix", _output("pyenv", "latest", "3"))
+    _test_versions("newest", python, "highest", arguments)
+
+
+def lowest(arguments: list[str]) -> None:
+    """Python 3.11, with the lowest versions that pyproject.toml allows."""
+    _test_versions("lowest", "3.11", "lowest-direct", arguments)
+
+
+def _build_kernels(name: str, **settings: object) -> Path:
+    settings |= {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
+        "Python_EXECUTABLE": sys.executable,
+        "nanobind_DIR": _output(sys.executable, "-m", "nanobind", "--cmake_dir"),
+    }
+    run("cmake", "-S", ROOT, "-B", BUILD / name, *(f"-D{key}={value}" for key, value in settings.items()))
+    run("cmake", "--build", BUILD / name, "--parallel", os.cpu_count())
+    return next((BUILD / name).glob("_kernels*.so"))
+
+
+def clang(arguments: list[str]) -> None:
+    """The native kernels, built with Clang."""
+    module = _build_kernels("clang", CMAKE_CXX_COMPILER="clang++")
+    run(sys.executable, "-m", "pytest", *KERNEL_TESTS, *WITHOUT_TOOLCHAINS, f"--kernels={module}", *arguments)
+
+
+def arm(arguments: list[str]) -> None:
+    """The native kernels, built for aarch64 and run by qemu. docs/architecture.md lists what to install."""
+    compiler, headers = "aarch64-linux-gnu-g++", "/usr/include/python3.11"
+    module = _build_kernels("arm", CMAKE_CXX_COMPILER=compiler, Python_INCLUDE_DIR=headers)
+    (source := module.with_name("python.cpp")).write_text(
+        "#include <Python.h>\nint main(int count, char** words) { return Py_BytesMain(count, words); }\n"
+    )
+    run(compiler, source, f"-I{headers}", "-lpython3.11", "-o", python := source.with_suffix(""))
+    emulated = [f"--kernels={module}", f"--arm-python={python}", "-k", "baseline"]
+    run(sys.executable, "-m", "pytest", *KERNEL_TESTS, *WITHOUT_TOOLCHAINS, *emulated, *arguments)
+
+
+_TRY_THE_WHEEL = """
+import av, numpy as np, shutil, ssrt
+from ssrt.cli import main
+
+assert not any(map(shutil.which, ["cc", "c++", "gcc", "g++", "clang"]))
+views = np.random.default_rng(0).integers(256, size=(2, 32, 48, 3), dtype=np.uint8)
+ssrt.write("in/photo.mpo", tuple(views))
+with av.open("in/clip_SBS.mp4", "w") as file:
+    stream = file.add_stream("h264", 25, width=96, height=32)
+    for frame in [*(av.VideoFrame.from_ndarray(np.hstack(views)) for _ in range(3)), None]:
+        file.mux(stream.encode(frame))
+try:
+    main(["upscale", "in", "-o", "out", "--engine=native"])
+except SystemExit as end:
+    assert end.code == 0
+assert ssrt.read("out/photo_x4.mpo").left.shape == (128, 192, 3)
+assert [left.shape for left, _ in ssrt.read("out/clip_SBS_x4.mp4")] == [(128, 192, 3)] * 3
+print(ssrt.__file__, "upscaled a photo and a video:", ssrt.load())
+"""
+
+
+def wheel(arguments: list[str]) -> None:
+    """Build this system's wheel, and use it outside the checkout with no program on the PATH."""
+    shutil.rmtree(folder := BUILD / "wheel", ignore_errors=True)
+    run(
+        *UV,
+        "build",
+        "--quiet",
+        "--python",
+        sys.executable,
+        "-o",
+        folder,
+        variables={"SSRT_REQUIRE_NATIVE": "1"},
+    )
+    with tempfile.TemporaryDirectory() as name:
+        pip = [sys.executable, "-m", "pip", "--python", python := Path(name, "environment/bin/python")]
+        run(*UV, "venv", "--quiet", "--python", sys.executable, python.parents[1])
+        torch = _output(sys.executable, "-c", "import torch; print(torch.__version__)")
+        indexes = (
+            []
+            if os.environ.get("PIP_FIND_LINKS")
+            else ["--extra-index-url=https://download.pytorch.org/whl/cpu"]
+        )
+        package = f"{next(folder.glob('*.whl'))}[video]"
+        run(
+            *pip,
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--only-binary=:all:",
+            *indexes,
+            f"torch=={torch}",
+            package,
+        )
+        run(python, "-c", _TRY_THE_WHEEL, folder=Path(name), variables={"PATH": ""})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    for check in (newest, lowest, clang, arm, wheel):
+        commands.add_parser(check.__name__, help=check.__doc__).set_defaults(check=check)
+    options, arguments = parser.parse_known_args()
+    options.check(arguments)
+
+
+if __name__ == "__main__":
+    main()

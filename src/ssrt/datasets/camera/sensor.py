@@ -1,0 +1,116 @@
+"""The `sensor` degradation: a camera's steps in their order, from the lens to the file."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.datasets.camera.bayer import colour_filters, demosaic
+from ssrt.datasets.camera.compression import SUBSAMPLINGS, h264, jpeg
+from ssrt.datasets.camera.filters import (
+    blur,
+    downscale,
+    like,
+    noise_like,
+    sample,
+    sharpen,
+    to_bytes,
+    to_rgb,
+    to_ycc,
+)
+from ssrt.datasets.camera.settings import Camera, Range
+
+GAMMA, MIDDLE_GREY = 2.2, 0.18
+
+APERTURE = 12**-0.5
+"""The standard deviation of the square that a pixel gathers its light from."""
+
+
+def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Generator) -> Tensor:
+    """Take all the pictures with one drawn camera. Each gets noise of its own."""
+    kind = random.random()
+    if kind < camera.flawless:
+        return downscale(truth, scale)
+    shot = _Shot(camera, random, mild=kind < camera.flawless + camera.mild)
+    size = np.array(truth.shape[-2:]) // scale
+    oversampling = shot.draw(camera.oversampling) if shot.has(camera.resized) else 1
+    light = shot.through_lens((truth / 255) ** GAMMA, np.ceil(size * oversampling).astype(int))
+    video = shot.has(camera.video)
+    # A clip's last frame is its first, or is predicted from one with other noise.
+    frames = 1 + (video and shot.has(0.7))
+    planes = shot.process(shot.expose(light.repeat(frames, 1, 1, 1)))
+    if truth.diff(dim=1).count_nonzero() == 0:
+        planes[:, 1:] = 0  # A black-and-white file has no colour noise.
+    if oversampling != 1:
+        planes = F.interpolate(planes, size.tolist(), mode="bicubic", antialias=True)
+    pictures = to_bytes(to_rgb(planes))
+    return (
+        pictures[: len(truth)] if shot.has(camera.uncompressed) else shot.save(pictures, frames, video=video)
+    )
+
+
+class _Shot:
+    """It draws a camera's settings as its steps need them."""
+
+    def __init__(self, camera: Camera, random: np.random.Generator, *, mild: bool) -> None:
+        self.camera, self.random, self.mild = camera, random, mild
+        # Squaring makes little noise commoner than much, as it is in real files.
+        self.noise = self.draw(camera.noise, power=2)
+
+    def has(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def draw(self, ends: Range, power: float = 1) -> float:
+        reach = self.camera.mild_reach if self.mild else 1
+        return ends[0] + (ends[1] - ends[0]) * reach * self.random.random() ** power
+
+    def through_lens(self, light: Tensor, size: np.ndarray) -> Tensor:
+        """Blur linear light, and gather it in the sensor's pixels."""
+        camera, pixel = self.camera, np.array(light.shape[-2:]) / size
+        stretch = (1 + self.draw(camera.astigmatism)) ** self.random.permutation([1.0, -1.0])
+        sigmas = pixel * np.hypot(self.draw(camera.blur) * stretch, APERTURE)
+        angle = self.random.uniform(0, math.tau)
+        fringe = pixel * self.draw(camera.fringe, power=2) * np.array([math.sin(angle), math.cos(angle)])
+        colours = [sample(light[:, colour], size, sigmas, (colour - 1) * fringe) for colour in range(3)]
+        return torch.stack(colours, dim=1)
+
+    def expose(self, light: Tensor) -> Tensor:
+        """Count photons behind a Bayer filter, demosaic, and return brightness and colour in levels."""
+        camera, filters = self.camera, colour_filters(light, self.random.integers(2, size=2))
+        raw = (light * filters).sum(dim=1, keepdim=True)
+        deviation = self.noise / 255 * GAMMA * MIDDLE_GREY ** (1 - 1 / GAMMA)
+        gains = like([self.draw(camera.colour_gain), 1, self.draw(camera.colour_gain)], raw)
+        variance = raw / MIDDLE_GREY + self.draw(camera.read_noise) ** 2
+        noise = deviation * variance.sqrt() * (gains[:, None, None] * filters).sum(dim=0)
+        raw = (raw + noise * noise_like(raw, self.random)).clamp(0, 1)
+        # Some cameras demosaic before the tone curve and some after it.
+        before = 1 if self.has(0.5) else 1 / GAMMA
+        bilinear, edge_directed = not self.mild and self.has(camera.bilinear), self.has(camera.edge_directed)
+        colours = demosaic(raw**before, filters, bilinear=bilinear, edge_directed=edge_directed)
+        return to_ycc(255 * colours.clamp(0, 1) ** (1 / GAMMA / before))
+
+    def process(self, planes: Tensor) -> Tensor:
+        """Reduce the noise, smooth the colour and sharpen."""
+        camera, brightness = self.camera, planes[:, :1]
+        if self.has(camera.reduced):
+            detail = brightness - blur(brightness, 1)
+            variance, floor = blur(detail**2, 1), (self.draw(camera.reduction) * self.noise) ** 2
+            brightness = brightness - detail * floor / (variance + floor + 1e-6)
+        if self.has(camera.sharpened):
+            brightness = sharpen(
+                brightness, self.draw(camera.sharpening_radius), self.draw(camera.sharpening)
+            )
+        return torch.cat([brightness, blur(planes[:, 1:], self.draw(camera.chroma_blur))], dim=1)
+
+    def save(self, pictures: Tensor, frames: int, *, video: bool) -> Tensor:
+        """Compress on a grid of blocks that starts anywhere, since files are cropped, turned and split."""
+        camera, (top, left) = self.camera, self.random.integers(16, size=2).tolist()
+        padded = F.pad(pictures, (left, 0, top, 0), "replicate")
+        if video:
+            saved = h264(list(padded.chunk(frames)), round(self.draw(camera.quantiser)))
+        else:
+            kind = 2 if self.has(camera.full_colour) else int(self.has(camera.half_colour))
+            saved = jpeg(padded, round(self.draw(camera.quality)), SUBSAMPLINGS[kind])
+        return saved[..., top:, left:]

@@ -1,0 +1,70 @@
+"""The ranges that the `sensor` degradation draws a camera from."""
+
+from dataclasses import dataclass, fields
+
+from ssrt.schema import check_types, require
+
+Range = tuple[float, float]
+"""A value is drawn evenly between the two ends. The mildest comes first."""
+
+_LIMITS = {"oversampling": (0.25, 4), "quality": (1, 100), "quantiser": (1, 51)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Camera:
+    """A number is the share of pairs that get a flaw. Lengths are pixels of the sensor."""
+
+    flawless: float = 0.07
+    """These pairs are only shrunk, as for `clean`."""
+    mild: float = 0.25
+    """These draw from the first `mild_reach` of each range, and are never enlarged or crudely demosaiced."""
+    mild_reach: float = 0.35
+    blur: Range = (0.2, 1.25)
+    """The lens's standard deviation."""
+    astigmatism: Range = (0.0, 0.2)
+    """The blur is stretched by this share along one axis, and squeezed along the other."""
+    fringe: Range = (0.0, 0.2)
+    """Red is moved this far one way, and blue the other."""
+    noise: Range = (0.5, 9.0)
+    """The shot noise at middle grey, in levels of 255."""
+    read_noise: Range = (0.0, 0.5)
+    """The noise that remains in the dark, as a share of that."""
+    colour_gain: Range = (1.0, 1.6)
+    """White balance multiplies the noise of red and blue."""
+    bilinear: float = 0.35
+    """These are demosaiced one colour at a time, which leaves zippers."""
+    edge_directed: float = 0.5
+    """Of the others, these interpolate green along edges, and the rest in both directions."""
+    reduced: float = 0.5
+    reduction: Range = (0.3, 1.5)
+    """Noise reduction flattens what varies by less than this many times the noise."""
+    chroma_blur: Range = (0.3, 2.0)
+    sharpened: float = 0.7
+    sharpening: Range = (0.1, 1.4)
+    sharpening_radius: Range = (0.6, 1.7)
+    resized: float = 0.35
+    oversampling: Range = (2.0, 0.7)
+    """The sensor's pixels for each of a resized picture's, along a side. Below 1 is digital zoom."""
+    uncompressed: float = 0.07
+    video: float = 0.15
+    """Of the compressed ones, these are H.264, which needs the `video` extra. The rest are JPEG."""
+    quantiser: Range = (16.0, 34.0)
+    """H.264's QP."""
+    quality: Range = (98.0, 58.0)
+    """JPEG's quality."""
+    full_colour: float = 0.15
+    """These JPEGs are 4:4:4."""
+    half_colour: float = 0.45
+    """Of the others, these are 4:2:2, and the rest 4:2:0."""
+
+    def __post_init__(self) -> None:
+        check_types(self)
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, tuple):
+                least, most = _LIMITS.get(field.name, (0, 100))
+                require(
+                    all(least <= end <= most for end in value), field.name, value, f"within {least} to {most}"
+                )
+            else:
+                require(0 <= value <= 1, field.name, value, "from 0 to 1")

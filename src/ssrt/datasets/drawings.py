@@ -1,0 +1,129 @@
+"""Drawn pictures: shapes, lines and lettering, whose edges are sharper and plainer than any photograph's."""
+
+import math
+import string
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from ssrt.datasets.downscale import Picture
+
+FINE = 3
+"""A drawing is made this many times too large and then shrunk, since Pillow draws without antialiasing."""
+
+Colour = tuple[int, ...]
+
+
+@cache
+def _fonts() -> list[Path]:
+    """Matplotlib, which we need anyway, comes with these."""
+    package = find_spec("matplotlib")
+    assert package is not None
+    assert package.origin is not None
+    folder = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf"
+    names = (
+        "DejaVuSans DejaVuSans-Bold DejaVuSerif DejaVuSerif-Bold DejaVuSansMono STIXGeneral STIXGeneralBol"
+    )
+    return [folder / f"{name}.ttf" for name in names.split()]
+
+
+class _Canvas:
+    """Each method draws one thing of about `size` pixels around `centre`."""
+
+    def __init__(self, side: int, colour: Colour, random: np.random.Generator) -> None:
+        self.image, self.random = Image.new("RGB", (side, side), colour), random
+        self.pen = ImageDraw.Draw(self.image)
+
+    def _direction(self) -> complex:
+        """Half of all things stand nearly upright, as in built places."""
+        upright = self.random.integers(4) * math.pi / 2 + self.random.normal(0, 0.08)
+        return complex(
+            np.exp(1j * (upright if self.random.random() < 0.5 else self.random.uniform(0, math.tau)))
+        )
+
+    def _stroke(self) -> float:
+        return FINE * math.exp(self.random.uniform(math.log(1.5), math.log(14)))
+
+    def _fill(self, corners: np.ndarray, colour: Colour) -> None:
+        self.pen.polygon([(each.real, each.imag) for each in corners], colour)
+
+    def shape(self, centre: complex, size: float, colour: Colour) -> None:
+        corners = self.random.choice([3, 4, 4, 6, 64, 64])
+        angles = (np.arange(corners) + 0.5) * math.tau / corners
+        waves = self.random.normal(0, 0.1, (3, 1)) * np.cos(
+            np.outer([2, 3, 5], angles + self.random.random())
+        )
+        radii = size * (1 + waves.sum(axis=0) * self.random.integers(2))
+        outline = radii * (np.cos(angles) + 1j * self.random.uniform(0.2, 1) * np.sin(angles))
+        self._fill(centre + self._direction() * outline, colour)
+
+    def curve(self, centre: complex, size: float, colour: Colour) -> None:
+        along, (bend, twist) = np.linspace(-1, 1, 40), self.random.normal(0, 0.3, 2) * self.random.integers(2)
+        path = 2 * size * (along + 1j * (bend * along**2 + twist * along**3))
+        step = np.gradient(path)
+        across = 0.5j * step / abs(step) * self._stroke() * (1 + self.random.uniform(0, 0.5) * along)
+        self._fill(
+            centre + self._direction() * np.concatenate([path + across, (path - across)[::-1]]), colour
+        )
+
+    def bars(self, centre: complex, size: float, colour: Colour) -> None:
+        direction, width = self._direction(), self._stroke() + FINE
+        bar = np.array([0, width, width, 0]) + 1j * size * np.array([-1, -1, 1, 1])
+        for start in np.arange(-size, size, width + self._stroke() + 3 * FINE):
+            self._fill(centre + direction * (start + bar), colour)
+
+    def lettering(self, centre: complex, size: float, colour: Colour) -> None:
+        font = ImageFont.truetype(_fonts()[self.random.integers(len(_fonts()))], int(14 * FINE + size / 2))
+        letters = (
+            string.ascii_uppercase + string.digits if self.random.random() < 0.5 else string.ascii_lowercase
+        )
+        text = "".join(self.random.choice(list(letters), self.random.integers(2, 9)))
+        mask = Image.new("L", [int(side) + 2 for side in font.getbbox(text)[2:]])
+        ImageDraw.Draw(mask).text((0, 0), text, 255, font)
+        mask = mask.rotate(self.random.normal(0, 12), Image.Resampling.BILINEAR, expand=True)
+        self.image.paste(
+            colour, (int(centre.real - mask.width / 2), int(centre.imag - mask.height / 2)), mask
+        )
+
+
+def draw(photo: Picture, side: int, random: np.random.Generator) -> Picture:
+    """Draw a square picture. It takes most of its colours, its shading and a faint texture from `photo`."""
+    palette = photo.reshape(-1, 3)
+
+    def colour() -> Colour:
+        kind, own = random.random(), palette[random.integers(len(palette))]
+        chosen = (
+            own
+            if kind < 0.7
+            else random.integers(256, size=3)
+            if kind < 0.85
+            else [random.choice([10, 250])] * 3
+        )
+        return tuple(map(int, chosen))
+
+    canvas = _Canvas(FINE * side, colour(), random)
+    kinds: list[Callable[[complex, float, Colour], None]] = [
+        canvas.shape,
+        canvas.curve,
+        canvas.bars,
+        canvas.lettering,
+    ]
+    shares, count = random.dirichlet([5, 3, 0.7, 2]), math.ceil(side**2 / random.uniform(900, 3000))
+    for size in np.sort(FINE * np.exp(random.uniform(math.log(8), math.log(110), count)))[::-1]:
+        centre = complex(*random.uniform(0, FINE * side, 2))
+        kinds[random.choice(len(kinds), p=shares)](centre, size, colour())
+    drawing = canvas.image.filter(ImageFilter.BoxBlur(random.uniform(0, 0.4) * FINE)).reduce(FINE)
+    grey = Image.fromarray(photo).convert("L").resize((side, side))
+    fine, coarse = (
+        np.asarray(grey.filter(ImageFilter.GaussianBlur(radius)), np.float32) for radius in (0, 25)
+    )
+    light = (
+        1
+        + random.uniform(0, 0.5) * (coarse - coarse.mean()) / 128
+        + random.uniform(0, 0.15) * (fine - coarse) / 128
+    )
+    return (np.asarray(drawing) * light[..., None]).round().clip(0, 255).astype(np.uint8)

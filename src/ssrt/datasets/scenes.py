@@ -1,0 +1,51 @@
+"""Loading the stereo pairs of a data set."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ssrt.datasets.downscale import Picture, downscale, trim
+from ssrt.errors import SSRTError
+from ssrt.media.pictures import read_pair, rgb_array
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The files of one stereo pair, each left then right."""
+
+    name: str
+    truth: tuple[Path, Path]
+    inputs: tuple[Path, Path] | None = None
+    """The set's own low-resolution views, where it has them."""
+
+    def load(self, scale: int) -> tuple[Tensor, Tensor]:
+        """The inputs and the truth, each (2 views, 3, height, width) float32 in 0 to 1."""
+        truth = [trim(view, scale) for view in read_views(self.truth)]
+        height, width = (side // scale for side in truth[0].shape[:2])
+        if min(height, width) == 0:
+            raise SSRTError(f"{self.truth[0]}: the picture is too small to shrink {scale} times")
+        if self.inputs is None:
+            return as_tensor([downscale(view, scale) for view in truth]), as_tensor(truth)
+        inputs = read_views(self.inputs)
+        if inputs[0].shape[:2] != (height, width):
+            raise SSRTError(f"{self.inputs[0]}: should be {width}x{height}, 1/{scale} of {self.truth[0]}")
+        return as_tensor(inputs), as_tensor(truth)
+
+
+def read_views(paths: tuple[Path, Path]) -> list[Picture]:
+    """Both views of a pair, which must be of one size."""
+    return [rgb_array(view) for view in read_pair(*paths)]
+
+
+def as_tensor(pictures: list[Picture]) -> Tensor:
+    """Pictures of one size -> (pictures, 3, height, width) float32 in 0 to 1."""
+    return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 255
+
+
+def as_image(view: Tensor) -> Image.Image:
+    """(3, height, width), clamped to 0 to 1 -> an 8-bit image."""
+    return Image.fromarray((view.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy())

@@ -1,0 +1,25 @@
+"""Writing a model as an ONNX file."""
+
+from pathlib import Path
+
+from ssrt.errors import SSRTError
+from ssrt.export.network import to_onnx
+from ssrt.files import check_writable, write_atomically
+from ssrt.upscaler import BICUBIC
+from ssrt.upscaler.upscaler import check_search
+from ssrt.weights import DEFAULT_MODEL, load_weights
+
+
+def export(
+    model: str | None, scale: int | None, window: int | None, search: int, output: Path, *, overwrite: bool
+) -> Path:
+    """Write to `output` if it ends in .onnx, and otherwise into that folder. Returns the file."""
+    check_search(search)
+    if (model := model or DEFAULT_MODEL) == BICUBIC:
+        raise SSRTError("bicubic is no network, so there is nothing to export")
+    network = load_weights(model, scale=scale, window=window)
+    if output.suffix.lower() != ".onnx" or output.is_dir():
+        output /= f"{Path(model).stem}_x{network.config.scale}.onnx"
+    check_writable([output], overwrite=overwrite)
+    write_atomically({output: to_onnx(network, search)})
+    return output

@@ -1,0 +1,39 @@
+"""The layers that a configuration can name. A new one needs a line here: docs/changing-the-network.md."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from torch import nn
+
+from ssrt.model.channel import ChannelAttention, SingleGridAttention
+from ssrt.model.layers import GatedFeedForward
+from ssrt.model.merge import CrossMerge, PixelMerge
+from ssrt.model.neighbourhood import NeighbourhoodAttention
+
+if TYPE_CHECKING:
+    from ssrt.model.config import Config
+
+FEED_FORWARDS: dict[str, Callable[["Config"], nn.Module]] = {
+    "gated": lambda config: GatedFeedForward(config.channels, config.hidden),
+}
+"""`feed_forward_kind` names one. It maps (batch, height, width, channels) to the same shape."""
+
+ATTENTIONS: dict[str, Callable[["Config"], nn.Module | None]] = {
+    "natb": lambda config: NeighbourhoodAttention(config.channels, config.neighbourhood),
+    "tatb": lambda config: CHANNEL_ATTENTIONS[config.channel_attention](config),
+}
+"""`blocks` names one for each block of a stage. It maps features as a feed-forward does."""
+
+CHANNEL_ATTENTIONS: dict[str, Callable[["Config"], nn.Module | None]] = {
+    "dual": lambda config: ChannelAttention(config.channels, config.channel_heads, config.window),
+    "fixed": lambda config: SingleGridAttention(config.channels, config.channel_heads, config.window),
+    "global": lambda config: SingleGridAttention(config.channels, config.channel_heads, None),
+    "none": lambda config: None,
+}
+"""`channel_attention` names the one that a `tatb` has."""
+
+MERGES: dict[str, Callable[["Config"], nn.Module]] = {
+    "patch": lambda config: CrossMerge(config.channels, config.initial_gain),
+    "pixel": lambda config: PixelMerge(config.channels, config.initial_gain),
+}
+"""`cross_attention` names one. It maps both views' features and the search increment to features."""

@@ -1,0 +1,42 @@
+"""The paper's upsampler as one convolution, through which gradients still reach its own weights."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ssrt.engines.folding import fold_upsampler
+from ssrt.engines.hardware import mixed_precision
+from ssrt.engines.parts import Part
+from ssrt.model.layers import planes
+
+
+class Upsampling(Part):
+    """It maps (views, channels, height, width) to the detail of the enlarged views."""
+
+    def __init__(self, upsampler: nn.Module, scale: int) -> None:
+        super().__init__(upsampler)
+        self.scale = scale
+
+    @property
+    def name(self) -> str:
+        return "upsampler"
+
+    def shaped(self, features: Tensor) -> Tensor:
+        return planes(features[:, :5, :6])
+
+
+def upsample(part: Upsampling, precision: str, features: Tensor) -> Tensor:
+    """Compute what the upsampler does."""
+    weight, bias = fold_upsampler(part.layer, part.scale)
+    with mixed_precision(features.device, precision):
+        return _with_rim(part.layer, part.scale, features, weight, bias)
+
+
+def _with_rim(upsampler: nn.Sequential, scale: int, features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    inner = F.pixel_shuffle(F.conv2d(features, weight, bias, padding="same"), scale)
+    # The chain's inner zero padding changes the outermost pixels, which depend on three lines of features.
+    top, bottom = upsampler(torch.cat([features[:, :, :3], features[:, :, -3:]])).chunk(2)
+    left, right = upsampler(torch.cat([features[..., :3], features[..., -3:]])).chunk(2)
+    inner[:, :, :scale], inner[:, :, -scale:] = top[:, :, :scale], bottom[:, :, -scale:]
+    inner[..., :scale], inner[..., -scale:] = left[..., :scale], right[..., -scale:]
+    return inner
