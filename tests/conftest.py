@@ -80,8 +80,8 @@ def refused(cli, tmp_path):
     def check(arguments, *words):
         before = snapshot()
         result = cli(*arguments)
-        assert (result.code, result.out) == (1, "")
-        assert len(result.err.splitlines()) == 1
+        assert (result.code, result.out) == (1, ""), result.err
+        assert len(result.err.splitlines()) == 1, result.err
         for word in words:
             assert word in result.err
         assert snapshot() == before
@@ -95,6 +95,11 @@ def pair(tmp_path):
     for seed, name in enumerate(("left.png", "right.png")):
         Image.fromarray(noise(12, 20, seed=seed)).save(tmp_path / name)
     return "left.png", "right.png"
+
+
+@pytest.fixture
+def short_pieces(monkeypatch):
+    monkeypatch.setattr("ssrt.jobs.video_writing.PIECE_FRAMES", (5, 5))
 
 
 @pytest.fixture
@@ -112,3 +117,13 @@ def data(tmp_path):
     Image.fromarray(scene[:, :64]).save(tmp_path / "data/scene_L.png")
     Image.fromarray(scene[:, 8:]).save(tmp_path / "data/scene_R.png")
     return tmp_path / "data"
+
+
+@pytest.fixture(autouse=True)
+def no_faults_of_ours(caplog):
+    """A batch survives an unexpected exception, but no test may."""
+    caplog.set_level("DEBUG", "ssrt.errors")
+    yield
+    for record in caplog.get_records("call"):
+        if record.name == "ssrt.errors":
+            raise record.exc_info[1]

@@ -4,6 +4,7 @@ pip install atheris
 python tests/fuzz.py -max_total_time=600 -rss_limit_mb=2048 -timeout=10
 """
 
+import io
 import logging
 import sys
 import tempfile
@@ -21,11 +22,11 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
     sys.meta_path.insert(0, PathFinder)
     with atheris.instrument_imports(include=["ssrt"]):
-        import ssrt.media.access
+        import ssrt.jobs.access
 
 import ssrt
 from ssrt.media import pictures
-from ssrt.media.containers import lengths, mp4, spatial
+from ssrt.media.containers import damage, matroska, mp4, spatial
 
 FEW_PIXELS = 100_000
 
@@ -48,9 +49,14 @@ def exercise(data, folder):
     """Our parsers by themselves, and then all the way from a file to a file."""
     path = folder / "in.mpo"
     path.write_bytes(data)
-    for parse, source in ((spatial.read_cameras, data), (mp4.read_boxes, path), (lengths.is_cut_off, path)):
+    for parse, *arguments in [
+        (spatial.read_cameras, data),
+        (mp4.read_boxes, path, 0),
+        (matroska.read_video, path),
+        (damage.find_break, io.BytesIO(data)),
+    ]:
         with suppress(ssrt.SSRTError):
-            parse(source)
+            parse(*arguments)
     for layout in ("auto", "sbs"):
         with suppress(ssrt.SSRTError):
             stereo = ssrt.read(path, layout=layout)

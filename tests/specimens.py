@@ -13,6 +13,8 @@ import numpy as np
 from helpers import noise, program, run
 from PIL import Image
 
+from ssrt.media.example import VIEWS
+
 RED, BLUE = (200, 40, 40), (40, 40, 200)
 
 
@@ -109,7 +111,9 @@ def cardboard(left, right, kind='GPano:FullPanoWidthPixels="48" GPano:CroppedAre
         segment(0xE1, prefix + struct.pack(">II", len(extended), place) + extended[place : place + 500])
         for place in reversed(range(0, len(extended), 500))
     ]
-    main = packet(f'{kind} GImage:Mime="image/jpeg" xmpNote:HasExtendedXMP="{identity}"')
+    main = packet(
+        f'{kind} GImage:Mime="image/jpeg" GAudio:Mime="audio/mp4" xmpNote:HasExtendedXMP="{identity}"'
+    )
     return encoded(left, xmp=main, extra=b"".join(pieces))
 
 
@@ -189,3 +193,36 @@ def packets(path, kind):
     with av.open(str(path)) as file:
         found = file.demux(**{kind: 0})
         return [(round(float(each.pts * each.time_base), 4), bytes(each)) for each in found if each.size]
+
+
+def bars(path):
+    """The numbers of `numbered_frames` at twice their size."""
+    return [round((each.to_ndarray(format="gray")[-3] > 190).sum() / 2) for each in decoded_frames(path)]
+
+
+def ffmpeg(command):
+    run(program("ffmpeg"), "-v", "error", "-y", *command.split())
+
+
+def ffprobe(path, kind="v"):
+    """The first stream of a kind as ffprobe sees it, with the side data of the stream and its first frame."""
+    options = f"-v error -of json -show_streams -show_frames -read_intervals %+#3 -select_streams {kind}:0"
+    found = json.loads(run(program("ffprobe"), *options.split(), path))
+    stream, side = found["streams"][0], [*found["frames"][0].get("side_data_list", [])]
+    return stream | {each["side_data_type"]: each for each in side + stream.get("side_data_list", [])}
+
+
+def info(cli, path):
+    result = cli("info", path, "--json")
+    assert result.code == 0, result.err
+    return json.loads(result.out)
+
+
+def scene(width=320, seed=0):
+    """The bundled pair, which is rectified, at this width. Odd seeds turn it upside down."""
+    views = [Image.open(path).convert("RGB") for path in VIEWS]
+    size = width, round(width * views[0].height / views[0].width / 2) * 2
+    return [
+        np.array(view.resize(size, Image.Resampling.LANCZOS))[:: -1 if seed % 2 else 1].copy()
+        for view in views
+    ]

@@ -44,7 +44,9 @@ def test_a_camera_moves_nothing_and_keeps_flat_colours(seed):
     truth = torch.stack([ramp, ramp.T, torch.full((144, 144), 99.0)])[None]
     camera = Camera(noise=(0, 0), fringe=(0, 0), quality=(90, 100), quantiser=(5, 10))
     errors = photograph(truth, scale, camera, np.random.default_rng(seed)) - filters.downscale(truth, scale)
-    assert errors[..., 8:-8, 8:-8].mean(dim=(2, 3)).abs().max() < 1.2  # An input pixel is 2.5 to 5 levels.
+    assert (
+        errors[..., 8:-8, 8:-8].mean(dim=(2, 3)).abs().max() < 0.6 * scale + 0.3
+    )  # That is about half an input pixel.
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,159 +1,211 @@
 """The page, in Chromium."""
 
 import base64
-import io
-import os
-import subprocess
-import sys
-from pathlib import Path
-from types import SimpleNamespace
+import time
+import zipfile
 
 import numpy as np
 import pytest
-from helpers import noise, program
+from browser import Page, Server, open_browser
+from helpers import noise
 from PIL import Image
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.ui import Select, WebDriverWait
-from specimens import BLUE, RED, assert_eyes, encoded, eyes, mpo
+from specimens import BLUE, RED, assert_eyes, encoded, exif, eyes, mpo, scene, write_video
 
 import ssrt
-
-QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-QUIET += " disable-component-update disable-sync"
-
-
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def __getitem__(self, name):
-        return self.browser.find_element("id", name)
-
-    def wait(self, condition):
-        return WebDriverWait(self.browser, 120, 0.05).until(lambda _: condition())
-
-    def settle(self):
-        self.wait(lambda: not self["work"].is_displayed())
-
-    def press(self, name):
-        self[name].click()
-        self.settle()
-
-    def give(self, *paths):
-        self["files"].send_keys("\n".join(map(str, paths)))
-        self.settle()
-
-    def keys(self, *keys):
-        ActionChains(self.browser).send_keys(*keys).perform()
-
-    def choose(self, name, value):
-        self.browser.find_element("css selector", f"#{name} input[value='{value}'] + span").click()
-
-    def picture(self):
-        address = self.browser.execute_script("return arguments[0].toDataURL()", self["canvas"])
-        return np.array(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))).convert("RGB"))
-
-
-def open_browser(downloads):
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in [*QUIET.split(), "window-size=1360,900", *["no-sandbox"] * as_root]:
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    return webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver")))
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    temporary, downloads = map(tmp_path_factory.mktemp, ("temporary", "downloads"))
-    command, environment = (
-        [sys.executable, "-m", "ssrt", "ui", "--no-browser"],
-        os.environ | {"TMPDIR": str(temporary)},
-    )
-    with (
-        open_browser(downloads) as browser,
-        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server,
-    ):
-        yield SimpleNamespace(
-            browser=browser,
-            address=server.stdout.readline().strip(),
-            downloads=downloads,
-            temporary=temporary,
-        )
-        server.terminate()
-    assert not list(temporary.glob("ssrt*"))
+    server, downloads = Server(tmp_path_factory.mktemp("home")), tmp_path_factory.mktemp("downloads")
+    try:
+        with open_browser(downloads) as browser:
+            yield Page(browser, server, downloads)
+    finally:
+        server.stop()
 
 
 @pytest.fixture
 def page(site):
-    site.browser.get(site.address)
-    opened = Page(site.browser)
-    opened.wait(lambda: opened["model"].text)
-    yield opened
-    fetched = site.browser.execute_script(
-        "return performance.getEntriesByType('resource').map(each => each.name)"
+    site.resize(1280, 720)
+    site.open()
+    site.script("localStorage.clear()")
+    site.open()
+    site.set(model="bicubic", sizing="2")
+    site.browser.get_log("browser")
+    yield site
+    fetched = site.script("return performance.getEntriesByType('resource').map(each => each.name)")
+    assert all(name.startswith(site.server.address) for name in fetched)
+    assert [line for line in site.browser.get_log("browser") if line["source"] != "network"] == []
+    assert not site["problem"].is_displayed(), site["problem"].text
+    site.script("arguments[0].click()", site["remove-all"]) or site.browser.switch_to.alert.accept()
+    site.wait(lambda: not site.rows())
+    site.wait(
+        lambda: [path.name for path in site.server.folder.rglob("*") if path.is_file()] in ([], ["lock"]), 30
     )
-    assert all(name.startswith(site.address) for name in fetched)
-    assert site.browser.get_log("browser") == []
 
 
 @pytest.fixture
-def photo(tmp_path):
-    path = tmp_path / "Été &amp; 1.mpo"
-    path.write_bytes(mpo([encoded(view) for view in eyes(64, 96)]))
-    return path
+def put(tmp_path):
+    def write(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+        return tmp_path / name
+
+    return write
 
 
-def test_the_example_by_keyboard_alone(page):
-    def tab_to(name):
-        for _ in range(25):
-            if page.browser.switch_to.active_element == page[name]:
-                return
-            page.keys(Keys.TAB)
-        pytest.fail(f"the keyboard never reaches {name}")
-
-    for name in ("example", "preview"):
-        tab_to(name)
-        page.keys(Keys.ENTER)
-        page.settle()
-    tab_to("canvas")
-    pictures = [page.picture()]
-    for key in ("+", Keys.ARROW_RIGHT):
-        page.keys(key)
-        pictures.append(page.picture())
-    assert len({each.tobytes() for each in pictures}) == 3
-    tab_to("split")
-    sharpness = []
-    for key in (Keys.END, Keys.HOME):
-        page.keys(key)
-        sharpness.append((np.diff(page.picture()[60:, 30:-30].astype(float), axis=1) ** 2).mean())
-    assert sharpness[1] > 1.1 * sharpness[0]
+PHOTO = mpo([encoded(view) for view in eyes(64, 96)])
 
 
-def test_a_photo_is_upscaled_and_downloaded(page, site, photo):
-    page.give(photo)
-    page.choose("scale", 2)
-    Select(page["model"]).select_by_index(3)
-    Select(page["to"]).select_by_value("jps")
-    assert page["items"].text == f"{photo.name}\nMPO, 96×64 → 192×128"  # noqa: RUF001
-    page.press("upscale")
-    page["downloads"].find_element("tag name", "a").click()
-    page.wait((path := site.downloads / f"{photo.stem}_x2.jps").exists)
-    assert_eyes(ssrt.read(path), 128, 192)
-    page.browser.get("about:blank")
-    page.wait(lambda: not list(site.temporary.rglob("*.mpo")))
+@pytest.fixture(scope="module")
+def apart():
+    """A pair whose views are a seventh of the width apart, and a few rows."""
+    left, right = scene(420)
+    return left[:260, :330], right[4:264, 90:]
 
 
-def test_each_way_of_viewing(page, photo):
+def distance(first, second):
+    small = (
+        np.array(Image.fromarray(each).resize((80, 60), Image.Resampling.BILINEAR), float)[12:-6]
+        for each in (first, second)
+    )
+    return np.abs(np.subtract(*small)).mean()
+
+
+def test_results_keep_their_settings_and_outlast_everything_but_removal(page, put):
+    page.give(put("Été &amp; 1.mpo", PHOTO))
+    page.set(to="jps")
+    page.shows("Été &amp; 1.mpo|MPO, 96×64 → 192×128")
+    page.click("#start")
+    page.shows("Done", "Été &amp; 1_x2.jps|2×, JPS, bicubic model")
+    assert not page["start"].is_enabled()
+    page.click("#swap")
+    page.set(sizing="3")
+    page.give(put("other.mpo", PHOTO))
+    page.click("#start")
+    page.shows("_x3.jps|3×, JPS, bicubic model, eyes swapped", "_x2.jps|2×, JPS")
+    page.shows("other_x3.jps", row=1)
+    assert "swapped" not in page.rows()[1]
+    before = page.rows()
+    page.open()
+    page.wait(lambda: page.rows() == before)
+    page.server.stop()
+    page.server.start()
+    page.open()
+    assert_eyes(ssrt.read(page.download(".results li:nth-child(2) a")), 128, 192)
+    with zipfile.ZipFile(page.download("#download-all")) as archive:
+        assert sorted(archive.namelist()) == ["other_x3.jps", "Été &amp; 1_x2.jps", "Été &amp; 1_x3.jps"]
+    assert " MB in use" in page["disk"].text
+    page.click(".results button")
+    page.browser.switch_to.alert.accept()
+    page.wait(lambda: "_x3" not in page.rows()[0])
+
+
+def test_two_views_are_joined_swapped_and_parted(page, put, apart):
+    page.give(put("IMG_10.png", encoded(apart[1], "PNG")), put("IMG_9.png", encoded(apart[0], "PNG")), rows=1)
+    page.wait(lambda: page["title"].text == "Left eye: IMG_9.png. Right eye: IMG_10.png.")
+    page.click("#swap")
+    page.wait(lambda: page["title"].text == "Left eye: IMG_10.png. Right eye: IMG_9.png.")
+    page.click("#start")
+    result = page.download(".results a")
+    assert result.name == "IMG_10_x2.png"
+    assert distance(np.array(Image.open(result)), apart[1]) < 2
+    page.click("#part")
+    page.shows("Needs a layout", "IMG_10_x2.png")
+    page.shows("IMG_9.png", "Needs a layout", row=1)
+    page.click("#join")
+    page.shows("IMG_10.png + IMG_9.png", "IMG_10_x2.png")
+
+
+def test_each_file_has_its_own_layout_and_message(page, put, apart):
+    left, right = eyes(64, 96)
+    page.give(*(put(f"{n}.jpg", encoded(np.hstack(apart)[:: 1 - 2 * n])) for n in (0, 1)))
+    page.give(
+        put("a.pns", encoded(np.hstack([right, left]), "PNG")),
+        put("b.jpg", encoded(np.hstack([left, right]))),
+        put("c.mpo", PHOTO[:30]),
+        put("d.mpo", b"nothing"),
+    )
+    page.pick(3)
+    page.wait(lambda: len(page.all("#layouts canvas")) == 6)
+    page.wait(
+        lambda: page.script(
+            "return [...arguments[0].getContext('2d').getImageData(240, 150, 1, 1).data][0] > 150",
+            page.all("#layouts canvas")[0],
+        )
+    )
+    page.click("#layouts [value=sbs]")
+    page.shows("Side by side", row=3)
+    page.set(to="mpo")
+    page.shows("nothing says which eye comes first")
+    page.wait(lambda: page["start"].text == "Upscale 2 files")
+    page.pick(0)
+    page.click("#confirm")
+    page.wait(lambda: page["start"].text == "Upscale 3 files")
+    page.click("#start")
+    for row in (2, 3):
+        assert_eyes(ssrt.read(page.download(f"#items > li:nth-child({row + 1}) a")), 128, 192)
+    assert ["Cannot be used" in row for row in page.rows()] == [False] * 4 + [True] * 2
+    assert not [word for word in ("--", "sbs", "mono", "/") if word in "".join(page.rows())]
+
+
+def test_a_folder_is_paired_by_names_and_keeps_its_structure(page, put):
+    for name, view in zip(("left", "right"), eyes(), strict=True):
+        put(f"Trip/{name}/1.png", encoded(view, "PNG"))
+    put("Trip/HNI_0001.JPG", encoded(eyes()[0]))
+    put("Trip/.hidden", b"")
+    page["folder"].send_keys(str(put("Trip/HNI_0001.MPO", PHOTO).parent))
+    page.shows("2D copy")
+    page.shows("1.png + 1.png", "in Trip/left", row=2)
+    page.wait(lambda: page["start"].text == "Upscale 2 files")
+    page.click("#start")
+    page.shows("Done", row=2)
+    with zipfile.ZipFile(page.download("#download-all")) as archive:
+        assert archive.namelist() == ["Trip/HNI_0001_x2.MPO", "Trip/left/1_x2_L.png", "Trip/left/1_x2_R.png"]
+
+
+def test_jobs_are_cancelled_and_finished_ones_are_not_done_again(page, put, tmp_path):
+    write_video(tmp_path / "b_SBS.mkv", [noise(480, 1280)] * 60, "ffv1")
+    page.give(put("a.mpo", PHOTO), tmp_path / "b_SBS.mkv", put("c.mpo", PHOTO))
+    page.set(to="wiggle")
+    page.shows("A wiggle is for photos", row=1)
+    page.set(to="", model="photo")
+    page.wait(lambda: page["start"].text == "Upscale 3 files")
+    page.click("#start")
+    page.set(sizing="3")
+    page.wait(lambda: page["status"].text.startswith("1 of 3 done, about"))
+    page.click("[aria-label='Cancel c.mpo']")
+    page.shows("Cancelled", row=2)
+    page.click("#cancel-all")
+    page.wait(lambda: not page["work"].is_displayed())
+    page.shows("a_x2.mpo|2×")
+    page.set(sizing="2")
+    page.wait(lambda: page["start"].text == "Upscale 2 files")
+    page.pick(2)
+    page.click("#start-one")
+    page.shows("c_x2.mpo", row=2)
+    assert "Cancelled" in page.rows()[1]
+
+
+def test_a_dropped_name_is_text_and_hundreds_of_files_are_taken(page):
+    page.script(
+        """const dataTransfer = new DataTransfer(), bytes = Uint8Array.from(atob(arguments[0]), (each) => each.charCodeAt());
+        for (let n = 0; n < 205; n++) dataTransfer.items.add(new File([bytes], `${n}<img src=x onerror=alert(1)>.mpo`));
+        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));""",
+        base64.b64encode(PHOTO).decode(),
+    )
+    page.wait(lambda: page["start"].text == "Upscale 205 files")
+    page.shows("10_img src=x onerror=alert(1)_.mpo", row=10)
+
+
+def test_each_way_of_viewing(page, put):
     def colours():
         picture = page.picture()
-        return picture[len(picture) // 2 + 40, [picture.shape[1] * part // 10 for part in (3, 8)]].astype(int)
+        return picture[len(picture) * 6 // 10, [picture.shape[1] * part // 10 for part in (1, 9)]].astype(int)
 
-    page.give(photo)
+    page.give(put("a.mpo", PHOTO))
+    page.settle()
     for mode, expected in [
         ("parallel", [RED, BLUE]),
         ("cross", [BLUE, RED]),
@@ -161,43 +213,148 @@ def test_each_way_of_viewing(page, photo):
     ]:
         page.choose("mode", mode)
         assert np.abs(colours() - expected).max() < 8
+        assert page.picture().shape[1] / len(page.picture()) == pytest.approx(
+            1.5 if mode == "anaglyph" else 3, abs=0.03
+        )
     page.choose("mode", "wiggle")
     for colour in (RED, BLUE):
         page.wait(lambda colour=colour: np.abs(colours() - colour).max() < 8)
     page.choose("mode", "parallel")
-    before = page.picture()
-    ActionChains(page.browser).drag_and_drop_by_offset(page["canvas"], -70, 50).perform()
-    corners = [
-        [
-            np.argwhere((view[:-50].max(axis=2) > 70) & (view[:-50].max(axis=2) < 130)).max(axis=0)
-            for view in np.array_split(each, 2, axis=1)
-        ]
-        for each in (before, page.picture())
-    ]
-    assert np.abs(np.diff(corners, axis=0) - (50, -70)).max() <= 2
+    for button, widest in (("zoom-in", 480), ("fit", 480), ("zoom-out", 330)):
+        page[button].click()
+        assert page.picture().shape[1] <= widest
+        assert page.picture().max(axis=2).min() > 10  # Nothing lies between the views.
 
 
-def test_a_dropped_name_is_text_and_an_unclear_layout_can_be_chosen(page):
-    name, content = "<img src=x onerror=alert(1)>.png", encoded(np.hstack(eyes()), "PNG")
-    page.browser.execute_script(
-        """const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([new Uint8Array(arguments[1])], arguments[0]));
-        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));""",
-        name,
-        list(content),
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_saved_anaglyph_is_the_aligned_one_that_was_shown(page, put, apart, orientation):
+    page.give(put("a.mpo", mpo([encoded(view, exif=exif(orientation)) for view in apart])))
+    page.choose("mode", "cross")
+    page.choose("compare", 0)
+    page.settle()
+    assert distance(*np.array_split(page.picture(), 2, axis=1)) < 0.6 * distance(*apart)
+    page.choose("mode", "anaglyph")
+    shown = []
+    for count in (1, 2):
+        page.settle()
+        shown.append(page.picture())
+        page.click("#save-view")
+        page.wait(lambda count=count: len(page.all(".results a")) == count)
+        saved = np.array(Image.open(page.download(".results a")))
+        assert saved.shape[1] / len(saved) == pytest.approx(shown[-1].shape[1] / len(shown[-1]), abs=0.01)
+        assert distance(saved, shown[-1]) < 3
+        page.slide("depth", float(page["depth"].get_attribute("value")) + 4)
+    assert distance(*shown) > 6
+
+
+def test_zoom_and_depth_survive_settings_modes_files_and_reloads(page, put, apart):
+    page.give(put("a.mpo", mpo([*map(encoded, apart)])), put("b.mpo", PHOTO))
+    page.choose("mode", "anaglyph")
+    page.settle()
+    page.slide("depth", depth := round(float(page["depth"].get_attribute("value")) + 3, 1))
+    page.wait(page["depth-auto"].is_enabled)
+    page.settle()
+    fitted = page.picture()
+    page["zoom-in"].click()
+    page["zoom-in"].click()
+    ActionChains(page.browser).move_to_element_with_offset(
+        page["canvas"], 90, 0
+    ).click_and_hold().move_by_offset(60, 40).release().perform()
+    page.settle()
+    zoomed = page.picture()
+    page.set(sizing="3")
+    page.choose("mode", "cross")
+    page.pick(1)
+    page.settle()
+    page.pick(0)
+    page.choose("mode", "anaglyph")
+    page.settle()
+    assert "a preview, 3×, bicubic model" in page["caption"].text
+    assert distance(page.picture(), zoomed) < 2 < 15 < distance(fitted, zoomed)
+    page.open()
+    page.settle()
+    assert float(page["depth"].get_attribute("value")) == depth
+
+
+def test_any_frame_of_a_video_is_compared(page, tmp_path):
+    write_video(tmp_path / "in_SBS.mp4", [np.full((32, 64, 3), 20 * n, np.uint8) for n in range(12)])
+    page.give(tmp_path / "in_SBS.mp4")
+    for frame in (4, 11, 0, 7):
+        if frame != 4:
+            page.slide("frame", frame)
+        page.settle()
+        assert page.picture()[100, [40, -40]].astype(int) == pytest.approx(np.full((2, 3), 20 * frame), abs=3)
+
+
+def test_the_example_by_keyboard_alone(page):
+    def tab_to(name):
+        for _ in range(60):
+            if page.browser.switch_to.active_element == page[name]:
+                return
+            page.keys(Keys.TAB)
+        pytest.fail(f"the keyboard never reaches {name}")
+
+    page.set(model="clean")
+    tab_to("example")
+    page.keys(Keys.ENTER)
+    page.settle()
+    tab_to("canvas")
+    pictures, sharpness = [page.picture()], []
+    for key in ("+", "+", Keys.ARROW_RIGHT):
+        page.keys(key)
+        page.settle()
+        pictures.append(page.picture())
+    assert len({each.tobytes() for each in pictures}) == 4
+    for key, shown in (("]", "1"), ("[", "0")):
+        page.keys(key * 11)
+        page.settle()
+        assert page.all("[name=compare]:checked")[0].get_attribute("value") == shown
+        sharpness.append((np.diff(page.picture()[60:].astype(float), axis=1) ** 2).mean())
+    assert sharpness[1] > 1.1 * sharpness[0]
+    tab_to("start")
+    page.keys(Keys.ENTER)
+    page.wait(lambda: "After: the result" in page["caption"].text)
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 844), (900, 700)], ids=str)
+def test_nothing_is_cut_off_and_a_pinch_zooms(page, put, apart, size):
+    page.give(
+        put("A rather long name of a holiday photo from the summer of 2011.mpo", mpo([*map(encoded, apart)]))
     )
+    page.click("#start")
+    page.choose("mode", "anaglyph")
+    page.shows("Done")
+    page.resize(*size)
+    page.script("scrollTo(0, 0)")
     page.settle()
-    assert "onerror=alert(1)_.png: it does not say how it holds two views" in page["problems"].text
-    Select(page["layout"]).select_by_value("sbs")
+    assert (
+        page.script(
+            """return [...document.querySelectorAll("body *:not(option, input, select, .segments *)")].filter((each) =>
+            each.checkVisibility() && (each.getBoundingClientRect().right > arguments[0] + 1
+            || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))).map((each) => each.outerHTML.slice(0, 80))""",
+            size[0],
+        )
+        == []
+    )
+    place, fitted = page["canvas"].rect, page.picture()
+    assert place["y"] + place["height"] < page["start"].rect["y"] + 100 <= size[1] + 100
+    assert place["height"] > 220
+    x, y = place["x"] + place["width"] / 2, place["y"] + place["height"] / 2
+    for kind, reach in (("Start", 40), ("Move", 60), ("Move", 80), ("End", 0)):
+        points = [{"x": x + sign * reach, "y": y, "id": sign + 1} for sign in (-1, 1) if reach]
+        page.browser.execute_cdp_cmd(
+            "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points}
+        )
+        time.sleep(0.05)
     page.settle()
-    assert (page["problems"].text, "side by side" in page["items"].text) == ("", True)
-
-
-def test_several_files_and_cancelling(page, photo, tmp_path):
-    Image.fromarray(noise(1200, 3000)).save(large := Path(tmp_path, "ü large_SBS.png"), compress_level=1)
-    page.give(photo, large)
-    assert page["upscale"].text == "Upscale all 2"
-    page["upscale"].click()
-    page.wait(lambda: "large" in page["status"].text and float(page["progress"].get_attribute("value")) > 0)
-    page.press("cancel")
-    assert (page["status"].text, page["downloads"].text) == ("Cancelled.", f"Download {photo.stem}_x4.mpo")
+    zoomed, (height, width) = page.picture(), fitted.shape[:2]
+    half = np.array(zoomed.shape[:2]) // 4
+    assert (
+        distance(
+            zoomed,
+            fitted[
+                height // 2 - half[0] : height // 2 + half[0], width // 2 - half[1] : width // 2 + half[1]
+            ],
+        )
+        < 9
+    )

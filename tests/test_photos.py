@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from pathlib import Path
+from typing import get_args
 
 import imagecodecs
 import numpy as np
@@ -17,8 +18,7 @@ from PIL import Image, ImageCms
 from specimens import assert_eyes, encoded, exiftool, eyes
 
 import ssrt
-from ssrt.cli import options, upscaling
-from ssrt.media.forms import TO
+from ssrt import choices
 from ssrt.media.layouts import LAYOUTS
 from ssrt.media.video.encoder import CODECS
 
@@ -210,7 +210,7 @@ def test_the_real_samples_are_recognised(cli):
     for row in shared("samples/SOURCES.tsv").read_text(encoding="utf-8").splitlines()[1:]:
         name, _, _, _, container, size, *_ = row.split("\t")
         facts = json.loads(cli("info", shared(f"samples/{name}"), "--json").out)
-        assert facts["stereo"] == (not container.startswith(("JPEG", "side-by-side"))), name
+        assert facts["stereo"] == (not container.startswith("JPEG")), name
         assert "side-by-side" in container or f"{facts['width']}x{facts['height']}" == size
 
 
@@ -258,5 +258,5 @@ def test_python_writes_images_and_overwrites_only_if_asked(tmp_path):
 
 
 def test_the_command_offers_all_that_there_is():
-    assert ([*upscaling.Forms], [*upscaling.Codecs]) == ([*TO], ["same", *CODECS])
-    assert [*options.Layouts] == ["auto", *LAYOUTS]
+    assert get_args(choices.CodecName) == ("same", *CODECS)
+    assert get_args(choices.LayoutName) == ("auto", *LAYOUTS)

@@ -10,7 +10,7 @@ import ssrt
 from ssrt.engines.search import locate_search
 from ssrt.evaluation.metrics import psnr
 from ssrt.jobs.demo import EXAMPLE
-from ssrt.upscaler.alignment import RECTIFIED, estimate_guide
+from ssrt.upscaler.guide import RECTIFIED, estimate_guide
 
 
 @cache

@@ -14,6 +14,7 @@ from PIL import Image, ImageCms
 import ssrt
 from ssrt.media import pictures
 from ssrt.media.encoding import FORMATS
+from ssrt.upscaler.enlarger import Enlarger
 
 
 def read(path):
@@ -141,7 +142,7 @@ def test_a_folder_without_permission_is_refused_before_the_work(refused, pair, m
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
     monkeypatch.setattr(tempfile, "TemporaryFile", deny)
-    monkeypatch.setattr(ssrt.Upscaler, "__call__", lambda *_, **__: pytest.fail("the network ran"))
+    monkeypatch.setattr(Enlarger, "enlarge", lambda *_, **__: pytest.fail("the network ran"))
     refused(["upscale", *pair, "-o", "out"], "left_x4.png", "Permission denied")
 
 

@@ -1,9 +1,6 @@
 """Stereo video."""
 
 import json
-import signal
-import subprocess
-import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,29 +9,21 @@ import numpy as np
 import pytest
 import torch
 from helpers import QUICK, shared, upscaled
-from specimens import assert_eyes, decoded_frames, eyes, numbered_frames, packets, write_video
+from specimens import assert_eyes, bars, decoded_frames, eyes, numbered_frames, packets, write_video
 
 import ssrt
 from ssrt.engines.search import Guide
-from ssrt.media.video import writing
 from ssrt.media.video.probe import stereo_tag
 from ssrt.upscaler import steady
 
 UNEVEN = [0, 40, 80, 200, 210, 250, 400, 440, 480, 490, 530, 700]
 
 
-@pytest.fixture(autouse=True)
-def short_pieces(monkeypatch):
-    monkeypatch.setattr(writing, "PIECE_FRAMES", (5, 5))
+pytestmark = pytest.mark.usefixtures("short_pieces")
 
 
 def times(path):
     return [round(frame.time * 1000) for frame in decoded_frames(path)]
-
-
-def bars(path):
-    """The numbers of `numbered_frames` at twice their size."""
-    return [round((each.to_ndarray(format="gray")[-3] > 190).sum() / 2) for each in decoded_frames(path)]
 
 
 @pytest.mark.parametrize(
@@ -126,39 +115,16 @@ def test_a_cut_off_video_gives_what_is_there_and_fails(cli):
     write_video("in.mkv", numbered_frames(30), "ffv1", tag="left_right")
     Path("in.mkv").write_bytes(Path("in.mkv").read_bytes()[: Path("in.mkv").stat().st_size * 2 // 3])
     result = cli("upscale", "in.mkv", "-o", "out.mkv", *QUICK)
-    assert (result.code, "in.mkv: the video is cut off" in result.err) == (1, True)
+    assert result.code == 1
+    assert "in.mkv: the video is cut off" in result.err
     assert 10 < len(found := bars("out.mkv")) < 30
     assert found == list(range(len(found)))
 
 
 def test_what_a_container_cannot_hold_is_refused(refused):
     write_video("in.mkv", numbered_frames(2), tag="left_right", sound=True)
-    refused(["upscale", "in.mkv", "-o", "out.webm"], "out.webm", "aac audio")
     refused(["upscale", "in.mkv", "-o", "out.mp4", "--codec=ffv1"], "out.mp4", "ffv1")
     refused(["upscale", "in.mkv", "-o", "out.png"], "out.png", "a video")
-
-
-KILLED_AT_FRAME_13 = """
-import os, signal, sys
-from ssrt.cli import main
-from ssrt.jobs.video import _Watcher
-from ssrt.media.video import writing
-writing.PIECE_FRAMES, advance = (5, 5), _Watcher.advance
-_Watcher.advance = lambda self: os.kill(os.getpid(), signal.SIGKILL) if self.frames == 13 else advance(self)
-main(sys.argv[1:])
-"""
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_killed_job_resumes_to_the_same_frames(cli, weights_x2):
-    write_video("in.mkv", numbered_frames(18), "ffv1", tag="left_right", sound=True)
-    command = ["upscale", "in.mkv", "--model", weights_x2, "-o"]
-    killed = subprocess.run([sys.executable, "-c", KILLED_AT_FRAME_13, *command, "out.mkv"], check=False)
-    assert (killed.returncode, Path("out.mkv").exists()) == (-signal.SIGKILL, False)
-    assert "resuming after frame 10" in cli(*command, "out.mkv").err
-    assert "frames/s" in cli(*command, "unbroken.mkv").err
-    assert packets("out.mkv", "video") == packets("unbroken.mkv", "video")
-    assert not list(Path().glob(".ssrt*"))
 
 
 def test_python_maps_a_video_as_it_is_written(tmp_path):

@@ -10,10 +10,10 @@ import pytest
 from fastapi.testclient import TestClient
 from specimens import encoded, eyes, mpo, numbered_frames, write_video
 
-import ssrt
-from ssrt.jobs.models import Models
+from ssrt.jobs.request import Request
 from ssrt.web import guard
-from ssrt.web.server import CHOICES, make_app
+from ssrt.web.options import Options
+from ssrt.web.server import make_app
 
 PHOTO = mpo([encoded(view) for view in eyes()])
 
@@ -22,7 +22,7 @@ PHOTO = mpo([encoded(view) for view in eyes()])
 def client(tmp_path, monkeypatch):
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    app = make_app(8123, CHOICES, lambda name, scale: Models(name, partial(ssrt.load, scale=scale)))
+    app = make_app(8123, Options(Request()), tmp_path / "queue")
     with TestClient(app, "http://127.0.0.1:8123") as opened:
         yield opened
     assert not list((tmp_path / "temporary").iterdir())
@@ -100,7 +100,7 @@ def test_a_video_is_previewed_and_upscaled(client, tmp_path):
     assert finished(client, drop, kind="whole", scale=2)[1]["files"] == ["in_x2.mkv"]
     assert (
         finished(client, drop, kind="whole", to="mpo")[1]["words"]
-        == "in.mkv: saving as mpo is for photos, not videos"
+        == "in.mkv: an MPO is for photos, not videos. Choose another kind of file."
     )
 
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from ssrt.errors import SSRTError
 
 if TYPE_CHECKING:
-    from ssrt.media.access import Stereo, Video, read, write
+    from ssrt.jobs.access import Stereo, Video, read, upscale, write
     from ssrt.model import SSRT, Config
-    from ssrt.upscaler import Upscaler, load
-    from ssrt.weights import load_weights, save_weights
+    from ssrt.upscaler.upscaler import Upscaler, load
+    from ssrt.weights.storage import load_weights, save_weights
 
 __all__ = [
     "SSRT",
@@ -28,21 +28,23 @@ __all__ = [
     "load_weights",
     "read",
     "save_weights",
+    "upscale",
     "write",
 ]
 
 # Importing torch takes seconds, so each name is fetched on first use and `ssrt --help` needs none.
 _HOMES = {
-    "Stereo": "media.access",
-    "Video": "media.access",
-    "read": "media.access",
-    "write": "media.access",
+    "Stereo": "jobs.access",
+    "Video": "jobs.access",
+    "read": "jobs.access",
+    "write": "jobs.access",
+    "upscale": "jobs.access",
     "SSRT": "model",
     "Config": "model",
-    "Upscaler": "upscaler",
-    "load": "upscaler",
-    "load_weights": "weights",
-    "save_weights": "weights",
+    "Upscaler": "upscaler.upscaler",
+    "load": "upscaler.upscaler",
+    "load_weights": "weights.storage",
+    "save_weights": "weights.storage",
 }
 
 

@@ -1,4 +1,64 @@
 """The values that options take. The command lists them without importing torch."""
 
-ENGINES = ("torch", "native", "triton", "plain")
-PRECISIONS = ("fp32", "bf16")
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+from ssrt.schema import require
+
+EngineName = Literal["auto", "torch", "native", "triton", "plain"]
+Precision = Literal["auto", "fp32", "bf16"]
+LayoutName = Literal["auto", "sbs", "cross", "over-under", "half-sbs", "half-over-under", "mono"]
+To = Literal[
+    "same",
+    "pair",
+    "sbs",
+    "cross",
+    "over-under",
+    "half-sbs",
+    "half-over-under",
+    "mpo",
+    "jps",
+    "spatial",
+    "anaglyph",
+    "wiggle",
+]
+CodecName = Literal["same", "h264", "hevc", "vp9", "av1", "prores", "ffv1"]
+Screen = Literal["tv", "quest", "vision-pro"]
+
+Search = int | Literal["auto"]
+Converge = float | Literal["near", "middle"]
+"""A number is the disparity that comes to lie on the screen's plane, in per cent of the width."""
+
+ENGINES: tuple[str, ...] = get_args(EngineName)[1:]
+SCALES = (2, 3, 4)
+"""A network has one of these. Any other scale from 1 to 4 is a network and then a resize."""
+BICUBIC = "bicubic"
+
+MAX_SEARCH, MAX_CONVERGE, LONGEST_SIDE = 64, 50, 100_000
+
+
+def is_number(value: object, least: float, most: float) -> bool:
+    """Whether `value` is a number within these limits. Neither a bool nor NaN is."""
+    return isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
+
+
+def check_search(search: object) -> None:
+    """Refuse what is neither `auto` nor an increment."""
+    fits = isinstance(search, Integral) and is_number(search, 0, MAX_SEARCH)
+    require(
+        fits or str(search) == "auto", "search", search, f"'auto' or a whole number from 0 to {MAX_SEARCH}"
+    )
+
+
+def check_finish(
+    *, scale: object = None, size: object = None, denoise: object = None, converge: object = None
+) -> None:
+    """Refuse values of these options that are out of range. None is always allowed."""
+    require(scale is None or is_number(scale, 1, 4), "scale", scale, "from 1 to 4")
+    sides = size if isinstance(size, tuple | list) and len(size) == 2 else [None]
+    whole = all(isinstance(side, Integral) and is_number(side, 2, LONGEST_SIDE) for side in sides)
+    require(size is None or whole, "size", size, f"a width and a height from 2 to {LONGEST_SIDE}")
+    require(denoise is None or is_number(denoise, 0, 1), "denoise", denoise, "from 0 to 1")
+    named = converge is None or str(converge) in ("near", "middle")
+    rule = f"'near', 'middle' or a percentage from -{MAX_CONVERGE} to {MAX_CONVERGE}"
+    require(named or is_number(converge, -MAX_CONVERGE, MAX_CONVERGE), "converge", converge, rule)

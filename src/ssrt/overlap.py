@@ -16,8 +16,8 @@ def ahead(items: Iterator[T]) -> Generator[T, None, None]:
             yield item
 
 
-class Behind:
-    """Does one thing at a time on another thread. What it raises comes out of the next call."""
+class BackgroundWorker:
+    """It does one thing at a time on another thread. What it raises comes out of the next call."""
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(1)

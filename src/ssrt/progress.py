@@ -13,3 +13,8 @@ def ignore(share: float) -> None:
 def part(progress: Progress, index: int, count: int) -> Progress:
     """The `Progress` for piece `index` of `count` equal pieces of work."""
     return lambda share: progress((index + share) / count)
+
+
+def between(progress: Progress, start: float, end: float) -> Progress:
+    """Return the `Progress` for the piece of work that lies between two shares of the whole."""
+    return lambda share: progress(start + share * (end - start))

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass
-from types import UnionType
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ssrt.errors import SSRTError, naming
 
@@ -20,21 +20,27 @@ def check_types(settings: object) -> None:
     """Refuse a dataclass with a value that is not of its field's type."""
     for name, kind in get_type_hints(type(settings)).items():
         value = getattr(settings, name)
-        if get_origin(kind) is UnionType:  # Only ever `T | None`.
-            if value is None:
-                continue
-            kind = get_args(kind)[0]
-        if get_origin(kind) is Literal:
-            require(value in get_args(kind), name, value, " or ".join(map(repr, get_args(kind))))
-        elif get_origin(kind) is tuple:  # Only ever a range.
-            fits = type(value) is tuple and len(value) == 2 and all(_is(end, float) for end in value)
-            require(fits, name, value, "a list of two numbers")
-        else:
-            require(_is(value, kind), name, value, f"of type {kind.__name__}")
+        require(_is(value, kind), name, value, _in_words(kind))
 
 
-def _is(value: object, kind: type) -> bool:
+def _is(value: object, kind: Any) -> bool:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return any(_is(value, part) for part in parts)
+    if origin is Literal:
+        return isinstance(value, str) and value in parts
+    if origin is tuple:
+        return type(value) is tuple and len(value) == len(parts) and all(map(_is, value, parts))
     return type(value) is kind or (kind is float and type(value) is int)
+
+
+def _in_words(kind: Any) -> str:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return " or ".join(_in_words(part) for part in parts if part is not NoneType)
+    if origin is Literal:
+        return " or ".join(map(repr, parts))
+    return "a list of two numbers" if origin is tuple else f"of type {kind.__name__}"
 
 
 def from_mapping(cls: type[T], values: object) -> T:
@@ -48,6 +54,6 @@ def from_mapping(cls: type[T], values: object) -> T:
             raise SSRTError(f"unknown setting {name!r}; the settings here are {', '.join(kinds)}")
         kind: type[Any] = kinds[name]
         with naming(f"[{name}]"):
-            plain = tuple(value) if isinstance(value, list) and get_origin(kind) is tuple else value
+            plain = tuple(value) if isinstance(value, list) else value
             arguments[name] = from_mapping(kind, value) if is_dataclass(kind) else plain
     return cls(**arguments)

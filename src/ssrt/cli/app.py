@@ -1,7 +1,8 @@
 """The `ssrt` program: its commands, and how it ends."""
 
+import io
+import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -25,6 +26,8 @@ app.command()(export.export)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"ssrt {version('ssrt')}")
         raise typer.Exit
 
@@ -41,6 +44,10 @@ def _program(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: with 0, with 1 after one line on bad input, or with 2 on wrong usage."""
     show_log()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the console cannot show must not end a batch.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:  # Ending as on Ctrl-C lets drafts be removed and workers be stopped.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="ssrt")
     except SSRTError as error:

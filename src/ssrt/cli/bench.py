@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ssrt import choices
 from ssrt.cli import options
 from ssrt.cli.display import print_json, print_table, progress_bar
 
@@ -23,11 +24,11 @@ def bench(
     only: Annotated[Parts | None, typer.Option(help="Time one of the two.")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="Also upscale with the slow, plain model.")] = False,
     as_json: options.Json = False,
-    engine: options.Engine = options.Engines.auto,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
     precision: Annotated[
-        options.Precisions, typer.Option(help="auto times each that the device has instructions for.")
-    ] = options.Precisions.auto,
+        choices.Precision, typer.Option(help="auto times each that the device has instructions for.")
+    ] = "auto",
     threads: options.Threads = None,
 ) -> None:
     """Time upscaling and a training step at the paper's size, beside this machine's matrix-multiply rate."""
@@ -38,16 +39,16 @@ def bench(
     from ssrt.training.speed import BATCH, GPU_BATCH, time_steps
 
     use_threads(threads)
-    chosen = device_for(engine.value, device)
+    chosen = device_for(engine, device)
     batch = GPU_BATCH if chosen.type == "cuda" else BATCH
     pairs, bundled, steps = [], [], []
     if only != Parts.training:
         with progress_bar("Timing a pair") as progress:
-            pairs = time_engines(PAPER, engine.value, chosen, precision.value, plain=plain, progress=progress)
-            bundled = time_bundled(PAPER, engine.value, chosen, precision.value)
+            pairs = time_engines(PAPER, engine, chosen, precision, plain=plain, progress=progress)
+            bundled = time_bundled(PAPER, engine, chosen, precision)
     if only != Parts.upscaling:
         with progress_bar("Timing a step") as progress:
-            steps = time_steps(PAPER, batch, engine.value, chosen, precision.value, progress)
+            steps = time_steps(PAPER, batch, engine, chosen, precision, progress)
     machine = describe_machine(chosen)
     if as_json:
         parts: dict[str, list[Any]] = {"results": pairs, "bundled": bundled, "training": steps}

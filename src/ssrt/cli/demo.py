@@ -18,9 +18,9 @@ def demo(
     scale: options.Scale = None,
     search: options.SearchText = "auto",
     overwrite: options.Overwrite = False,
-    engine: options.Engine = options.Engines.auto,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
-    precision: options.Precision = options.Precisions.auto,
+    precision: options.Precision = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
 ) -> None:

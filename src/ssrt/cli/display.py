@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -42,6 +43,7 @@ class _Say(logging.Handler):
 def show_log() -> None:
     """Show the package's notes and warnings, and not Pillow's, which repeat our errors."""
     logging.getLogger("PIL").handlers = [logging.NullHandler()]
+    warnings.filterwarnings("ignore", module="PIL")
     logger = logging.getLogger("ssrt")
     logger.handlers = [_Say()]
     logger.setLevel(logging.INFO)

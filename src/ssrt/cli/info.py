@@ -14,13 +14,18 @@ def info(
         Path | None, typer.Argument(help="A picture, a video or a weights file.", readable=False)
     ] = None,
     as_json: options.Json = False,
-    layout: options.Layout = options.Layouts.auto,
+    layout: options.Layout = "auto",
     window: options.Window = None,
 ) -> None:
     """Tell what a file holds or, without one, the models, engines and devices here."""
-    from ssrt.jobs.info import describe_file, describe_installation
+    if file is None:
+        from ssrt.jobs.installation import describe_installation
 
-    facts = describe_installation() if file is None else describe_file(file, window, layout.value)
+        facts = describe_installation()
+    else:
+        from ssrt.jobs.info import describe_file
+
+        facts = describe_file(file, window, layout)
     if as_json:
         print_json(facts)
         return

@@ -16,7 +16,7 @@ def inspect(
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder.")],
     model: options.Model = None,
     scale: options.Scale = None,
-    layout: options.Layout = options.Layouts.auto,
+    layout: options.Layout = "auto",
     swap: options.Swap = False,
     search: options.SearchText = "auto",
     overwrite: options.Overwrite = False,
@@ -28,14 +28,15 @@ def inspect(
     increment = options.parse_search(search)
     from ssrt.engines.hardware import use_threads
     from ssrt.jobs.inspection import inspect_files
-    from ssrt.jobs.settings import Settings
-    from ssrt.weights import DEFAULT_MODEL, load_weights
+    from ssrt.jobs.request import Request
+    from ssrt.weights.bundled import DEFAULT_MODEL
+    from ssrt.weights.storage import load_weights
 
     use_threads(threads)
-    settings = Settings(layout=layout.value, swap=swap, search=increment, overwrite=overwrite)
+    request = Request(layout=layout, swap=swap, search=increment, overwrite=overwrite, device=device)
     network, failed = load_weights(model or DEFAULT_MODEL, scale=scale, window=window), False
     with progress_bar("Inspecting") as progress:
-        for outcome in inspect_files(inputs, output, network, settings, device, progress):
+        for outcome in inspect_files(inputs, output, network, request, progress):
             if isinstance(outcome, Path):
                 print(printable(str(outcome)), flush=True)
             else:

@@ -1,40 +1,16 @@
 """The options that several commands share."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ssrt import choices
+
 if TYPE_CHECKING:
-    from ssrt.upscaler import Search, Upscaler
-
-
-class Engines(StrEnum):
-    auto = "auto"
-    torch = "torch"
-    native = "native"
-    triton = "triton"
-    plain = "plain"
-
-
-class Precisions(StrEnum):
-    auto = "auto"
-    fp32 = "fp32"
-    bf16 = "bf16"
-
-
-class Layouts(StrEnum):
-    auto = "auto"
-    sbs = "sbs"
-    cross = "cross"
-    over_under = "over-under"
-    half_sbs = "half-sbs"
-    half_over_under = "half-over-under"
-    mono = "mono"
-
+    from ssrt.upscaler.upscaler import Upscaler
 
 Layout = Annotated[
-    Layouts, typer.Option(help="How one picture or video holds its views, if it does not say.")
+    choices.LayoutName, typer.Option(help="How one picture or video holds its views, if it does not say.")
 ]
 MODEL_HELP = "A bundled name, bicubic, a .safetensors file, or the authors' .tar."
 Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="clean")]
@@ -52,10 +28,10 @@ SearchText = Annotated[
         "--search", metavar="N|auto", help="Match up to 2N rows above and below, or find out where."
     ),
 ]
-Engine = Annotated[Engines, typer.Option(help="What runs the network.")]
+Engine = Annotated[choices.EngineName, typer.Option(help="What runs the network.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
-    Precisions, typer.Option(help="auto takes bf16 where the device has instructions for it.")
+    choices.Precision, typer.Option(help="auto takes bf16 where the device has instructions for it.")
 ]
 Threads = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one for each core")
@@ -65,7 +41,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs th
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def parse_search(text: str) -> "Search":
+def parse_search(text: str) -> choices.Search:
     """The value of `--search`."""
     if text == "auto":
         return "auto"
@@ -78,18 +54,16 @@ def open_upscaler(
     model: str | None,
     scale: int | None,
     window: int | None,
-    engine: Engines,
+    engine: str,
     device: str,
-    precision: Precisions,
+    precision: str,
     threads: int | None,
 ) -> "Upscaler":
     """The upscaler that the options describe."""
     from ssrt.engines.hardware import use_threads
-    from ssrt.upscaler import load
-    from ssrt.weights import DEFAULT_MODEL
+    from ssrt.upscaler.upscaler import load
+    from ssrt.weights.bundled import DEFAULT_MODEL
 
     use_threads(threads)
     model = DEFAULT_MODEL if model is None else model
-    return load(
-        model, scale=scale, window=window, engine=engine.value, device=device, precision=precision.value
-    )
+    return load(model, scale=scale, window=window, engine=engine, device=device, precision=precision)

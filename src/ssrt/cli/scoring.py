@@ -33,18 +33,18 @@ def evaluate(
         Path | None, typer.Option(help="Also write this picture, with a crop of each scene.")
     ] = None,
     overwrite: options.Overwrite = False,
-    engine: options.Engine = options.Engines.auto,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
-    precision: options.Precision = options.Precisions.auto,
+    precision: options.Precision = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
 ) -> None:
     """Score a model on a data set, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
+    from ssrt.choices import check_search
     from ssrt.datasets import discovery
     from ssrt.evaluation import scoring
     from ssrt.evaluation.crops import CropSheet
-    from ssrt.upscaler.upscaler import check_search
 
     searches = list(dict.fromkeys(asked))
     for each in searches:

@@ -72,9 +72,9 @@ def train(
     scale: Annotated[int | None, typer.Option(min=2, max=4, help="In place of the recipe's scale.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="In place of the recipe's seed.")] = None,
     micro_batch: MicroBatch = None,
-    engine: options.Engine = options.Engines.auto,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
-    precision: options.Precision = options.Precisions.auto,
+    precision: options.Precision = "auto",
     threads: options.Threads = None,
     workers: Workers = None,
     resident: Annotated[
@@ -94,7 +94,7 @@ def train(
     from ssrt.training.run import MODEL
 
     recipe = read_recipe(config, changes)
-    with _setting(data, val, engine.value, device, precision.value, threads, workers) as setting:
+    with _setting(data, val, engine, device, precision, threads, workers) as setting:
         with progress_bar("Training", shown=setting.team.leads) as progress:
             minutes = math.inf if stop_after is None else stop_after
             loop.train(recipe, output, replace(setting, resident=resident, stop_after=minutes), progress)
@@ -111,9 +111,9 @@ def study(
     minutes: Minutes = None,
     as_json: options.Json = False,
     micro_batch: MicroBatch = None,
-    engine: options.Engine = options.Engines.auto,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
-    precision: options.Precision = options.Precisions.auto,
+    precision: options.Precision = "auto",
     threads: options.Threads = None,
     workers: Workers = None,
 ) -> None:
@@ -122,7 +122,7 @@ def study(
     from ssrt.training.study import read_study, run_study
 
     variants = read_study(config, changes)
-    with _setting(data, val, engine.value, device, precision.value, threads, workers) as setting:
+    with _setting(data, val, engine, device, precision, threads, workers) as setting:
         with progress_bar("Training", shown=setting.team.leads) as progress:
             findings = run_study(variants, output, setting, progress)
         if not setting.team.leads:

@@ -3,7 +3,6 @@
 import threading
 import webbrowser
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +16,16 @@ def ui(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1.", show_default="a free one")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     model: Annotated[Path | None, typer.Option(help="Weights to offer besides the bundled ones.")] = None,
-    engine: options.Engine = options.Engines.auto,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            help="Where the queue's files and results are kept.",
+            show_default="with the user's other application data",
+        ),
+    ] = None,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
-    precision: options.Precision = options.Precisions.auto,
+    precision: options.Precision = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
 ) -> None:
@@ -28,23 +34,24 @@ def ui(
 
     need("fastapi", "ui")
     need("uvicorn", "ui")
-    from ssrt.jobs.models import Models
-    from ssrt.web.routes import Choice
-    from ssrt.web.server import CHOICES, serve
+    home = folder or need("platformdirs", "ui").user_data_path("ssrt", appauthor=False)
+    from ssrt.jobs.request import Request
+    from ssrt.web.options import Options
+    from ssrt.web.server import serve
 
-    own = str(model) if model else None
-    load = partial(options.open_upscaler, engine=engine, device=device, precision=precision, threads=threads)
-    first = load(own, None, window)  # What cannot run is refused now, and not in the page.
-    choices = [Choice(model.name, own, [first.scale]), *CHOICES] if model else CHOICES
+    own = str(model.absolute()) if model else None
+    options.open_upscaler(
+        own, None, window, engine, device, precision, threads
+    )  # Or the page would fail later.
+    started = Request(
+        model=own, engine=engine, device=device, precision=precision, threads=threads, window=window
+    )
 
-    def make_models(name: str | None, scale: int) -> Models:
-        return Models(name, partial(load, scale=scale, window=window if name == own else None))
-
-    def on_ready(address: str) -> None:
+    def on_ready(address: str, queue: Path) -> None:
         print(address, flush=True)
-        say("The page is ready. Ctrl-C stops it, and deletes its temporary files.")
+        say(f"The page is ready, and Ctrl-C stops it. Files stay in {queue} until you remove them there.")
         if browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with suppress(KeyboardInterrupt):
-        serve(port, choices, make_models, on_ready)
+        serve(port, Options(started), home, on_ready)

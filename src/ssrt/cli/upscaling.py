@@ -1,46 +1,16 @@
 """`ssrt upscale`."""
 
 import re
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import fields
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, Any
 
 import typer
 
+from ssrt import choices
 from ssrt.cli import options
-from ssrt.cli.display import printable, say, titled_bar
-from ssrt.progress import Progress
-
-if TYPE_CHECKING:
-    from ssrt.jobs.batch import Plan
-    from ssrt.jobs.models import Models
-
-
-class Forms(StrEnum):
-    same = "same"
-    pair = "pair"
-    sbs = "sbs"
-    cross = "cross"
-    over_under = "over-under"
-    mpo = "mpo"
-    jps = "jps"
-    anaglyph = "anaglyph"
-    wiggle = "wiggle"
-
-
-class Codecs(StrEnum):
-    same = "same"
-    h264 = "h264"
-    hevc = "hevc"
-    vp9 = "vp9"
-    av1 = "av1"
-    prores = "prores"
-    ffv1 = "ffv1"
+from ssrt.jobs.request import Request
 
 
 def _seconds(text: str) -> Fraction:
@@ -51,24 +21,25 @@ def _seconds(text: str) -> Fraction:
     )
 
 
-@dataclass
-class _Show:
-    """See `Listener`."""
+def _size(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"([0-9]{1,6})[xX×]([0-9]{1,6})", text)):
+        raise typer.BadParameter(f"{text!r} is no size; write a width and a height, such as 1920x1080")
+    return int(found[1]), int(found[2])
 
-    progress: Progress
-    status: Callable[[str], None]
-    results: TextIO
-    done: int = 0
-    failures: int = 0
 
-    def wrote(self, paths: Sequence[Path]) -> None:
-        self.done += 1
-        for path in paths:
-            print(printable(str(path)), file=self.results, flush=True)
+def _converge(text: str) -> choices.Converge:
+    if text in ("near", "middle"):
+        return text  # type: ignore[return-value]
+    if not re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)%?", text):
+        raise typer.BadParameter(f"{text!r} is neither near, middle nor a percentage")
+    return float(text.removesuffix("%"))
 
-    def failed(self, message: str) -> None:
-        self.failures += 1
-        say(f"ssrt: {message}")
+
+def _option(panel: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, rich_help_panel=panel, **settings)
+
+
+_RESULT, _DEPTH, _FILES, _VIDEO = "The result", "3D", "Files", "Video"
 
 
 def upscale(
@@ -79,103 +50,117 @@ def upscale(
         ),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A folder, or the name of one picture or video.")
+        Path,
+        typer.Option("--output", "-o", help="A folder, or the name of one picture or video.", readable=False),
     ],
+    screen: Annotated[
+        choices.Screen | None,
+        _option(_RESULT, "--for", help="Make all the choices for this screen. Other options override them."),
+    ] = None,
     model: Annotated[
         str | None,
-        typer.Option(help=options.MODEL_HELP, show_default="photo for lossy files, clean for others"),
+        _option(_RESULT, help=options.MODEL_HELP, show_default="photo for lossy files, clean for others"),
     ] = None,
-    scale: options.Scale = None,
-    layout: options.Layout = options.Layouts.auto,
-    swap: options.Swap = False,
-    to: Annotated[Forms, typer.Option(help="What to write.")] = Forms.same,
-    quality: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=100, help="Of lossy output.", show_default="95 for JPEG, 75 for HEIC, 90 for video"
+    scale: Annotated[
+        float | None,
+        _option(
+            _RESULT,
+            min=1,
+            max=4,
+            help="How many times larger; 1 only cleans.",
+            show_default="4, or the weights' own",
         ),
     ] = None,
-    codec: Annotated[Codecs, typer.Option(help="For video.")] = Codecs.same,
-    start: Annotated[
-        Fraction | None,
-        typer.Option(parser=_seconds, metavar="TIME", help="Begin a video here, such as 1:30."),
+    size: Annotated[
+        Any,
+        _option(_RESULT, parser=_size, metavar="WxH", help="Fit each view inside this, in place of a scale."),
     ] = None,
-    end: Annotated[
-        Fraction | None, typer.Option(parser=_seconds, metavar="TIME", help="End a video here.")
+    denoise: Annotated[
+        float | None, _option(_RESULT, min=0, max=1, help="0 keeps the grain.", show_default="1")
+    ] = None,
+    align: Annotated[
+        bool | None,
+        _option(
+            _DEPTH,
+            help="Level the rows, converge, and crop to what both eyes see.",
+            show_default="for anaglyphs, wiggles and --for",
+        ),
+    ] = None,
+    converge: Annotated[
+        Any,
+        _option(
+            _DEPTH,
+            parser=_converge,
+            metavar="near|middle|PERCENT",
+            help="What lies on the screen's plane.",
+            show_default="middle, when aligning",
+        ),
+    ] = None,
+    match_colour: Annotated[
+        bool, _option(_DEPTH, "--match-colour", help="Give both eyes the same brightness and colour.")
+    ] = False,
+    layout: options.Layout = "auto",
+    swap: options.Swap = False,
+    to: Annotated[choices.To, _option(_FILES, help="What to write.")] = "same",
+    quality: Annotated[
+        int | None,
+        _option(
+            _FILES,
+            min=1,
+            max=100,
+            help="Of lossy output.",
+            show_default="95 for JPEG, 75 for HEIC, 90 for video",
+        ),
+    ] = None,
+    baseline: Annotated[
+        float | None,
+        _option(
+            _FILES,
+            metavar="MM",
+            help="A spatial photo states this distance between the lenses.",
+            show_default="the input's, or 65",
+        ),
+    ] = None,
+    fov: Annotated[
+        float | None,
+        _option(
+            _FILES,
+            metavar="DEGREES",
+            help="A spatial photo states this horizontal field of view.",
+            show_default="the input's, or 60",
+        ),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")
+        bool, _option(_FILES, "--dry-run", help="Show what would be done, and do nothing.")
     ] = False,
     overwrite: options.Overwrite = False,
+    codec: Annotated[choices.CodecName, _option(_VIDEO, help="What encodes the frames.")] = "same",
+    start: Annotated[
+        Fraction | None, _option(_VIDEO, parser=_seconds, metavar="TIME", help="Begin here, such as 1:30.")
+    ] = None,
+    end: Annotated[
+        Fraction | None, _option(_VIDEO, parser=_seconds, metavar="TIME", help="End here.")
+    ] = None,
+    stereo_tag: Annotated[
+        bool, _option(_VIDEO, help="State the layout for players. With that, some show only one eye.")
+    ] = True,
     ray: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, on auto, or on a new local one."),
     ] = None,
     search: options.SearchText = "auto",
-    engine: options.Engine = options.Engines.auto,
+    engine: options.Engine = "auto",
     device: options.Device = "auto",
-    precision: options.Precision = options.Precisions.auto,
+    precision: options.Precision = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
 ) -> None:
     """Enlarge stereo photos and videos."""
-    increment = options.parse_search(search)
+    given: dict[str, Any] = locals() | {"search": options.parse_search(search)}
     if end is not None and end <= (start or 0):
         raise typer.BadParameter("it must be later than --start", param_hint="--end")
-    from ssrt.jobs.batch import Batch, make_plan
-    from ssrt.jobs.models import Models
-    from ssrt.jobs.settings import Settings
-    from ssrt.media.video.decoding import Span
+    request = Request(**{each.name: given[each.name] for each in fields(Request)})
+    from ssrt.cli.batches import run_batch
 
-    settings = Settings(
-        layout=layout.value,
-        swap=swap,
-        to=to.value,
-        quality=quality,
-        codec=codec.value,
-        span=Span(start or Fraction(0), end),
-        search=increment,
-        overwrite=overwrite,
-    )
-    load = partial(options.open_upscaler, scale=scale, window=window, engine=engine, precision=precision)
-    models = Models(model, partial(load, device=device if ray is None else "cpu", threads=threads))
-    plan = make_plan(inputs, output, models.scale, settings)
-    with titled_bar("Upscaling", shown=not dry_run) as bar:
-        show = _Show(*bar, sys.stdout)
-        for problem in plan.problems:
-            show.failed(problem)
-        if dry_run:
-            _print_plan(plan, models)
-        elif ray is not None:
-            from ssrt.jobs.cluster import run_on_ray
-
-            # A worker's folder is another, so a weights file needs its whole path.
-            name = str(Path(model).absolute()) if model and Path(model).is_file() else model
-            make_models = partial(Models, name, partial(load, device=device, threads=threads or 1))
-            gpus = int(device.startswith("cuda"))
-            run_on_ray(ray, plan.tasks, make_models, settings, show, cpus=threads or 1, gpus=gpus)
-        else:
-            Batch(models, settings, show).run(plan.tasks)
-    if plan.is_batch:
-        done = f"{len(plan.tasks)} to do" if dry_run else f"{show.done} upscaled"
-        say(f"{done}, {len(plan.finished)} skipped as already done, {show.failures} failed")
-    if show.failures:
+    if not run_batch(inputs, output, request, dry_run=dry_run, cluster=ray):
         raise typer.Exit(1)
-
-
-def _print_plan(plan: "Plan", models: "Models") -> None:
-    for index, task in enumerate([*plan.tasks, *plan.finished]):
-        files, first = " + ".join(str(source.path) for source in task.sources), task.sources[0]
-        found = (
-            "two files"
-            if len(task.sources) == 2
-            else first.layout
-            if first.container in ("plain", "video")
-            else first.container
-        )
-        what = (
-            f"{found} to {task.form}, {models.name(task.sources)}"
-            if index < len(plan.tasks)
-            else "already done"
-        )
-        print(printable(f"{files} -> {' + '.join(map(str, task.paths))} ({what})"))

@@ -61,10 +61,12 @@ def exact_float32() -> Iterator[None]:
     switches = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
     before = [each.fp32_precision for each in switches]
     try:
+        backends.cudnn.allow_tf32 = False  # Whatever reads this older switch fails unless it agrees.
         for each in switches:
             each.fp32_precision = "ieee"
         yield
     finally:
+        backends.cudnn.allow_tf32 = before[0] == "tf32"
         for each, value in zip(switches, before, strict=True):
             each.fp32_precision = value
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.engines import create_engine
+from ssrt.choices import Search
 from ssrt.engines.merging import BandedMerge, Matches
 from ssrt.engines.parts import Branch, Searching
 from ssrt.engines.pipeline import Merge, Pipeline
@@ -16,8 +16,8 @@ from ssrt.engines.search import Candidates, Scope, locate_search
 from ssrt.model import SSRT
 from ssrt.model.channel import ChannelAttention, SingleGridAttention
 from ssrt.progress import Progress, part
-from ssrt.upscaler import Search, Upscaler
 from ssrt.upscaler.memory import require_memory
+from ssrt.upscaler.upscaler import Upscaler, open_model
 
 INCREMENTS = (0, 1, 2, 4)
 
@@ -101,9 +101,10 @@ def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
 
 def inspect(model: SSRT, views: Tensor, search: Search, device: str, progress: Progress) -> Inspection:
     """Watch the network enlarge (2, 3, height, width) in 0 to 1."""
-    found, engine = Inspection(views[0]), create_engine(model, "auto", device, "fp32")
+    enlarger, scale = open_model(model, None, None, "auto", device, "fp32")
+    found, engine = Inspection(views[0]), enlarger.engine(model.config.scale)
     require_memory(engine, views.shape[3], views.shape[2], pairs=3)
-    upscale = Upscaler(engine)
+    upscale = Upscaler(enlarger, scale)
     alone = upscale(views[0], views[0], 0, progress=part(progress, 0, 2))[0].clamp_(0, 1).clone()
     if isinstance(engine, Pipeline):  # A network that runs as written shows only its result.
         _watch_attention(engine, found)

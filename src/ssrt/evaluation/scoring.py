@@ -7,14 +7,14 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from ssrt.choices import Search, check_search
 from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError
 from ssrt.evaluation.consistency import consistency
 from ssrt.evaluation.crops import CropSheet
 from ssrt.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from ssrt.progress import Progress, ignore, part
-from ssrt.upscaler import Search, Upscaler
-from ssrt.upscaler.upscaler import check_search
+from ssrt.upscaler.upscaler import Upscaler
 
 LEFT_MARGIN = 64
 """Columns that the `left` score leaves out: the right view does not see them."""

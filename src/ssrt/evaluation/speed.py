@@ -24,8 +24,8 @@ from ssrt.export.network import to_onnx
 from ssrt.media.example import VIEWS
 from ssrt.model import SSRT, Config
 from ssrt.progress import Progress, ignore
-from ssrt.upscaler import load
-from ssrt.weights import bundled_models
+from ssrt.upscaler.upscaler import load
+from ssrt.weights.bundled import bundled_models
 
 PEER = "onnxruntime"
 """In place of an engine: the exported model, on a CPU in float32."""

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from ssrt.choices import BICUBIC, check_search
 from ssrt.errors import SSRTError
 from ssrt.export.network import to_onnx
 from ssrt.files import check_writable, write_atomically
-from ssrt.upscaler import BICUBIC
-from ssrt.upscaler.upscaler import check_search
-from ssrt.weights import DEFAULT_MODEL, load_weights
+from ssrt.weights.bundled import DEFAULT_MODEL
+from ssrt.weights.storage import load_weights
 
 
 def export(

@@ -4,103 +4,116 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ssrt.errors import SSRTError
 from ssrt.extras import need
-from ssrt.jobs.batch import Batch, Listener
+from ssrt.jobs.listener import Listener
 from ssrt.jobs.models import Models
-from ssrt.jobs.outputs import Task
-from ssrt.jobs.settings import Settings
+from ssrt.jobs.records import State, examine
+from ssrt.jobs.request import Request
+from ssrt.jobs.tasks import Task
 
 MOST_BLOCKS = 10_000
 """Ray's bookkeeping grows with the blocks, so a larger batch has several tasks in each."""
 
 
-class _Notes(logging.Handler):
-    """What a worker tells the driver of one task. See `Listener`."""
+class _Lines(logging.Handler):
+    """It keeps what a worker logs, for the driver to say."""
 
-    lines: list[tuple[str, str]]
-
-    def progress(self, share: float) -> None:
-        pass
-
-    def status(self, text: str) -> None:
-        pass
-
-    def wrote(self, paths: Sequence[Path]) -> None:
-        self.lines.append(("wrote", ""))
-
-    def failed(self, message: str) -> None:
-        self.lines.append(("failed", message))
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.lines.append(("said", record.getMessage()))
+        self.lines.append(record.getMessage())
 
 
 class _Worker:
     """It loads its models once. Ray gives the tasks of one that dies to another."""
 
-    def __init__(self, make_models: Callable[[], Models], settings: Settings) -> None:
-        self.notes, logger = _Notes(), logging.getLogger("ssrt")
-        self.notes.lines = []
-        logger.handlers, logger.propagate = [self.notes], False
+    def __init__(self, request: Request) -> None:
+        self._log, logger = _Lines(), logging.getLogger("ssrt")
+        logger.handlers, logger.propagate = [self._log], False
         logger.setLevel(logging.INFO)
-        self.batch = Batch(make_models(), settings, self.notes)
+        self._models = Models(request)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        task, self.notes.lines = pickle.loads(row["task"]), []
-        if not self.batch.settings.overwrite and all(path.exists() for path in task.paths):
-            self.notes.wrote(task.paths)  # The plan found none, so a worker wrote them and then died.
-        else:
-            self.batch.run([task])
-        return {"index": row["index"], "notes": pickle.dumps(self.notes.lines)}
+        from ssrt.jobs.batch import Batch
+
+        task, listener, self._log.lines = pickle.loads(row["task"]), Listener(), []
+        if not task.request.overwrite:  # A worker may have written some of them, and then died.
+            task = replace(
+                task,
+                done=(
+                    *task.done,
+                    *(path for path in task.missing if examine(task, path).state == State.DONE),
+                ),
+            )
+        Batch(self._models, listener).run([task] if task.missing else [])
+        return {"index": row["index"], "outcome": pickle.dumps((self._log.lines, listener.failures))}
+
+
+@contextmanager
+def _own_cluster() -> Iterator[str]:
+    """Start a cluster on this machine's loopback, and lend its address.
+
+    `ray.init` would also start the API server, which asks cloud providers' metadata addresses who hosts it
+    even with its reports off. No option prevents that, which is why Ray's version is bounded.
+    """
+    parameters = need("ray._private.parameter", "ray").RayParams
+
+    class HeadWithoutServer(need("ray._private.node", "ray").Node):  # type: ignore[misc]
+        def start_api_server(self, **_: Any) -> None:
+            """Start nothing: only the dashboard and job submission need it."""
+
+    head = HeadWithoutServer(parameters(node_ip_address="127.0.0.1", include_dashboard=False), head=True)
+    try:
+        yield head.address
+    finally:
+        head.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """Ray, connected to a cluster or, for `local`, to a new one on this machine's loopback."""
+    """Lend Ray, connected to a cluster or, for `local`, to a new one on this machine's loopback."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Or it warns of how Ray Data starts workers.
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this means loopback only.
     need("ray.data", "ray")
     ray = need("ray", "ray")
-    try:
-        # Even with its reports off, that server asks cloud providers' metadata addresses who hosts it.
-        with mock.patch("ray._private.node.Node.start_api_server"):
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise SSRTError(f"{address}: no Ray cluster answers ({' '.join(str(error).split())})") from error
-    try:
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        ray.data.DataContext.get_current().enable_progress_bars = False
-        yield ray
-    finally:
-        ray.shutdown()
+    with _own_cluster() if address == "local" else nullcontext(address) as found:
+        try:
+            ray.init(found, log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise SSRTError(f"{address}: no Ray cluster answers ({' '.join(str(error).split())})") from error
+        try:
+            logging.getLogger("ray.data").setLevel(logging.ERROR)
+            ray.data.DataContext.get_current().enable_progress_bars = False
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 def run_on_ray(
-    address: str,
-    tasks: Sequence[Task],
-    make_models: Callable[[], Models],
-    settings: Settings,
-    listener: Listener,
-    *,
-    cpus: int,
-    gpus: int,
+    address: str, tasks: Sequence[Task], request: Request, models: Models, listener: Listener
 ) -> None:
-    """Do the tasks on as many workers, each with so many CPUs and GPUs, as the cluster has room for."""
-    if not tasks:
-        return
+    """Do the tasks on as many workers as the cluster has room for.
+
+    Each takes the request's threads and GPU.
+    """
+    cpus, gpus = request.threads or 1, int(request.device.startswith("cuda") or request.engine == "triton")
+    own = str(models.file.absolute()) if models.file else None  # A worker's folder is another.
+    request = replace(request, model=own or request.model, threads=cpus)
     # Ray prints to stdout when a worker dies.
     with redirect_stdout(sys.stderr), connected(address) as ray:
-        rows = [{"index": index, "task": pickle.dumps(_absolute(task))} for index, task in enumerate(tasks)]
+        rows = [
+            {"index": index, "task": pickle.dumps(_absolute(task, own))} for index, task in enumerate(tasks)
+        ]
         offered = ray.cluster_resources()
         room = int(min(offered.get(name, 0) // each for name, each in (("CPU", cpus), ("GPU", gpus)) if each))
         if not room:
@@ -109,30 +122,32 @@ def run_on_ray(
             )
         results = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(
             _Worker,
-            fn_constructor_args=(make_models, settings),
+            fn_constructor_args=(request,),
             compute=ray.data.ActorPoolStrategy(size=min(room, len(rows)), max_tasks_in_flight_per_actor=1),
             num_cpus=cpus,
             num_gpus=gpus,
         )
         try:
             for done, row in enumerate(results.iter_rows(), start=1):
-                _report(pickle.loads(row["notes"]), tasks[row["index"]], listener)
+                lines, failures = pickle.loads(row["outcome"])
+                _report(lines, failures, tasks[row["index"]], listener)
                 listener.progress(done / len(rows))
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise SSRTError(f"{address}: a worker failed ({cause}); repeat the command to go on") from error
 
 
-def _absolute(task: Task) -> Task:
+def _absolute(task: Task, weights: str | None) -> Task:
     sources = tuple(replace(source, path=source.path.absolute()) for source in task.sources)
-    return Task(sources, task.form, [path.absolute() for path in task.paths])
+    paths, done = (tuple(path.absolute() for path in each) for each in (task.paths, task.done))
+    request = replace(task.request, model=weights or task.request.model)
+    return replace(task, sources=sources, paths=paths, done=done, request=request)
 
 
-def _report(notes: list[tuple[str, str]], task: Task, listener: Listener) -> None:
-    for kind, text in notes:
-        if kind == "wrote":
-            listener.wrote(task.paths)
-        elif kind == "failed":
-            listener.failed(text)
-        else:
-            logging.getLogger(__name__).info("%s", text)
+def _report(lines: list[str], failures: list[SSRTError], task: Task, listener: Listener) -> None:
+    for line in lines:
+        logging.getLogger(__name__).info("%s", line)
+    for failure in failures:
+        listener.failed(failure)
+    if not failures:
+        listener.wrote(task.missing)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ssrt.choices import BICUBIC, Search
 from ssrt.datasets.scenes import Scene, as_image
 from ssrt.errors import SSRTError
 from ssrt.evaluation.scoring import score
@@ -14,7 +15,7 @@ from ssrt.media.encoding import FORMATS
 from ssrt.media.example import CREDIT, VIEWS
 from ssrt.media.sheet import write_sheet
 from ssrt.progress import Progress, ignore
-from ssrt.upscaler import BICUBIC, Search, Upscaler, load
+from ssrt.upscaler.upscaler import Upscaler, load
 
 EXAMPLE = Scene("motorcycle", VIEWS)
 

@@ -1,79 +1,58 @@
-"""What a file holds, and what this installation has."""
+"""What a file holds."""
 
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from ssrt.choices import ENGINES
-from ssrt.engines.choice import device_for, why_unavailable
-from ssrt.engines.hardware import choose_precision, device_name, devices
-from ssrt.engines.native.library import instruction_sets
-from ssrt.media.layouts import MONO, channels_of, size_of
+from ssrt.errors import Remedy
+from ssrt.geometry.report import describe_pair
+from ssrt.jobs.looking import pair_at, recognised
+from ssrt.media.layouts import MONO, Pixels, channels_of, size_of
 from ssrt.media.recognition import probe
-from ssrt.media.source import HINT, Source
-from ssrt.media.stereo import read_stereo
+from ssrt.media.source import UNCLEAR, Source
+from ssrt.media.stereo import along_rows, read_stereo
+from ssrt.media.video.clip import facts_of
 from ssrt.media.video.probe import count_frames
-from ssrt.model.config import SCALES
-from ssrt.upscaler import BICUBIC
-from ssrt.weights import bundled_models, load_weights
 
 _WEIGHTS_SUFFIXES = (".safetensors", ".tar", ".pt", ".pth")
 
 
-def describe_installation() -> dict[str, Any]:
-    """The models, engines and devices here."""
-    models = [{"name": name, "scales": list(files)} for name, files in bundled_models().items()]
-    return {
-        "version": version("ssrt"),
-        "torch": str(torch.__version__),
-        "threads": torch.get_num_threads(),
-        "models": [*models, {"name": BICUBIC, "scales": list(SCALES)}],
-        "engines": [_describe_engine(name) for name in ENGINES],
-        "devices": [
-            {"name": str(each), "hardware": device_name(each), "precision": choose_precision("auto", each)}
-            for each in map(torch.device, devices())
-        ],
-    }
-
-
-def _describe_engine(name: str) -> dict[str, Any]:
-    if reason := why_unavailable(name, device_for(name, "auto"), "fp32"):
-        return {"name": name, "available": False, "reason": reason}
-    details = {"instruction_sets": list(instruction_sets())} if name == "native" else {}
-    return {"name": name, "available": True, **details}
-
-
 def describe_file(path: Path, window: int | None = None, layout: str = "auto") -> dict[str, Any]:
-    """What a picture, a video or a weights file holds."""
+    """Describe a picture, a video or a weights file. A picture is decoded, so that damage shows."""
     if path.suffix.lower() in _WEIGHTS_SUFFIXES:
+        from ssrt.weights.storage import load_weights
+
         model = load_weights(path, window=window)
         parameters = sum(weight.numel() for weight in model.parameters())
         return {"kind": "weights", "parameters": parameters, "config": asdict(model.config)}
-    source = probe(path, layout)
+    source = recognised(probe(path, layout))
+    found, is_stereo = (replace(source, layout=source.layout or MONO),), source.layout not in (None, MONO)
+    if source.video:
+        (left, right), details = pair_at(found), _describe_video(source)
+    else:
+        photo = read_stereo(found)
+        (left, right), details = along_rows(photo), _describe_picture(photo.left)
+    across, down = found[0].require_layout().stretch
+    is_flat = is_stereo and not source.spherical
     return {
         "kind": "video" if source.video else "picture",
-        "stereo": source.layout not in (None, MONO),
-        **(_describe_video(source) if source.video else _describe_picture(source)),
+        "stereo": is_stereo,
+        **details,
         "format": source.format,
         "container": source.container,
         "layout": str(source.layout or "unclear"),
         "reason": source.reason,
         "lossy": source.lossy,
-        **({} if source.layout else {"hint": HINT}),
+        "spherical": source.spherical,
+        **({"eye_order_known": source.order_is_known} if is_stereo else {}),
+        **(describe_pair(left, right, float(source.pixel_aspect) * across / down) if is_flat else {}),
+        **({} if source.layout else {"hint": f"{UNCLEAR}; {Remedy.LAYOUT}"}),
     }
 
 
-def _describe_picture(source: Source) -> dict[str, Any]:
-    """It is decoded, so that damage shows."""
-    view = read_stereo((replace(source, layout=source.layout or MONO),)).left
-    (width, height), mode, bits = (
-        size_of(view),
-        ("L", "LA", "RGB", "RGBA")[channels_of(view) - 1],
-        8 * view.itemsize,
-    )
+def _describe_picture(view: Pixels) -> dict[str, Any]:
+    (width, height), bits = size_of(view), 8 * view.itemsize
+    mode = ("L", "LA", "RGB", "RGBA")[channels_of(view) - 1]
     return {
         "width": width,
         "height": height,
@@ -84,14 +63,15 @@ def _describe_picture(source: Source) -> dict[str, Any]:
 
 
 def _describe_video(source: Source) -> dict[str, Any]:
-    assert source.video is not None
-    (width, height), facts = source.view_size, source.video
+    facts, is_packed = facts_of(source), bool(source.layout and source.layout.packed)
+    width, height = source.view_size[:: -1 if facts.rotation % 180 and not is_packed else 1]
     return {
         "width": width,
         "height": height,
-        "frames": count_frames(source.path),
+        "frames": count_frames(source),
         "frames_per_second": round(float(facts.rate), 3),
         "seconds": facts.seconds,
         "pixel_format": facts.pixel_format,
         "rotation": facts.rotation,
+        "interlaced": facts.interlaced,
     }

@@ -11,9 +11,9 @@ from ssrt.evaluation import figures
 from ssrt.evaluation.inspection import inspect
 from ssrt.files import check_writable, write_atomically
 from ssrt.jobs.inputs import Item, find_inputs
+from ssrt.jobs.looking import pair_at, recognised
 from ssrt.jobs.outputs import names_a_file
-from ssrt.jobs.settings import Settings
-from ssrt.jobs.views import typical_pair
+from ssrt.jobs.request import Request
 from ssrt.media.names import split_name
 from ssrt.model import SSRT
 from ssrt.progress import Progress, part
@@ -21,30 +21,32 @@ from ssrt.upscaler.views import take_apart
 
 
 def inspect_files(
-    paths: Sequence[Path], output: Path, model: SSRT, settings: Settings, device: str, progress: Progress
+    paths: Sequence[Path], output: Path, model: SSRT, request: Request, progress: Progress
 ) -> Iterator[Path | SSRTError]:
     """Each file as it is written, and what is wrong with the inputs that give none."""
     if names_a_file(output):
         raise SSRTError(f"{output}: there are several pictures for each pair, so name a folder")
-    inputs = find_inputs(paths, settings.layout, output)
-    yield from map(SSRTError, inputs.problems.values())
+    inputs = find_inputs(paths, request.layout, output)
+    yield from inputs.problems.values()
     stems = [output / item.folders[0] / split_name(item.sources[0].path)[0] for item in inputs.items]
     uses = Counter(str(stem).casefold() for stem in stems)
     for index, (item, stem) in enumerate(zip(inputs.items, stems, strict=True)):
         number = f"_{index + 1}" * (uses[str(stem).casefold()] > 1)
         files = {name: Path(f"{stem}{number}_{name}.png") for name in figures.NAMES}
         try:
-            yield from _inspect(item, files, model, settings, device, part(progress, index, len(stems)))
+            yield from _inspect(item, files, model, request, part(progress, index, len(stems)))
         except SSRTError as error:
             yield error
 
 
 def _inspect(
-    item: Item, files: dict[str, Path], model: SSRT, settings: Settings, device: str, progress: Progress
+    item: Item, files: dict[str, Path], model: SSRT, request: Request, progress: Progress
 ) -> list[Path]:
-    check_writable(files.values(), overwrite=settings.overwrite)
-    views = torch.cat([take_apart(view).colour for view in typical_pair(item.sources, swap=settings.swap)])
+    check_writable(files.values(), overwrite=request.overwrite)
+    sources = tuple(map(recognised, item.sources))
+    sources[0].require_layout()
+    views = torch.cat([take_apart(view).colour for view in pair_at(sources, swap=request.swap)])
     with naming(item.sources[0].path):
-        drawn = figures.draw(inspect(model, views, settings.search, device, progress))
+        drawn = figures.draw(inspect(model, views, request.search, request.device, progress))
     write_atomically({files[name]: content for name, content in drawn.items()})
     return [files[name] for name in drawn]

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import struct
 import zlib
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ssrt.errors import SSRTError
+from ssrt.errors import Remedy, SSRTError
 from ssrt.media import heic
 from ssrt.media.containers import exif, jpeg, png, tiff
-from ssrt.media.layouts import Pixels, channels_of, convert
+from ssrt.media.layouts import Pixels, Size, channels_of, convert
+from ssrt.media.metadata import Metadata
 from ssrt.media.pictures import Picture
 
 log = logging.getLogger(__name__)
@@ -31,17 +33,35 @@ class Format(NamedTuple):
     deep: bool
     longest_side: int
 
-    def check(self, pixels: Pixels, size: tuple[int, int]) -> None:
-        """Refuse pixels of this kind, at this size, if they would lose their transparency or not fit."""
+    def check_alpha(self, pixels: Pixels) -> None:
+        """Refuse pixels that would lose their transparency."""
         if (
             not self.alpha
             and channels_of(pixels) % 2 == 0
             and pixels[..., -1].min() < np.iinfo(pixels.dtype).max
         ):
-            raise SSRTError(f"{self.name} cannot hold this picture's transparency; write a PNG")
+            raise SSRTError(f"{self.name} cannot hold this picture's transparency", Remedy.PNG)
+
+    def why_too_large(self, size: Size) -> str | None:
+        """State the limit that a picture of this size is past, if any."""
         if max(size) > self.longest_side:
-            limit = f"{self.name} holds {self.longest_side} pixels a side at most"
-            raise SSRTError(f"{limit}, and the result is {size[0]}x{size[1]}; write a PNG")
+            return f"{self.name} holds {self.longest_side} pixels a side at most"
+        return "BMP holds 4 GB at most" if self.name == "BMP" and 3 * size[0] * size[1] > 4e9 else None
+
+    def losses(self, picture: Picture) -> list[str]:
+        """Name what a file of this format would not keep."""
+        metadata, camera = picture.metadata, exif.camera_tags(picture.metadata.exif)
+        lost = {
+            "its depth of more than 8 bits": picture.pixels.itemsize == 2 and not self.deep,
+            "its HDR or wide colour tags": metadata.needs_colour_codes and self not in (PNG, HEIC),
+            "its EXIF, XMP and colour profile": self.name in ("BMP", "GIF")
+            and (metadata.exif or metadata.xmp or metadata.icc_profile),
+            "its maker note": self == TIFF and camera and exif.MAKER_NOTE in camera.entries,
+            "its print resolution": self in (WEBP, HEIC, GIF) and metadata.dpi and min(metadata.dpi) > 97,
+            "its comments and IPTC data": self != JPEG and metadata.jpeg_segments,
+            "its text and gamma": self != PNG and metadata.png_chunks,
+        }
+        return [words for words, holds in lost.items() if holds]
 
     def fit(self, pixels: Pixels) -> Pixels:
         """Without the alpha and the depth that the format has no room for."""
@@ -82,35 +102,37 @@ def encode(
     if form == HEIC:
         return heic.encode([Picture(pixels, metadata)], quality)
     if form == TIFF:
-        return tiff.write_tiff(pixels, metadata.exif, metadata.xmp, metadata.icc_profile)
+        return tiff.write_tiff(pixels, metadata.exif, metadata.xmp, metadata.icc_profile, metadata.dpi)
     if form == PNG:
         import imagecodecs
 
-        data = bytes(imagecodecs.png_encode(pixels, level=3))
-        if metadata.xmp:
-            data = png.insert(data, b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp)
-        if metadata.exif:
-            data = png.insert(data, b"eXIf", metadata.exif)
-        if metadata.icc_profile:
-            data = png.insert(data, b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc_profile))
-        return data
+        return png.insert(bytes(imagecodecs.png_encode(pixels, level=3)), _png_chunks(metadata))
     tags = metadata.exif and exif.PREFIX + metadata.exif
+    shared = {"icc_profile": metadata.icc_profile} | ({"dpi": metadata.dpi} if metadata.dpi else {})
     if form != JPEG:
         how = {"quality": quality} if quality else {"lossless": True}
-        return _save(pixels, form, icc_profile=metadata.icc_profile, exif=tags, xmp=metadata.xmp, **how)
-    data = _save(
-        pixels,
-        form,
-        icc_profile=metadata.icc_profile,
-        quality=quality or JPEG_QUALITY,
-        subsampling=subsampling,
-    )
+        return _save(pixels, form, exif=tags, xmp=metadata.xmp, **shared, **how)
+    data = _save(pixels, form, quality=quality or JPEG_QUALITY, subsampling=subsampling, **shared)
+    data = jpeg.insert(data, metadata.jpeg_segments)
     for name, content in (("EXIF", tags), ("XMP", metadata.xmp and jpeg.XMP + metadata.xmp)):
         if len(content) > jpeg.LONGEST:
             log.warning("%s data of over 64 KB does not fit a JPEG, and is left out", name)
         elif content:
             data = jpeg.insert(data, jpeg.segment(jpeg.APP1, content))
     return data
+
+
+def _png_chunks(metadata: Metadata) -> bytes:
+    chunks = {
+        b"cICP": bytes([*(metadata.colour_codes or ()), 0, 1]) if metadata.needs_colour_codes else b"",
+        b"iCCP": metadata.icc_profile and b"ICC profile\0\0" + zlib.compress(metadata.icc_profile),
+        b"pHYs": struct.pack(">IIB", *(round(each / 0.0254) for each in metadata.dpi), 1)
+        if metadata.dpi
+        else b"",
+        b"eXIf": metadata.exif,
+        b"iTXt": metadata.xmp and b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp,
+    }
+    return b"".join(png.chunk(*each) for each in chunks.items() if each[1]) + metadata.png_chunks
 
 
 def encode_wiggle(left: Pixels, right: Pixels, form: Format, quality: int | None) -> bytes:

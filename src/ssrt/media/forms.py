@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
-from ssrt.errors import SSRTError
+from ssrt.choices import To
+from ssrt.errors import Remedy, SSRTError
 from ssrt.media.encoding import FORMATS, GIF, HEIC, JPEG, PNG, WEBP, Format
-from ssrt.media.layouts import CROSS, MONO, OVER_UNDER, SBS, SEPARATE, Layout
+from ssrt.media.layouts import CROSS, LAYOUTS, MONO, SBS, SEPARATE, Layout
 from ssrt.media.names import CARDBOARD, split_name
 from ssrt.media.source import Sources
-from ssrt.media.video.probe import MUXERS
+from ssrt.media.video.opening import MUXERS
 from ssrt.schema import require
 
-TO = ("same", "pair", "sbs", "cross", "over-under", "mpo", "jps", "anaglyph", "wiggle")
+TO: tuple[str, ...] = get_args(To)
+PHOTOS_ONLY = {"mpo": "an MPO", "jps": "a JPS", "wiggle": "a wiggle", "spatial": "Apple's spatial format"}
 
 PICTURE_SUFFIXES = FORMATS | {".mpo": JPEG, ".jps": JPEG, CARDBOARD: JPEG, ".pns": PNG, ".gif": GIF}
 PICTURE_SUFFIXES |= {".heic": HEIC, ".heif": HEIC}
-
-_PACKED = {"sbs": SBS, "cross": CROSS, "over-under": OVER_UNDER}
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,14 @@ def read_layout(sources: Sources) -> Layout:
     return sources[0].require_layout() if len(sources) == 1 else SEPARATE
 
 
-def squeezed_axis(sources: Sources, form: Form) -> int | None:
-    """The axis that views must be stretched along, if they come from a half layout and go to a full one."""
-    layout = read_layout(sources)
-    return layout.axis if layout.half and not form.layout.half else None
+def names_the_eyes(sources: Sources, form: Form) -> bool:
+    """Whether writing this form takes knowing which view is the left, and not only which comes first."""
+    keeps_order = (
+        form.kind == "packed"
+        and not form.marked
+        and form.layout.right_first == read_layout(sources).right_first
+    )
+    return not keeps_order and form.kind not in ("mono", "wiggle")
 
 
 def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
@@ -60,9 +64,9 @@ def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
         what = "a video" if is_video else "a picture"
         raise SSRTError(f"ssrt cannot write {what} as {suffix or 'that'}; take one of {' '.join(known)}")
     if layout == MONO and to != "same":
-        raise SSRTError(f"a mono picture has no second view for --to {to}")
-    if is_video and to in ("mpo", "jps", "wiggle"):
-        raise SSRTError(f"--to {to} is for photos, not videos")
+        raise SSRTError("it is not stereo, so it has no second view for that form", Remedy.OTHER_FORM)
+    if is_video and to in PHOTOS_ONLY:
+        raise SSRTError(f"{PHOTOS_ONLY[to]} is for photos, not videos", Remedy.OTHER_FORM)
     form = _usual_form(sources, to, layout)
     if suffix is None or suffix.lower() == form.suffix.lower():
         return form if suffix is None or to != "same" or form.kind != "pair" else Form("packed", suffix, SBS)
@@ -71,14 +75,15 @@ def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
 
 def _usual_form(sources: Sources, to: str, layout: Layout) -> Form:
     plain = sources[0].suffix if sources else ".png"
-    if to in _PACKED:
-        return Form("packed", plain, _PACKED[to])
+    if to in LAYOUTS:
+        return Form("packed", plain, LAYOUTS[to])
     if to != "same":
         return {
             "pair": Form("pair", plain if len(sources) != 1 or sources[0].video else ".png"),
             "mpo": Form("mpo", ".mpo"),
             "jps": Form("packed", ".jps", CROSS, marked=True),
             "anaglyph": Form("anaglyph", plain),
+            "spatial": Form("spatial", ".heic"),
             "wiggle": Form("wiggle", ".gif"),
         }[to]
     if len(sources) != 1:
@@ -129,6 +134,8 @@ def _form_for_suffix(usual: Form, to: str, suffix: str) -> Form:
         return Form("spatial", suffix) if form.format == HEIC else Form("packed", suffix, SBS)
     if implied:
         fits = (implied.kind, implied.layout) == (usual.kind, usual.layout)
+    elif usual.kind == "spatial":
+        fits = form.format == HEIC
     elif usual.kind == "wiggle":
         fits = form.format in (PNG, WEBP)
     else:

@@ -48,6 +48,8 @@ def decode(image: Any) -> Picture:
         info.get("xmp") or b"",
         info.get("icc_profile") or b"",
         colour_codes=(colours["color_primaries"], colours["transfer_characteristics"]) if colours else None,
+        left_behind=("its depth map",) * bool(info.get("depth_images"))
+        + ("its HDR gain map",) * any("gainmap" in kind for kind in info.get("aux", ())),
     )
     return Picture(np.array(image)[: image.size[1], : image.size[0]], metadata)
 

@@ -10,6 +10,8 @@ from PIL import Image
 from ssrt.errors import SSRTError
 
 Pixels = NDArray[Any]
+Size = tuple[int, int]
+"""It is (width, height)."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,16 @@ class Layout:
         """Of a packed picture, the one that the views follow each other on."""
         return 1 if self.kind == "sbs" else 0
 
+    @property
+    def stretch(self) -> Size:
+        """A view is shown so many times as wide and as high as it is stored."""
+        return 1 + (self.half and self.axis == 1), 1 + (self.half and self.axis == 0)
+
     def __str__(self) -> str:
         name = "cross" if (self.kind, self.right_first) == ("sbs", True) else self.kind
         return "half-" * self.half + name + ", right on top" * (self.right_first and name != "cross")
 
-    def view_size(self, size: tuple[int, int]) -> tuple[int, int]:
+    def view_size(self, size: Size) -> Size:
         """(width, height) of a stored picture -> of one view. An odd middle line belongs to neither."""
         width, height = size
         if self.aligned:
@@ -46,7 +53,7 @@ class Layout:
             raise SSRTError(f"a {size[0]}x{size[1]} picture is too small to hold two views")
         return view
 
-    def stored_size(self, view: tuple[int, int]) -> tuple[int, int]:
+    def stored_size(self, view: Size) -> Size:
         """The inverse of `view_size`."""
         width, height = view
         gap = -width % 8 if self.aligned else 0
@@ -68,14 +75,17 @@ class Layout:
 MONO, SEPARATE = Layout("mono"), Layout("separate")
 SBS, CROSS, OVER_UNDER = Layout("sbs"), Layout("sbs", right_first=True), Layout("over-under")
 
-LAYOUTS = {
+HALF_SBS, HALF_OVER_UNDER = Layout("sbs", half=True), Layout("over-under", half=True)
+
+LAYOUTS = {str(layout): layout for layout in (SBS, CROSS, OVER_UNDER, HALF_SBS, HALF_OVER_UNDER, MONO)}
+"""These are the ones that `--layout` takes."""
+EVERY_LAYOUT = LAYOUTS | {
     str(layout): layout
-    for layout in (SBS, CROSS, OVER_UNDER, Layout("sbs", half=True), Layout("over-under", half=True), MONO)
+    for layout in (Layout(kind, True, half) for kind in ("sbs", "over-under") for half in (False, True))
 }
-"""By the names that `--layout` takes."""
 
 
-def size_of(pixels: Pixels) -> tuple[int, int]:
+def size_of(pixels: Pixels) -> Size:
     """(width, height)."""
     return pixels.shape[1], pixels.shape[0]
 
@@ -102,6 +112,31 @@ def convert(pixels: Pixels, *, colour: bool, alpha: bool, deep: bool) -> Pixels:
     return np.concatenate([shades, opacity], axis=2)
 
 
+def as_pixels(view: object, *, deep: bool) -> Pixels:
+    """Check a caller's array, and bring floats in 0 to 1 to 8 bits, or to 16 if `deep`."""
+    if not isinstance(view, np.ndarray):
+        raise SSRTError(f"a view must be a PIL image or a NumPy array, not {type(view).__name__}")
+    check_samples(view)
+    if view.dtype.kind == "u":
+        return view.astype(view.dtype.newbyteorder("="), copy=False)
+    kind = np.uint16 if deep else np.uint8
+    return (view.astype(np.float32).clip(0, 1) * np.iinfo(kind).max).round().astype(kind)
+
+
+def check_samples(array: Pixels) -> None:
+    """Refuse an array that is no picture."""
+    if array.ndim not in (2, 3) or not 1 <= channels_of(array) <= 4:
+        raise SSRTError(f"an array must be (height, width[, 1 to 4 channels]), not {array.shape}")
+    if array.size == 0:
+        raise SSRTError("the picture is empty")
+    if array.dtype.kind != "f" and (array.dtype.kind != "u" or array.itemsize > 2):
+        raise SSRTError(f"samples must be uint8, uint16 or float, not {array.dtype}")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise SSRTError("the picture holds NaN or infinity")
+    if array.dtype.kind == "f" and array.max() > 2:
+        raise SSRTError(f"float samples must be in 0 to 1, but these reach {array.max():g}")
+
+
 def alike(*views: Pixels) -> list[Pixels]:
     """The views in one form that holds all of each."""
     colour, alpha = any(channels_of(v) >= 3 for v in views), any(channels_of(v) % 2 == 0 for v in views)
@@ -116,14 +151,18 @@ def anaglyph(left: Pixels, right: Pixels) -> Pixels:
     return np.concatenate([red[..., :1], mixed[..., 1:]], axis=2)
 
 
-def stretch(view: Pixels, axis: int) -> Pixels:
-    """Twice as long on an axis, as a player shows a view of a half layout."""
+def reshaped(view: Pixels, was: Layout, becomes: Layout) -> Pixels:
+    """Stretch or squeeze a view that enters or leaves a half layout."""
     planes = np.atleast_3d(view)
-    size = (view.shape[1] * (1 + axis), view.shape[0] * (2 - axis))
+    size = tuple(
+        max(side * a // b, 1) for side, a, b in zip(size_of(view), was.stretch, becomes.stretch, strict=True)
+    )
+    if size == size_of(view):
+        return view
     result = np.empty((size[1], size[0], planes.shape[2]), view.dtype)
     for channel in range(planes.shape[2]):
         plane = Image.fromarray(planes[..., channel].astype(np.float32)).resize(
-            size, Image.Resampling.LANCZOS
+            (size[0], size[1]), Image.Resampling.LANCZOS
         )
         result[..., channel] = np.asarray(plane).round().clip(0, np.iinfo(view.dtype).max)
     return result if view.ndim == 3 else result[..., 0]

@@ -18,7 +18,7 @@ _TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3)
 
 @dataclass(frozen=True)
 class Metadata:
-    """Of one stored picture."""
+    """It describes one stored picture."""
 
     exif: bytes = b""
     """From the byte-order mark on."""
@@ -27,7 +27,20 @@ class Metadata:
     orientation: int = 1
     """How the pixels lay in the file, as EXIF numbers it."""
     colour_codes: tuple[int, int] | None = None
-    """HEIF's colour primaries and transfer function, as H.273 numbers them."""
+    """These are the colour primaries and the transfer function, as H.273 numbers them."""
+    dpi: tuple[float, float] | None = None
+    jpeg_segments: bytes = b""
+    """These are comments and IPTC data, which only a JPEG can take over."""
+    png_chunks: bytes = b""
+    """The same goes for a PNG's text and gamma."""
+    left_behind: tuple[str, ...] = ()
+    """These words name what the file held and no output does."""
+
+    @property
+    def needs_colour_codes(self) -> bool:
+        """Whether the picture looks wrong without them, being HDR, or wide in colour with no profile."""
+        primaries, transfer = self.colour_codes or (1, 1)
+        return transfer in (16, 18) or (primaries > 2 and not self.icc_profile)
 
     def for_picture(self, size: tuple[int, int], scale: float, orientation: int = 1) -> "Metadata":
         """Brought up to date for a stored picture of `size`, whose views are `scale` times what they were."""

@@ -1,11 +1,10 @@
 """What the names of files say: a layout, or which eye a file is."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ssrt.media.layouts import CROSS, OVER_UNDER, SBS, Layout, looks_squeezed
+from ssrt.media.layouts import CROSS, HALF_OVER_UNDER, HALF_SBS, OVER_UNDER, SBS, Layout
 
 CARDBOARD = ".vr.jpg"
 
@@ -20,14 +19,16 @@ _TAGS: list[tuple[str, Layout, bool | None]] = [
     (rf"f(?:ull)?{_GAP}sbs|lrf", SBS, False),
     (r"rlf", CROSS, False),
     (rf"f(?:ull)?{_GAP}tab|full{_GAP}ou|tbf", OVER_UNDER, False),
-    (r"sbs|lr", SBS, None),
-    (r"rl", CROSS, None),
-    (r"tab|tb|(?<=-)ab", OVER_UNDER, None),
-    (r"(?<=-)ba", _UNDER_OVER, None),
+    (rf"sbs|lr|left{_GAP}right|side{_GAP}by{_GAP}side", SBS, None),
+    (rf"rl|right{_GAP}left", CROSS, None),
+    (rf"tab|tb|(?<=-)ab|top{_GAP}bottom|over{_GAP}under", OVER_UNDER, None),
+    (rf"(?<=-)ba|bottom{_GAP}top", _UNDER_OVER, None),
 ]
-_FULL_TAGS = {SBS: "FSBS", CROSS: "RLF", OVER_UNDER: "FTAB"}
+_ANY_TAG = "|".join(pattern for pattern, _, _ in _TAGS)
+TAGS = {SBS: "FSBS", CROSS: "RLF", OVER_UNDER: "FTAB", HALF_SBS: "HSBS", HALF_OVER_UNDER: "HTAB"}
+"""These are the tags that we write."""
 
-_EYES = {
+EYES = {
     "left": "right",
     "l": "r",
     "im0": "im1",
@@ -49,35 +50,64 @@ def split_name(path: Path) -> tuple[str, str]:
     return path.name[: len(path.name) - length], path.name[len(path.name) - length :]
 
 
-def tagged_layout(stem: str, aspect: float) -> tuple[Layout, str] | None:
-    """The layout that a name gives for a frame of this shape, and the tag. Tags that disagree give none."""
+def tagged_layout(stem: str) -> tuple[Layout, bool | None, str] | None:
+    """Return the layout that a name gives, whether it is half if that is said, and the tag.
+
+    Tags that disagree give none.
+    """
     found = [
         (layout, half, tag[0]) for pattern, layout, half in _TAGS if (tag := _set_off(pattern).search(stem))
     ]
-    if len({layout for layout, _, _ in found}) != 1:
-        return None
-    layout, half, text = found[0]
-    return replace(layout, half=looks_squeezed(layout, aspect) if half is None else half), text
+    return found[0] if len({layout for layout, _, _ in found}) == 1 else None
 
 
-def retag(stem: str, layout: Layout | None) -> str:
-    """The stem with its layout tags replaced by that of a full `layout`, or by `3D` where it has none."""
-    tag = _FULL_TAGS.get(layout, "3D") if layout else "3D"
-    return _set_off("|".join(pattern for pattern, _, _ in _TAGS)).sub(tag, stem)
+def says_spherical(stem: str) -> bool:
+    """Whether a name has a tag by which headsets know 180 and 360 degrees. A bare number may count frames."""
+    if _set_off(r"vr(?:180|360)|(?:180|360)(?:x180|vr|f|eac)|fisheye\d*|equirect\w*").search(stem):
+        return True
+    return bool(
+        _set_off(rf"(?:180|360){_GAP}(?:3d[hv]?|{_ANY_TAG})|(?:3d[hv]?|{_ANY_TAG}){_GAP}(?:180|360)").search(
+            stem
+        )
+    )
+
+
+def retag(stem: str, layout: Layout) -> str:
+    """Replace the layout tags in a stem by that of `layout`, or by `3D` where it has none."""
+    return _set_off(_ANY_TAG).sub(TAGS.get(layout, "3D"), stem)
+
+
+def untagged(stem: str) -> str:
+    """Remove `3D` and the layout tags from a stem."""
+    bare = _set_off(f"3d|{_ANY_TAG}").sub("\0", stem)
+    return re.sub(r"[-._ ]?(?:[(\[]\0+[)\]]|\0)", "", bare).strip("-._ ") or "stereo"
 
 
 def right_names(path: Path) -> Iterator[Path]:
     """What the other view may be called, but for case, if `path` is named as a left view. Likeliest first."""
     parts = [*path.parent.parts, path.stem]
     for index in reversed(range(len(parts))):
-        for eye in reversed(list(_set_off("|".join(_EYES)).finditer(parts[index]))):
-            part = parts[index][: eye.start()] + _EYES[eye[0].casefold()] + parts[index][eye.end() :]
+        for eye in reversed(list(_set_off("|".join(EYES)).finditer(parts[index]))):
+            part = parts[index][: eye.start()] + EYES[eye[0].casefold()] + parts[index][eye.end() :]
             changed = [*parts[:index], part, *parts[index + 1 :]]
             yield Path(*changed[:-1], changed[-1] + path.suffix)
     # Both at once, as in left/0001_L.png.
-    every = [_set_off("|".join(_EYES)).sub(lambda eye: _EYES[eye[0].casefold()], part) for part in parts[-2:]]
+    every = [_set_off("|".join(EYES)).sub(lambda eye: EYES[eye[0].casefold()], part) for part in parts[-2:]]
     if every != parts[-2:]:
         yield Path(*parts[:-2], *every[:-1], every[-1] + path.suffix)
+
+
+def named_pairs(paths: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
+    """Yield the files that are named as a left and a right view, each at most once."""
+
+    def key(path: Path) -> str:
+        return str(path.absolute()).casefold()
+
+    free = {key(path): path for path in paths}
+    for path in paths:
+        rights = (name for name in map(key, right_names(path.absolute())) if name in free)
+        if free.get(key(path)) == path and (right := next(rights, None)):
+            yield free.pop(key(path)), free.pop(right)
 
 
 def without_eye(stem: str) -> str:

@@ -2,18 +2,19 @@
 
 import io
 import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from ssrt.errors import SSRTError, naming
-from ssrt.media.containers import exif, tiff
+from ssrt.media.containers import avif, exif, jpeg, png, tiff
 from ssrt.media.layouts import Pixels
 from ssrt.media.metadata import Metadata, lies_sideways, to_upright
 
@@ -22,8 +23,8 @@ log = logging.getLogger(__name__)
 MAX_PIXELS = 89_000_000
 """In one view. Larger input is refused before it is decoded. Pillow opens no picture of over twice this."""
 
-CONTAINER_SUFFIXES = (".mpo", ".jps", ".pns")
-"""Files that hold both views. Pillow opens them, but what it returns is not one view of a pair."""
+_CARRIED_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"gAMA", b"cHRM", b"cLLI", b"mDCV")
+_REWRITTEN_TEXT = (b"XML:com.adobe.xmp\0", b"ssrt\0", b"Raw profile type")
 
 
 class Picture(NamedTuple):
@@ -48,23 +49,25 @@ def check_size(size: tuple[int, int], views: int = 1) -> None:
 @contextmanager
 def opened(file: IO[bytes], views: int = 1) -> Iterator[Image.Image]:
     """A picture that is within the limit but not yet decoded. Failures to decode it become our errors."""
-    # Pillow warns of broken metadata that it then does without, and of sizes that we refuse ourselves.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")
-        try:
-            # Pillow would hand EPS to another program.
-            Image.init()
+    try:
+        magic = file.read(8)
+        file.seek(0)
+        if magic.startswith(jpeg.MAGIC):  # `Image.open` would warn of an MPO's second image.
+            picture: Image.Image = JpegImageFile(file)
+        else:
+            # Pillow would hand EPS to another program. Listing the others imports a module for each.
+            Image.preinit() if magic == png.MAGIC else Image.init()
             picture = Image.open(file, formats=[name for name in Image.ID if name != "EPS"])
-            check_size(picture.size, views)
-            yield picture
-        except SSRTError:
-            raise
-        except UnidentifiedImageError as error:
-            raise SSRTError("not a picture that ssrt can read, or one that is cut off") from error
-        except Image.DecompressionBombError as error:
-            raise _too_large() from error
-        except Exception as error:  # Decoders fail on damage with many types.
-            raise SSRTError(f"the picture is cut off or damaged ({error})") from error
+        check_size(picture.size, views)
+        yield picture
+    except (SSRTError, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        raise SSRTError("not a picture that ssrt can read, or one that is cut off") from error
+    except Image.DecompressionBombError as error:
+        raise _too_large() from error
+    except Exception as error:  # Decoders fail on damage with many types.
+        raise SSRTError(f"the picture is cut off or damaged ({error})") from error
 
 
 def _orientation(picture: Image.Image) -> int:
@@ -83,34 +86,70 @@ def upright_size(picture: Image.Image) -> tuple[int, int]:
 
 
 def decode(data: bytes, views: int = 1) -> Picture:
-    """The first picture of a file that Pillow knows, at its full depth."""
+    """Decode the first picture of a file that Pillow knows, at its full depth."""
     with opened(io.BytesIO(data), views) as picture:
         is_tiff = picture.format == "TIFF"
-        deep = _has_deep_colour(picture) and (is_tiff or picture.format == "PNG")
-        if not (is_tiff or deep):
+        if data.startswith(jpeg.MAGIC) and (damage := jpeg.find_damage(data)):
+            raise SSRTError(f"the picture is damaged ({damage})")
+        deep = _decode_deep(picture, data)
+        if not is_tiff and deep is None:
             picture.load()  # A PNG's EXIF may follow its pixels.
-        orientation, info = _orientation(picture), picture.info
-        tags = tiff.describing_tags(picture) if is_tiff else info.get("exif", b"")
-        if deep:
-            import imagecodecs
+        metadata = _read_metadata(picture, data)
+        if deep is not None:
+            return Picture(to_upright(deep, metadata.orientation), metadata)
+        plain = plain_mode(picture)
+        if "icc_profile" not in plain.info:
+            metadata = replace(metadata, icc_profile=b"")
+        return Picture(to_upright(np.asarray(plain), 1 if is_tiff else metadata.orientation), metadata)
 
-            samples = imagecodecs.tiff_decode(data) if is_tiff else imagecodecs.png_decode(data)
-            planar = is_tiff and picture.getexif().get(tiff.PLANAR) == 2
-            pixels = to_upright(np.moveaxis(samples, 0, -1) if planar else samples, orientation)
-        else:
-            picture = plain_mode(picture)
-            pixels = to_upright(np.asarray(picture), 1 if is_tiff else orientation)
-        tags, xmp, profile = (
-            value if isinstance(value, bytes) else b""
-            for value in (tags, info.get("xmp"), picture.info.get("icc_profile"))
+
+def _decode_deep(picture: Image.Image, data: bytes) -> Pixels | None:
+    """Decode colour of more than 8 bits, which Pillow cannot."""
+    bits = avif.read_colour(data).bits if picture.format == "AVIF" else 16 * _has_deep_colour(picture)
+    if bits <= 8 or picture.format not in ("TIFF", "PNG", "AVIF"):
+        return None
+    import imagecodecs
+
+    if picture.format == "AVIF":
+        return (imagecodecs.avif_decode(data) * np.float32(65535 / (2**bits - 1))).round().astype(np.uint16)
+    if picture.format == "PNG":
+        return imagecodecs.png_decode(data)
+    samples = imagecodecs.tiff_decode(data)
+    return np.moveaxis(samples, 0, -1) if picture.getexif().get(tiff.PLANAR) == 2 else samples
+
+
+def _read_metadata(picture: Image.Image, data: bytes) -> Metadata:
+    info = picture.info
+    tags = tiff.describing_tags(picture) if picture.format == "TIFF" else info.get("exif")
+    tags, xmp, profile = (
+        value if isinstance(value, bytes) else b""
+        for value in (tags, info.get("xmp"), info.get("icc_profile"))
+    )
+    metadata = Metadata(tags.removeprefix(exif.PREFIX), xmp, profile, _orientation(picture))
+    dpi = [float(each) for each in info.get("dpi", ()) if 1 < each < 65536]
+    if len(dpi) == 2 and info.get("jfif_unit", not data.startswith(jpeg.MAGIC)):  # Or else EXIF has it.
+        metadata = replace(
+            metadata, dpi=(dpi[1], dpi[0]) if lies_sideways(metadata.orientation) else (dpi[0], dpi[1])
         )
-        return Picture(pixels, Metadata(tags.removeprefix(exif.PREFIX), xmp, profile, orientation))
+    if data.startswith(jpeg.MAGIC):
+        carried = (each for each in jpeg.segments(data) if each.marker in (jpeg.COMMENT, jpeg.APP13))
+        return replace(
+            metadata, jpeg_segments=b"".join(jpeg.segment(each.marker, each.content) for each in carried)
+        )
+    if picture.format == "PNG":
+        chunks = [each for each in png.chunks(data) if not each[1].startswith(_REWRITTEN_TEXT)]
+        codes = dict(chunks).get(b"cICP", b"")
+        kept = b"".join(png.chunk(*each) for each in chunks if each[0] in _CARRIED_CHUNKS)
+        return replace(
+            metadata, png_chunks=kept, colour_codes=(codes[0], codes[1]) if len(codes) == 4 else None
+        )
+    if picture.format == "AVIF":
+        return replace(metadata, colour_codes=avif.read_colour(data).codes)
+    return replace(metadata, left_behind=("its further pages",) * getattr(picture, "is_animated", False))
 
 
 def read_picture(path: Path) -> Image.Image:
     """Decode a picture of a data set, upright and in one of the modes of `plain_mode`."""
-    if path.suffix.lower() in CONTAINER_SUFFIXES:
-        raise SSRTError(f"{path}: a data set needs a file for each view, and this holds both views")
     with naming(path), path.open("rb") as file, opened(file) as picture:
         if _has_deep_colour(picture):
             log.warning("%s: 16-bit colour is read at 8 bits", path)

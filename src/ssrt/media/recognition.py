@@ -1,29 +1,32 @@
-"""Finding out what a file holds, by its content first and then its name, without decoding a picture."""
+"""Finding out what a file holds, by its headers first and then its name, without decoding a picture."""
 
 import io
 import stat
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from ssrt.errors import SSRTError, naming
 from ssrt.media import heic
-from ssrt.media.containers import cardboard, jpeg, jps, mpo, png, xmp
+from ssrt.media.containers import cardboard, jpeg, jps, mpo, png, tail, xmp
+from ssrt.media.containers.damage import find_break
 from ssrt.media.encoding import FORMATS
-from ssrt.media.layouts import CROSS, LAYOUTS, MONO, SEPARATE, Layout
-from ssrt.media.names import tagged_layout
+from ssrt.media.layouts import CROSS, EVERY_LAYOUT, LAYOUTS, MONO, SEPARATE, Layout, looks_squeezed
+from ssrt.media.names import says_spherical, tagged_layout
 from ssrt.media.pictures import check_size, opened, upright_size
 from ssrt.media.source import Source
-from ssrt.media.video.probe import probe_video, video_suffix
+from ssrt.media.video.opening import video_kind
+from ssrt.media.video.probe import probe_video
 from ssrt.schema import require
 
 MAX_BYTES = 2 << 30
-"""In the file of a picture."""
+"""The file of a picture may be no larger."""
 
 _ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496"
 
 
 def probe(path: Path, layout: str = "auto") -> Source:
-    """What is in a file. A `layout` overrules its tags, but only `mono` overrules views stored apart."""
+    """Find what is in a file. A `layout` overrules its tags, but only `mono` overrules views stored apart."""
     require(layout in ("auto", *LAYOUTS), "layout", layout, f"one of auto, {', '.join(LAYOUTS)}")
     given = LAYOUTS.get(layout)
     with naming(path):
@@ -31,88 +34,119 @@ def probe(path: Path, layout: str = "auto") -> Source:
         if not (stat.S_ISREG(facts.st_mode) or stat.S_ISDIR(facts.st_mode)):
             raise SSRTError("not an ordinary file")
         with path.open("rb") as file:
-            head = file.read(512)
-        if suffix := video_suffix(head):
-            source = probe_video(path, suffix)
-        elif facts.st_size > MAX_BYTES:
-            raise SSRTError(f"a picture's file may have {MAX_BYTES >> 30} GB at most")
-        else:
-            source = _probe_picture(path, path.read_bytes(), given)
+            if video_kind(head := file.read(512)):
+                source = probe_video(path, given)
+            elif facts.st_size > MAX_BYTES:
+                raise SSRTError(f"a picture's file may have {MAX_BYTES >> 30} GB at most")
+            else:
+                source = _probe_picture(path, file, head, given)
+            record = tail.read_record(file)
+        source = replace(source, record=record, spherical=source.spherical or says_spherical(path.stem))
         if given and (given == MONO or source.layout != SEPARATE):
             container = "plain" if given == MONO and not source.video else source.container
-            source = replace(source, container=container, layout=given, reason="given by --layout")
-        elif tag := tagged_layout(path.stem, source.aspect):
-            if source.layout is None:
-                source = replace(source, layout=tag[0], reason=f"the tag {tag[1]} in its name", by_name=True)
-            elif source.video and source.layout.kind == tag[0].kind:  # A video's own tag does not say half.
-                source = replace(source, layout=replace(source.layout, half=tag[0].half))
+            source = replace(
+                source, container=container, layout=given, reason="given by --layout", half_is_guessed=False
+            )
+        else:
+            source = _by_record(source) or _by_name(source)
         check_size(source.view_size)
         return source
 
 
-def _probe_picture(path: Path, data: bytes, given: Layout | None) -> Source:
-    if data[4:8] == b"ftyp" and data[8:12] in heic.BRANDS:
-        with heic.opened(data) as images:
-            simple = images[0].mode in ("RGB", "L")
-            source = Source(path, "HEIC", images[0].size, lossy=True, suffix=".heic")
-            if len(images) == 1:
-                return source
-        suffix, reason = ".jpg" if simple else ".png", "a HEIF stereo group"
-        return replace(source, container="spatial", layout=SEPARATE, reason=reason, suffix=suffix)
-    with opened(io.BytesIO(data), views=2) as picture:
-        name, size = "JPEG" if picture.format == "MPO" else str(picture.format), upright_size(picture)
-    lossy = name in ("JPEG", "AVIF") or (name == "WEBP" and b"VP8 " in data and b"VP8L" not in data[:4096])
-    source = Source(path, name, size, lossy=lossy, suffix=".jpg" if name == "JPEG" else ".png")
-    if path.suffix.lower() in FORMATS:
-        source = replace(source, suffix=path.suffix)
+def _by_record(source: Source) -> Source | None:
+    facts = source.record.facts if source.record else {}
+    if (layout := EVERY_LAYOUT.get(str(facts.get("layout")))) is None or (source.layout and not source.video):
+        return None
+    known = not facts.get("order_is_unknown")
+    return replace(
+        source, layout=layout, reason="ssrt's record in it", order_is_known=known, half_is_guessed=False
+    )
+
+
+def _by_name(source: Source) -> Source:
+    layout, half, text = tagged_layout(source.path.stem) or (None, None, "")
+    if layout and source.layout is None:
+        source = replace(
+            source, layout=layout, reason=f"the tag {text} in its name", by_name=True, half_is_guessed=True
+        )
+    if not (source.layout and source.half_is_guessed):
+        return source
+    if layout and layout.kind == source.layout.kind and half is not None:
+        return replace(source, layout=replace(source.layout, half=half), half_is_guessed=False)
+    half = looks_squeezed(source.layout, source.aspect) and not source.spherical
+    return replace(source, layout=replace(source.layout, half=half))
+
+
+def _probe_picture(path: Path, file: IO[bytes], head: bytes, given: Layout | None) -> Source:
+    if head[4:8] == b"ftyp" and find_break(file):
+        raise SSRTError("the picture is cut off")
+    file.seek(0)
+    if head[4:8] == b"ftyp" and head[8:12] in heic.BRANDS:
+        return _probe_heic(path, file.read())
+    with opened(file, views=2) as picture:
+        name, size = str(picture.format), upright_size(picture)
+        packet, end = picture.info.get("xmp"), file.tell()
+        if name not in ("JPEG", "TIFF") and getattr(picture, "is_animated", False):
+            raise SSRTError("it is an animation, whose frames ssrt cannot keep; convert it to a video first")
+    file.seek(0)
+    head = jpeg.read_head(file) if name == "JPEG" else file.read(end if name in ("PNG", "WEBP") else 0)
+    lossy = name in ("JPEG", "AVIF") or (name == "WEBP" and b"VP8 " in head and b"VP8L" not in head[:4096])
+    suffix = path.suffix if path.suffix.lower() in FORMATS else ".jpg" if name == "JPEG" else ".png"
+    source = Source(
+        path, name, size, lossy, suffix, spherical=isinstance(packet, bytes) and b"GPano:" in packet
+    )
     if given == MONO:
         return source
-    if name == "JPEG" and (found := _two_jpegs(source, data)):
+    if name == "JPEG" and (found := _two_jpegs(source, file, head)):
         return found
     container = {"JPEG": "jps", "PNG": "pns"}.get(name, "plain")
-    if not given and container != "plain" and (stated := (jps if name == "JPEG" else png).read_layout(data)):
+    if not given and container != "plain" and (stated := (jps if name == "JPEG" else png).read_layout(head)):
         reason = "its JPS segment" if name == "JPEG" else "its sTER chunk"
         return replace(
             source, container=container if stated.packed else "plain", layout=stated, reason=reason
         )
     if container != "plain" and path.suffix.lower() in (".jps", ".pns"):
-        return replace(source, container=container, layout=CROSS, reason=f"the suffix {path.suffix}")
+        record = tail.read_record(file)  # A PNS of ours has no sTER chunk where that would need padding.
+        layout = EVERY_LAYOUT.get(str(record and record.facts.get("layout")), CROSS)
+        return replace(source, container=container, layout=layout, reason=f"the suffix {path.suffix}")
     return source
 
 
-def _two_jpegs(source: Source, data: bytes) -> Source | None:
-    if cardboard.is_cardboard(main_xmp(data)):
+def _probe_heic(path: Path, data: bytes) -> Source:
+    with heic.opened(data) as images:
+        spherical = b"GPano:" in (images[0].info.get("xmp") or b"")
+        source = Source(path, "HEIC", images[0].size, lossy=True, suffix=".heic", spherical=spherical)
+        if len(images) == 1:
+            return source
+        suffix = ".jpg" if images[0].mode in ("RGB", "L") else ".png"
+    return replace(source, container="spatial", layout=SEPARATE, reason="a HEIF stereo group", suffix=suffix)
+
+
+def _two_jpegs(source: Source, file: IO[bytes], head: bytes) -> Source | None:
+    if cardboard.is_cardboard(jpeg.main_xmp(head)):
         return replace(source, container="cardboard", layout=SEPARATE, reason="a right eye in its XMP")
-    entries = mpo.read_index(data)
+    entries = mpo.read_index(head)
     eyes = [entry for entry in entries if entry.kind == mpo.DISPARITY]
     reason = "an MPO index of Disparity images" + f" (the first two of {len(eyes)})" * (len(eyes) > 2)
     if len(eyes) < 2:
         # Pillow and others write stereo pairs with no type, but gain maps and depth maps have none either.
         eyes = [entry for entry in entries if entry.kind in (mpo.PRIMARY, mpo.UNTYPED)]
-        if source.path.suffix.lower() != ".mpo" or len(eyes) != 2 or not _could_be_eyes(data, eyes):
+        if source.path.suffix.lower() != ".mpo" or len(eyes) != 2 or not _could_be_eyes(file, eyes):
             return None
         reason = "two like images in a file named .mpo"
-    left, right, *_ = mpo.from_the_left(data, eyes)
+    left, right, *further = mpo.from_the_left(file, eyes)
+    offsets = left.offset, right.offset
     return replace(
-        source, container="mpo", layout=SEPARATE, reason=reason, offsets=(left.offset, right.offset)
+        source, container="mpo", layout=SEPARATE, reason=reason, offsets=offsets, further_images=bool(further)
     )
 
 
-def main_xmp(data: bytes) -> bytes:
-    """Of a JPEG."""
-    return b"".join(segment.content for segment in jpeg.find(data, jpeg.APP1, jpeg.XMP)[:1])
-
-
-def _could_be_eyes(data: bytes, entries: list[mpo.Entry]) -> bool:
+def _could_be_eyes(file: IO[bytes], entries: list[mpo.Entry]) -> bool:
     looks = set()
-    for image in (entry.cut(data) for entry in entries):
-        packet = main_xmp(image)
-        if (
-            xmp.names_other_pictures(packet)
-            or b"apdi:" in packet
-            or jpeg.find(image, jpeg.APP2, _ISO_GAIN_MAP)
-        ):
+    for head in (entry.read_head(file) for entry in entries):
+        packet = jpeg.main_xmp(head)
+        if xmp.companions(packet) or b"apdi:" in packet or jpeg.find(head, jpeg.APP2, _ISO_GAIN_MAP):
             return False
-        with opened(io.BytesIO(image)) as picture:
+        with opened(io.BytesIO(head)) as picture:
             looks.add((picture.size, picture.mode))
     return len(looks) == 1

@@ -5,13 +5,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from ssrt.errors import SSRTError
-from ssrt.media.layouts import LAYOUTS, MONO, Layout
+from ssrt.errors import Remedy, SSRTError
+from ssrt.media.containers.tail import Record
+from ssrt.media.layouts import MONO, Layout, Size
 
-HINT = (
-    f"nothing says how it holds two views; give --layout ({', '.join(LAYOUTS)}), "
-    "or give it together with the other view"
-)
+UNCLEAR = "nothing says how it holds two views"
 
 
 class Colours(NamedTuple):
@@ -24,22 +22,36 @@ class Colours(NamedTuple):
 
 
 class VideoFacts(NamedTuple):
-    """Of the main video stream."""
+    """They describe the main video stream."""
 
+    streams: tuple[int, ...]
+    """This is its number, and that of the right eye's stream if there is one."""
     codec: str
     pixel_format: str
     rate: Fraction
     time_base: Fraction
     start: Fraction
-    """The time of the file's beginning, in seconds."""
+    """The file begins at this time, in seconds."""
     seconds: float | None
     frames: int | None
-    """As the file states it, or as its length and rate give it."""
+    """The file states this, or its length and rate give it."""
     pixel_aspect: Fraction
+    """It is that of upright frames. Squeezing into a half layout does not count."""
+    orientation: int
+    """A player turns the frames as this EXIF value says."""
     rotation: int
-    """Degrees to the left, by which a player turns it."""
+    """So many degrees of that turn are to the left."""
     colours: Colours
-    spherical: bool
+    interlaced: bool
+    hdr_levels: tuple[bytes, bytes]
+    """These are FFmpeg's structures for the mastering display and the content's light.
+
+    Either may be empty.
+    """
+    states_layout: bool
+    states_projection: bool
+    states_stretch: bool
+    """The file has Matroska's way of saying that a player shows each view at the whole frame's size."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,8 @@ class Source:
 
     path: Path
     format: str
-    size: tuple[int, int]
-    """Of a stored picture or frame, which may hold both views. Pictures are counted upright."""
+    size: Size
+    """A picture or a frame, which may hold both views, has this size when it is upright."""
     lossy: bool
     suffix: str
     """For a file of the same kind that is no stereo container."""
@@ -60,18 +72,29 @@ class Source:
     reason: str = "no stereo container, tag or name"
     by_name: bool = False
     """Only a tag in its name gives the layout."""
+    half_is_guessed: bool = False
+    """Only its shape tells whether the views are squeezed."""
+    order_is_known: bool = True
+    """This is false where pixels gave the layout. The first view is then called left, and may not be."""
+    spherical: bool = False
     offsets: tuple[int, ...] = ()
-    """Of the left and the right JPEG of an MPO."""
+    """The left and the right JPEG of an MPO start here."""
+    further_images: bool = False
+    record: Record | None = None
     video: VideoFacts | None = None
 
     @property
     def aspect(self) -> float:
         """Width over height, as shown."""
-        return self.size[0] / self.size[1] * (self.video.pixel_aspect if self.video else 1)
+        return self.size[0] / self.size[1] * self.pixel_aspect
 
     @property
-    def view_size(self) -> tuple[int, int]:
+    def view_size(self) -> Size:
         return (self.layout or MONO).view_size(self.size)
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        return self.video.pixel_aspect if self.video else Fraction(1)
 
     @property
     def is_plain(self) -> bool:
@@ -81,7 +104,7 @@ class Source:
     def require_layout(self) -> Layout:
         """Its layout, or an error with the hint."""
         if self.layout is None:
-            raise SSRTError(f"{self.path}: {HINT}")
+            raise SSRTError(f"{self.path}: {UNCLEAR}", Remedy.LAYOUT)
         return self.layout
 
 
@@ -101,10 +124,9 @@ def pair_up(left: Source, right: Source) -> Sources:
     if left.size != right.size:
         sizes = ["{}x{}".format(*source.size) for source in (left, right)]
         raise SSRTError(f"{left.path} is {sizes[0]} but {right.path} is {sizes[1]}; crop them to one size")
-    if left.video and right.video:
-        if abs(left.video.rate / right.video.rate - 1) > 0.05:
-            rates = f"{float(left.video.rate):.4g} and {float(right.video.rate):.4g} frames a second"
-            raise SSRTError(f"{left.path} and {right.path} have {rates}; give them one rate")
-        if (left.video.rotation - right.video.rotation) % 180:
-            raise SSRTError(f"{left.path} and {right.path}: one is upright and the other on its side")
-    return tuple(replace(source, layout=MONO, reason="one of two files") for source in (left, right))
+    if left.video and right.video and abs(left.video.rate / right.video.rate - 1) > 0.05:
+        rates = f"{float(left.video.rate):.4g} and {float(right.video.rate):.4g} frames a second"
+        raise SSRTError(f"{left.path} and {right.path} have {rates}; give them one rate")
+    return tuple(
+        replace(source, layout=MONO, reason="one of two files", by_name=False) for source in (left, right)
+    )

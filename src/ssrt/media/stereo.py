@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from ssrt.errors import SSRTError, naming
 from ssrt.media import heic
-from ssrt.media.containers import cardboard, mpo, spatial
+from ssrt.media.containers import cardboard, jpeg, mpo, spatial
 from ssrt.media.layouts import MONO, SEPARATE, Pixels, size_of
 from ssrt.media.metadata import Metadata, lies_sideways, to_upright
 from ssrt.media.pictures import Picture, check_size, decode
-from ssrt.media.recognition import main_xmp
 from ssrt.media.source import Source, Sources
 
 Change = Callable[[Pixels, Pixels], tuple[Pixels, Pixels]]
@@ -22,11 +21,19 @@ class Origin(NamedTuple):
 
     sources: Sources = ()
     metadata: tuple[Metadata, Metadata] = (Metadata(), Metadata())
-    view_width: int | None = None
+    view_width: float | None = None
+    """The part of a view that remains was so many pixels wide, as it was shown."""
+    kept_width: float = 1
+    """That is this share of what it was."""
     mpo_geometry: tuple[bytes, ...] = ()
     cardboard_xmp: tuple[bytes, bytes] | None = None
     """The main packet, and the extended one without the right eye."""
     cameras: spatial.Cameras = spatial.Cameras()
+
+    @property
+    def is_sideways(self) -> bool:
+        """Whether a stereo camera was held with one lens above the other. Matches then lie along columns."""
+        return bool(self.mpo_geometry) and lies_sideways(self.metadata[0].orientation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +49,28 @@ class Stereo:
 
     def map(self, change: Change) -> "Stereo":
         """The photo that `change(left, right)` gives, with this one's container and metadata."""
-        if self._origin.mpo_geometry and lies_sideways(self._origin.metadata[0].orientation):
-            # A stereo camera on its side has one lens above the other, and matches lie along stored rows.
-            left, right = (view.swapaxes(0, 1) for view in change(*(view.swapaxes(0, 1) for view in self)))
-        else:
-            left, right = change(self.left, self.right)
+        left, right = change(*along_rows(self))
+        if self._origin.is_sideways:
+            left, right = left.swapaxes(0, 1), right.swapaxes(0, 1)
         return replace(self, left=left, right=right)
+
+
+def origin_of(stereo: Stereo) -> Origin:
+    """Return what a photo remembers of its files. That is no part of the public class."""
+    return stereo._origin
+
+
+def along_rows(stereo: Stereo) -> tuple[Pixels, Pixels]:
+    """Return the views so that their matches lie along rows."""
+    left, right = (view.swapaxes(0, 1) if stereo._origin.is_sideways else view for view in stereo)
+    return left, right
+
+
+def cropped(stereo: Stereo, kept_width: float) -> Stereo:
+    """Let a photo remember that its views show only this share of their width."""
+    origin = stereo._origin
+    width = origin.view_width and origin.view_width * kept_width
+    return replace(stereo, _origin=origin._replace(view_width=width, kept_width=kept_width))
 
 
 def read_stereo(sources: Sources, *, swap: bool = False) -> Stereo:
@@ -62,8 +85,9 @@ def read_stereo(sources: Sources, *, swap: bool = False) -> Stereo:
     if size_of(left.pixels) != size_of(right.pixels):
         sizes = " and ".join("{}x{}".format(*size_of(each.pixels)) for each in pictures)
         raise SSRTError(f"{sources[0].path}: the views are {sizes}; they must have one size")
+    width = left.pixels.shape[1] * sources[0].require_layout().stretch[0]
     origin = origin._replace(sources=sources, metadata=(left.metadata, right.metadata))
-    return Stereo(left.pixels, right.pixels, origin._replace(view_width=left.pixels.shape[1]))
+    return Stereo(left.pixels, right.pixels, origin._replace(view_width=width))
 
 
 def _read(source: Source, data: bytes) -> tuple[list[Picture], Origin]:
@@ -74,9 +98,9 @@ def _read(source: Source, data: bytes) -> tuple[list[Picture], Origin]:
         geometry = tuple(map(mpo.read_geometry, images))
         return [left, _turned_like(left, images[1])], Origin(mpo_geometry=geometry)
     if source.container == "cardboard":
-        eye, extended = cardboard.read_right_eye(data, main_xmp(data))
+        eye, extended = cardboard.read_right_eye(data, jpeg.main_xmp(data))
         left = decode(data)
-        return [left, _turned_like(left, eye)], Origin(cardboard_xmp=(main_xmp(data), extended))
+        return [left, _turned_like(left, eye)], Origin(cardboard_xmp=(jpeg.main_xmp(data), extended))
     if source.format == "HEIC":
         with heic.opened(data) as both:
             if layout == SEPARATE:

@@ -1,69 +1,119 @@
 """From a stereo photo to the bytes of its files."""
 
+import io
 import logging
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ssrt.errors import naming
 from ssrt.extras import need
 from ssrt.media import heic
-from ssrt.media.containers import cardboard, jpeg, jps, mpo, png, spatial, xmp
-from ssrt.media.encoding import HEIC, JPEG, encode, encode_wiggle
-from ssrt.media.forms import Form, squeezed_axis
-from ssrt.media.layouts import Pixels, alike, anaglyph, size_of, stretch
+from ssrt.media.containers import cardboard, exif, jpeg, jps, mpo, png, spatial, tail, xmp
+from ssrt.media.encoding import GIF, HEIC, JPEG, Format, encode, encode_wiggle
+from ssrt.media.forms import Form
+from ssrt.media.layouts import Pixels, Size, alike, anaglyph, size_of
 from ssrt.media.metadata import to_stored
 from ssrt.media.names import split_name
 from ssrt.media.pictures import Picture
-from ssrt.media.stereo import Stereo
+from ssrt.media.stereo import Origin, Stereo, origin_of
 
 log = logging.getLogger(__name__)
 
+BASELINE_MM, FOV_DEGREES = 65, 60
+"""A spatial photo states these if its input does not tell: the distance of eyes, and an ordinary lens."""
 
-def _forms(form: Form, paths: Sequence[Path]) -> list[Form]:
+
+class Rig(NamedTuple):
+    """A spatial photo states this of its cameras. None leaves a value to the input."""
+
+    baseline_mm: float | None = None
+    fov_degrees: float | None = None
+
+
+def _formats(form: Form, paths: Sequence[Path]) -> list[Format]:
     """The two files of a pair may differ in their format."""
-    return [replace(form, suffix=split_name(path)[1]) for path in paths]
+    return [replace(form, suffix=split_name(path)[1]).format for path in paths]
 
 
-def check_fits(stereo: Stereo, form: Form, paths: Sequence[Path], scale: int = 1) -> None:
-    """Refuse files that could not hold the photo at `scale` times its size."""
-    axis = squeezed_axis(stereo._origin.sources, form)
-    width, height = size_of(stereo.left)
-    size = form.layout.stored_size((width * scale * (1 + (axis == 1)), height * scale * (1 + (axis == 0))))
-    for index, (path, each) in enumerate(zip(paths, _forms(form, paths), strict=True)):
-        views = [[*stereo][index]] if form.kind == "pair" else [*stereo]
-        with naming(path):
-            if each.format == HEIC:
-                need("pillow_heif", "heic")
-            for view in views:
-                each.format.check(view, size)
-        if not each.format.deep and any(view.itemsize == 2 for view in views):
-            log.warning("%s: %s holds 8 bits, so the picture's depth is reduced", path, each.format.name)
+def why_too_large(form: Form, paths: Sequence[Path], view: Size) -> str | None:
+    """State the limit that views of this size are past, if any."""
+    limits = (each.why_too_large(form.layout.stored_size(view)) for each in _formats(form, paths))
+    return next(filter(None, limits), None)
+
+
+def check_formats(form: Form, paths: Sequence[Path]) -> None:
+    """Refuse a format whose extra is missing."""
+    if HEIC in _formats(form, paths):
+        with naming(paths[0]):
+            need("pillow_heif", "heic")
+
+
+def check_content(stereo: Stereo, form: Form, paths: Sequence[Path]) -> None:
+    """Refuse files that could not hold the photo's transparency, and warn of what else they would lose."""
+    origin = origin_of(stereo)
+    pictures = list(map(Picture, stereo, origin.metadata))
+    lost = ["its further viewpoints"] * any(source.further_images for source in origin.sources)
+    for index, (path, each) in enumerate(zip(paths, _formats(form, paths), strict=True)):
+        for picture in [pictures[index]] if form.kind == "pair" else pictures:
+            with naming(path):
+                each.check_alpha(picture.pixels)
+            lost += [*picture.metadata.left_behind, *(GIF if form.kind == "wiggle" else each).losses(picture)]
+            lost += xmp.companions(picture.metadata.xmp) if form.kind != "cardboard" else []
+    if lost := [*dict.fromkeys(filter(None, lost))]:
+        name = origin.sources[0].path if origin.sources else paths[0]
+        log.warning("%s: the result does not keep %s", name, "; ".join(lost))
+
+
+def _cameras(origin: Origin, size: Size, rig: Rig) -> spatial.Cameras:
+    if any(origin.cameras) and rig == Rig() and origin.kept_width == 1:
+        return origin.cameras
+    baseline, fov = spatial.measure_cameras(origin.cameras)
+    tags = exif.camera_tags(origin.metadata[0].exif)
+    if not fov and tags and (focal_length := tags.number(exif.FILM_FOCAL_LENGTH)):
+        fov = 2 * math.degrees(math.atan(21.63 * size[0] / math.hypot(*size) / focal_length))
+    whole = math.radians(rig.fov_degrees or fov or FOV_DEGREES)
+    kept = 2 * math.degrees(math.atan(math.tan(whole / 2) * origin.kept_width))
+    return spatial.describe_cameras(
+        rig.baseline_mm or baseline or mpo.baseline_mm(origin.mpo_geometry) or BASELINE_MM,
+        rig.fov_degrees or kept,
+    )
 
 
 def encode_stereo(
-    stereo: Stereo, form: Form, paths: Sequence[Path], quality: int | None
+    stereo: Stereo,
+    form: Form,
+    paths: Sequence[Path],
+    facts: Mapping[str, Any],
+    quality: int | None,
+    rig: Rig = Rig(),  # noqa: B008
 ) -> dict[Path, bytes]:
-    """The content of each of `paths`, which are two for a pair and otherwise one."""
-    origin, (left, right) = stereo._origin, stereo
-    scale = left.shape[1] / (origin.view_width or left.shape[1])
-    if (axis := squeezed_axis(origin.sources, form)) is not None:
-        left, right = stretch(left, axis), stretch(right, axis)
+    """Return the content of each of `paths`, which are two for a pair and otherwise one, with `facts`
+    attached."""
+    files = [io.BytesIO(data) for data in _encode(stereo, form, paths, quality, rig)]
+    for file in files:
+        tail.attach(file, facts)
+    return {path: file.getvalue() for path, file in zip(paths, files, strict=True)}
+
+
+def _encode(stereo: Stereo, form: Form, paths: Sequence[Path], quality: int | None, rig: Rig) -> list[bytes]:
+    origin, (left, right) = origin_of(stereo), stereo
+    width = left.shape[1] * form.layout.stretch[0]
+    scale = width / (origin.view_width or width)
 
     def described(pixels: Pixels, view: int = 0, orientation: int = 1) -> Picture:
         metadata, stored = origin.metadata[view], to_stored(pixels, orientation)
-        if xmp.names_other_pictures(metadata.xmp):  # Which are not written.
-            metadata = replace(metadata, xmp=b"")
+        tags = metadata.exif or (exif.least_exif() if form.kind == "mpo" else b"")
+        metadata = replace(metadata, exif=tags, xmp=xmp.without_companions(metadata.xmp))
         return Picture(stored, metadata.for_picture(size_of(stored), scale, orientation))
 
     with naming(paths[0], "cannot be written"):
         match form.kind:
             case "pair" | "mono":
-                views = zip(paths, _forms(form, paths), (left, right), strict=False)
-                return {
-                    path: encode(described(pixels, view), each.format, quality)
-                    for view, (path, each, pixels) in enumerate(views)
-                }
+                views = enumerate(zip(_formats(form, paths), (left, right), strict=False))
+                return [encode(described(pixels, view), each, quality) for view, (each, pixels) in views]
             case "packed":
                 data = _encode_packed(described, left, right, form, quality)
             case "anaglyph":
@@ -80,7 +130,9 @@ def encode_stereo(
                 pictures = [
                     described(HEIC.fit(pixels), view) for view, pixels in enumerate(alike(left, right))
                 ]
-                data = spatial.make_spatial(heic.encode(pictures, quality), origin.cameras)
+                data = spatial.make_spatial(
+                    heic.encode(pictures, quality), _cameras(origin, size_of(left), rig)
+                )
             case "cardboard":
                 assert origin.cardboard_xmp is not None
                 main, extended = origin.cardboard_xmp
@@ -90,7 +142,7 @@ def encode_stereo(
                 )
                 outer = Picture(left, replace(described(left).metadata, xmp=main))
                 data = jpeg.insert(encode(outer, JPEG, quality), segments)
-    return {paths[0]: data}
+    return [data]
 
 
 def _encode_packed(

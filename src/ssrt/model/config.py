@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from ssrt.choices import SCALES
 from ssrt.model.neighbourhood import HEAD_WIDTH
 from ssrt.model.variants import ATTENTIONS, CHANNEL_ATTENTIONS, FEED_FORWARDS, MERGES
 from ssrt.schema import check_types, require
-
-SCALES = (2, 3, 4)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,8 @@ from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
 from ssrt.model.stage import Stage
 from ssrt.training.recipe import Recipe
-from ssrt.weights import bundled_models, load_weights
+from ssrt.weights.bundled import bundled_models
+from ssrt.weights.storage import load_weights
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 from ssrt.errors import SSRTError, naming
 from ssrt.schema import from_mapping, require
 from ssrt.training.recipe import Recipe
-from ssrt.weights import bundled_models
+from ssrt.weights.bundled import bundled_models
 
 Table = dict[str, Any]
 

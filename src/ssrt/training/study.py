@@ -18,8 +18,8 @@ from ssrt.training.reading import STUDIES, Table, changed, read_table
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import MODEL, Run, open_run
 from ssrt.training.validation import validation_scenes
-from ssrt.upscaler import load
-from ssrt.weights import load_weights
+from ssrt.upscaler.upscaler import load
+from ssrt.weights.storage import load_weights
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.model import SSRT
 from ssrt.training.data.degradation import degrade
 from ssrt.training.recipe import Recipe
-from ssrt.upscaler import load
+from ssrt.upscaler.upscaler import load
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,4 @@
-"""Arrays in, arrays out: types, alpha, and the choice of engine and search."""
+"""Arrays in, arrays out: types, alpha, size, and the choice of engine and search.
 
-from ssrt.upscaler.upscaler import BICUBIC, Search, Upscaler, load
-
-__all__ = ["BICUBIC", "Search", "Upscaler", "load"]
+`framing` needs no torch, so that work can be planned without it. The package therefore imports nothing.
+"""

@@ -51,9 +51,14 @@ def free_bytes(device: torch.device) -> float:
     return max(min(free), 0)
 
 
-def require_memory(engine: Engine, width: int, height: int, pairs: int = 1) -> None:
+def require_memory(
+    engine: Engine, width: int, height: int, pairs: int = 1, result: tuple[int, int] | None = None
+) -> None:
     """Refuse views of this size if they do not fit, saying what would."""
     needed = width * height * bytes_per_pixel(engine, pairs)
+    if result not in (None, (engine.scale * width, engine.scale * height)):
+        assert result is not None  # The network's result and the resized one are both held for a moment.
+        needed = max(needed, pairs * (36 * math.prod(result) + 48 * engine.scale**2 * width * height))
     if needed < WORKING_BYTES or needed + WORKING_BYTES <= (free := free_bytes(engine.device)):
         return
     shrink = math.sqrt(max(free - WORKING_BYTES, 0) / needed)

@@ -1,16 +1,12 @@
-"""Upscaling a video's frames with a search that moves only when the views do."""
+"""A search for a video's frames, which moves only when the views do."""
 
 from typing import Any
 
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from ssrt.engines.search import Guide, SearchPlan
-from ssrt.progress import ignore
-from ssrt.upscaler.alignment import MARGIN, RECTIFIED
-from ssrt.upscaler.upscaler import Search, Upscaler
-from ssrt.upscaler.views import take_apart
+from ssrt.engines.search import Guide
+from ssrt.upscaler.guide import MARGIN, RECTIFIED, estimate_guide
 
 ROW_TOLERANCE = 0.5
 """Pixels by which the row offsets may move, on average, before the search follows."""
@@ -26,26 +22,20 @@ def still_serves(old: Guide, new: Guide) -> bool:
     return old is not RECTIFIED and covers and bool(drift < ROW_TOLERANCE)
 
 
-class SteadyUpscaler:
+class SteadySearch:
     """Each frame's own estimate differs a little with its noise, and patches would jump between rows."""
 
-    def __init__(self, upscaler: Upscaler, search: Search) -> None:
-        self._upscaler, self._search, self._guide = upscaler, search, RECTIFIED
+    def __init__(self) -> None:
+        self._guide = RECTIFIED
 
-    def __call__(self, left: NDArray[Any], right: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Enlarge the next frame."""
-        return self._upscaler._enlarge(take_apart(left), take_apart(right), self._plan, ignore)
-
-    def _plan(self, pair: Tensor) -> SearchPlan:
-        plan = self._upscaler._plan(pair, self._search)
-        if not isinstance(plan, Guide):
-            return plan
-        if not still_serves(self._guide, plan):
-            self._guide = plan
+    def __call__(self, pair: Tensor) -> Guide:
+        """Return the guide for the next frame."""
+        if not still_serves(self._guide, guide := estimate_guide(pair)):
+            self._guide = guide
         return self._guide
 
     def state(self) -> Any:
-        """What it remembers, as JSON."""
+        """Return what it remembers, as JSON."""
         return (
             None if self._guide is RECTIFIED else [self._guide.disparities, self._guide.row_offsets.tolist()]
         )

@@ -1,125 +1,123 @@
 """The easy call: `ssrt.load`, and the upscaler that it returns."""
 
+import copy
+import logging
 import os
-from collections.abc import Callable
 from functools import partial
-from numbers import Integral
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ssrt.engines import Engine, create_engine
-from ssrt.engines.base import BicubicEngine
-from ssrt.engines.choice import check_engine
-from ssrt.engines.hardware import choose_device
-from ssrt.engines.search import SearchPlan
+from ssrt.choices import BICUBIC, SCALES, Converge, Search, check_finish, check_search
+from ssrt.engines import Engine
 from ssrt.errors import SSRTError
+from ssrt.geometry.shots import Wishes, study_frames
+from ssrt.media.layouts import Size
 from ssrt.model import SSRT
-from ssrt.model.config import SCALES
-from ssrt.progress import Progress, ignore, part
+from ssrt.progress import Progress, ignore
 from ssrt.schema import require
-from ssrt.upscaler.alignment import estimate_guide
-from ssrt.upscaler.memory import require_memory
-from ssrt.upscaler.views import View, take_apart
-from ssrt.weights import DEFAULT_MODEL, DEFAULT_SCALE, load_weights
+from ssrt.upscaler.enlarger import Enlarger, Treatment, require_one_size, searching
+from ssrt.upscaler.framing import Framing
+from ssrt.upscaler.views import take_apart
+from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, bundled_models
+from ssrt.weights.storage import load_weights
 
-BICUBIC = "bicubic"
-MAX_SEARCH = 64
+log = logging.getLogger(__name__)
 
-Search = int | Literal["auto"]
 Picture = TypeVar("Picture", Image.Image, NDArray[Any], Tensor)
 
 
-def check_search(search: Search) -> None:
-    """Refuse what is neither `auto` nor an increment."""
-    in_range = search == "auto" or (isinstance(search, Integral) and 0 <= search <= MAX_SEARCH)
-    require(in_range, "search", search, f"'auto' or a whole number from 0 to {MAX_SEARCH}")
-
-
 class Upscaler:
-    """Enlarges stereo pairs. Make one with `ssrt.load`."""
+    """It enlarges stereo pairs. Make one with `ssrt.load`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self.scale: int = engine.scale
-        self.engine: str = engine.name
-        self.device: str = str(engine.device)
-        self.precision: str = engine.precision
+    def __init__(self, enlarger: Enlarger, scale: float) -> None:
+        self._enlarger = enlarger
+        self.scale: Any = int(scale) if scale == int(scale) else scale
+        self.engine: str = self._engine.name
+        self.device: str = str(self._engine.device)
+        self.precision: str = self._engine.precision
+
+    @property
+    def _engine(self) -> Engine:
+        return self._enlarger.engine(Framing(self.scale).network_scale(self._enlarger.scales, (1, 1)))
 
     def __repr__(self) -> str:
         return f"<Upscaler x{self.scale}: {self.engine} engine, {self.device}, {self.precision}>"
 
     def __call__(
-        self, left: Picture, right: Picture, search: Search = "auto", *, progress: Progress = ignore
+        self,
+        left: Picture,
+        right: Picture,
+        search: Search = "auto",
+        *,
+        progress: Progress = ignore,
+        size: Size | None = None,
+        denoise: float | None = None,
+        align: bool = False,
+        converge: Converge | None = None,
+        match_colour: bool = False,
     ) -> tuple[Picture, Picture]:
         """Enlarge two views of one size. Each comes back as the kind that it was.
 
         A view is a PIL image, a NumPy array (height, width, 3) or a tensor ([batch,] 3, height, width), of
         uint8, uint16, or floats in 0 to 1. Float tensors come back unclamped. `search` is the paper's
         increment n, with which matches may lie up to 2n rows above or below; `auto` finds out where they
-        lie. `progress` is given the share done.
+        lie. `progress` is given the share done. The rest are the options of `ssrt upscale`, and a batch is
+        aligned as one shot.
         """
         check_search(search)
-        return self._enlarge(
-            take_apart(left), take_apart(right), partial(self._plan, search=search), progress
-        )
-
-    def _enlarge(
-        self, first: View, second: View, plan: Callable[[Tensor], SearchPlan], progress: Progress
-    ) -> tuple[Any, Any]:
-        if first.colour.shape != second.colour.shape:
-            sizes = f"left is {_describe(first.colour)} but right is {_describe(second.colour)}"
-            raise SSRTError(f"{sizes}; crop them to one size")
-        device, (batch, _, height, width) = self._engine.device, first.colour.shape
-        require_memory(self._engine, width, height, batch)
-        pairs = torch.stack([first.colour.to(device), second.colour.to(device)], dim=1)
-        has_alpha = first.alpha is not None or second.alpha is not None
-        passes = len(pairs) + has_alpha
-        plans = [plan(pair) for pair in pairs]
-        results = [self._engine(pair, plans[i], part(progress, i, passes)) for i, pair in enumerate(pairs)]
-        colours = results[0][:, None] if len(results) == 1 else torch.stack(results, dim=1)
-        alphas: list[Tensor | None] = [None, None]
-        if has_alpha:
-            opaque = torch.ones_like(first.colour[:1, :1])
-            given = torch.cat([opaque if view.alpha is None else view.alpha for view in (first, second)])
-            alphas = [*self._enlarge_alpha(given.to(device), plans[0], part(progress, 1, 2)).chunk(2)]
-        return first.restore(colours[0], alphas[0]), second.restore(colours[1], alphas[1])
-
-    def _plan(self, pair: Tensor, search: Search) -> SearchPlan:
-        if search != "auto":
-            return int(search)
-        model = self._engine.model
-        return estimate_guide(pair) if model and model.config.merging_stages else 0
-
-    def _enlarge_alpha(self, alphas: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
-        """Enlarge (2, 1, height, width) as a grey pair, but keep each value between those around it.
-
-        That leaves solid areas exactly solid, and clear ones exactly clear.
-        """
-        most, least = (
-            sign * F.interpolate(F.max_pool2d(sign * alphas, 3, stride=1, padding=1), scale_factor=self.scale)
-            for sign in (1, -1)
-        )
-        if not torch.equal(least, most):
-            grey = self._engine(alphas.expand(-1, 3, -1, -1), search, progress)
-            return grey.mean(dim=1, keepdim=True).clamp_(least, most)
-        progress(1.0)
-        return most
+        check_finish(size=size, denoise=denoise, converge=converge)
+        require(callable(progress), "progress", progress, "a function")
+        first, second = take_apart(left), take_apart(right)
+        require_one_size(first, second)
+        arrays = ((each.movedim(0, -1).cpu().numpy() for each in view.colour) for view in (first, second))
+        study = study_frames(zip(*arrays, strict=True), Wishes(align, converge, match_colour), one_shot=True)
+        if study.unmatched:
+            log.warning("the views have too few matching points, so they are left as they are")
+        treatment = Treatment(Framing(self.scale, size and (size[0], size[1])), study.shots[0], denoise)
+        return self._enlarger.enlarge(first, second, treatment, searching(search), progress)
 
 
-def _describe(colour: Tensor) -> str:
-    batch, _, height, width = colour.shape
-    return f"{width}x{height}" if batch == 1 else f"a batch of {batch} at {width}x{height}"
+def _network_at(model: str | SSRT, scale: int) -> SSRT:
+    return model if isinstance(model, SSRT) else load_weights(model, scale=scale)
+
+
+def open_model(
+    model: str | os.PathLike[str] | SSRT,
+    scale: float | None,
+    window: int | None,
+    engine: str,
+    device: str | torch.device,
+    precision: str,
+) -> tuple[Enlarger, float]:
+    """Return what `load` runs, and the scale with its default filled in."""
+    check_finish(scale=scale)
+    require(isinstance(model, str | os.PathLike | SSRT), "model", model, "a name, a path or an SSRT module")
+    choices = engine, str(device), precision
+    if model == BICUBIC:
+        return Enlarger(None, SCALES, *choices), scale or DEFAULT_SCALE
+    if isinstance(model, str) and model in bundled_models() and window is None:
+        return Enlarger(
+            partial(_network_at, model), [*bundled_models()[model]], *choices
+        ), scale or DEFAULT_SCALE
+    whole = int(scale) if scale is not None and scale in SCALES else None
+    network = (
+        copy.deepcopy(model) if isinstance(model, SSRT) else load_weights(model, scale=whole, window=window)
+    )
+    if scale is not None and (scale > network.config.scale or whole not in (None, network.config.scale)):
+        raise SSRTError(f"this network is for x{network.config.scale}, not x{scale:g}")
+    return Enlarger(
+        partial(_network_at, network), [network.config.scale], *choices
+    ), scale or network.config.scale
 
 
 def load(
     model: str | os.PathLike[str] | SSRT = DEFAULT_MODEL,
     *,
-    scale: int | None = None,
+    scale: float | None = None,
     engine: str = "auto",
     device: str | torch.device = "auto",
     precision: str = "auto",
@@ -127,15 +125,7 @@ def load(
 ) -> Upscaler:
     """Make an upscaler from a bundled model's name, `"bicubic"`, a weights file or an `SSRT` module.
 
-    `scale` defaults to 4, or to the weights' own. `precision` is `fp32` or `bf16`, and `auto` takes bf16
-    where the device has instructions for it. `window` is for the authors' files (see `load_weights`).
+    `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32` or `bf16`, and `auto`
+    takes bf16 where the device has instructions for it. `window` is for the authors' files.
     """
-    if model == BICUBIC:
-        check_engine(engine)
-        require(scale in (None, *SCALES), "scale", scale, "2, 3 or 4")
-        return Upscaler(BicubicEngine(scale or DEFAULT_SCALE, choose_device(device), "fp32"))
-    if not isinstance(model, SSRT):
-        model = load_weights(model, scale=scale, window=window)
-    elif scale not in (None, model.config.scale):
-        raise SSRTError(f"this network is for x{model.config.scale}, not x{scale}")
-    return Upscaler(create_engine(model, engine, device, precision))
+    return Upscaler(*open_model(model, scale, window, engine, device, precision))

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from ssrt.errors import SSRTError
+from ssrt.media.layouts import check_samples
 from ssrt.media.pictures import plain_mode
 
 
@@ -52,12 +53,7 @@ def _from_tensor(tensor: Tensor) -> View:
 
 
 def _from_array(array: NDArray[Any]) -> View:
-    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
-        raise SSRTError(f"an array must be (height, width[, 1 to 4 channels]), not {array.shape}")
-    if array.dtype.kind not in "uf":
-        raise SSRTError(f"samples must be uint8, uint16 or float, not {array.dtype}")
-    if array.dtype.kind == "f" and array.max(initial=0) > 2:
-        raise SSRTError(f"float samples must be in 0 to 1, but these reach {array.max():g}")
+    check_samples(array)
     # The copy is for arrays that torch cannot share: read-only, reversed or of the other byte order.
     samples = torch.from_numpy(np.atleast_3d(array).astype(array.dtype.newbyteorder("="), order="C"))
     planes = _to_unit(samples).permute(2, 0, 1)[None]

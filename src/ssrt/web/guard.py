@@ -4,7 +4,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-UPLOAD_BYTES, OTHER_BYTES = 4 << 30, 1 << 16
+UPLOAD_BYTES, OTHER_BYTES = 4 << 30, 1 << 20
 """In one file, and in any other request."""
 
 _HEADERS = {

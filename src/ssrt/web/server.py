@@ -1,10 +1,12 @@
 """Serving the page, and clearing up after it."""
 
+import mimetypes
 import os
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, suppress
+from itertools import count
 from pathlib import Path
 
 import uvicorn
@@ -12,38 +14,56 @@ from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from ssrt.errors import SSRTError
-from ssrt.jobs.models import Models
-from ssrt.model.config import SCALES
-from ssrt.upscaler import BICUBIC
+from ssrt.errors import SSRTError, naming
+from ssrt.files import take_lock
+from ssrt.web import words
+from ssrt.web.drop_routes import DropRoutes
 from ssrt.web.guard import Guard
-from ssrt.web.routes import Choice, Desk
+from ssrt.web.options import Options
+from ssrt.web.queue_routes import QueueRoutes
+from ssrt.web.reader import Reader
+from ssrt.web.runner import Runner
+from ssrt.web.store import Missing, Store
+from ssrt.web.viewer_routes import ViewerRoutes
 
 HOST = "127.0.0.1"
 
-CHOICES = [
-    Choice("Automatic", None, SCALES),
-    Choice("Photo: for what cameras save", "photo", SCALES),
-    Choice("Clean: for sharp, lossless pictures", "clean", SCALES),
-    Choice("Bicubic: no network", BICUBIC, SCALES),
-]
 
-MakeModels = Callable[[str | None, int], Models]
+def claim_queue(home: Path) -> tuple[Path, AbstractContextManager[object]]:
+    """Lock the first queue in `home` that no other server has, and return its folder and the lock."""
+    with naming(home):
+        for number in count(1):
+            folder = home.absolute() / ("queue" if number == 1 else f"queue-{number}")
+            with suppress(SSRTError):
+                return folder, take_lock(folder / "lock", "it is in use")
+    raise AssertionError
 
 
-def make_app(port: int, choices: list[Choice], make_models: MakeModels) -> FastAPI:
-    """The page and its routes. Its temporary folder lasts from its start to its shutdown."""
+def make_app(port: int, options: Options, folder: Path) -> FastAPI:
+    """Make the page and its routes, for the queue in `folder`. Work that was broken off goes on."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with tempfile.TemporaryDirectory(prefix="ssrt-ui-") as folder:
-            desk = Desk(Path(folder), choices, make_models)
-            app.include_router(desk.router())
+        with ExitStack() as stack:
+            temporary = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ssrt-ui-")))
+            reader = stack.enter_context(closing(Reader(store := Store(folder))))
+            runner = stack.enter_context(closing(Runner(store, reader, options)))
+            app.include_router(stack.enter_context(closing(DropRoutes(temporary, options))).router)
+            app.include_router(QueueRoutes(store, reader, runner, options).router)
+            app.include_router(ViewerRoutes(store, reader, options).router)
             app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-            try:
-                yield
-            finally:
-                desk.close()
+            for item in store.in_order():
+                if item.state == "reading":
+                    reader.read(item)
+                elif item.job is not None:
+                    runner.start(item.id, item.job)
+            yield
+
+    def refuse(_: object, error: Exception) -> JSONResponse:
+        assert isinstance(error, SSRTError)
+        return JSONResponse(
+            {"detail": words.explain(error, folder)}, 404 if isinstance(error, Missing) else 400
+        )
 
     app = FastAPI(
         lifespan=lifespan,
@@ -58,24 +78,28 @@ def make_app(port: int, choices: list[Choice], make_models: MakeModels) -> FastA
             "auto_configure": False,
         },
     )
-    app.add_exception_handler(SSRTError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
+    app.add_exception_handler(SSRTError, refuse)
+    mimetypes.add_type(
+        "text/javascript", ".js"
+    )  # Windows' registry may say otherwise, and modules then fail.
     app.add_middleware(Guard, port=port)
     return app
 
 
-def serve(port: int, choices: list[Choice], make_models: MakeModels, on_ready: Callable[[str], None]) -> None:
-    """Serve until interrupted. Port 0 is any free one, and `on_ready` is told the address."""
+def serve(port: int, options: Options, home: Path, on_ready: Callable[[str, Path], None]) -> None:
+    """Serve until interrupted. Port 0 is any free one, and `on_ready` is told the address and the queue."""
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
         raise SSRTError(
             f"port {port}: {os.strerror(error.errno or 0)}; choose another with --port"
         ) from error
-    with listener:
+    folder, lock = claim_queue(home)
+    with listener, lock:
         port = listener.getsockname()[1]
-        app = make_app(port, choices, make_models)
+        app = make_app(port, options, folder)
         config = uvicorn.Config(
             app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
         )
-        on_ready(f"http://{HOST}:{port}/")
+        on_ready(f"http://{HOST}:{port}/", folder)
         uvicorn.Server(config).run([listener])

@@ -1,12 +1,15 @@
 """The models that ship inside the package, as `models/NAME-xSCALE.safetensors`."""
 
+import os
 from pathlib import Path
 
 from ssrt.errors import SSRTError
 
 DEFAULT_MODEL = "clean"
 PHOTO_MODEL = "photo"
-"""For what cameras save: noisy, soft and compressed."""
+"""It is for what cameras save: noisy, soft and compressed."""
+FAST_MODEL = "fast"
+"""It does the same for long videos, with a fraction of the work."""
 DEFAULT_SCALE = 4
 
 
@@ -28,6 +31,6 @@ def locate(model: str | Path, scale: int | None) -> Path:
             scales = ", ".join(f"x{each}" for each in files)
             raise SSRTError(f"the bundled model {model!r} has no x{scale} weights, only {scales}")
         return files[scale]
-    if not Path(model).exists():
+    if not os.path.exists(model):
         raise SSRTError(f"{model}: no such file, nor a bundled model ({', '.join(bundled)})")
     return Path(model)

@@ -10,6 +10,7 @@ from torch import Tensor
 from ssrt.errors import SSRTError, naming
 from ssrt.files import write_atomically
 from ssrt.model import SSRT, Config
+from ssrt.schema import require
 from ssrt.weights.authors import read_checkpoint
 from ssrt.weights.bundled import DEFAULT_MODEL, locate
 from ssrt.weights.format import encode_weights, read_weights
@@ -27,6 +28,7 @@ def load_weights(
     authors' files, which do not record it; it defaults to the paper's 16. The network comes in float32 on
     the CPU, in evaluation mode.
     """
+    require(isinstance(model, str | os.PathLike), "model", model, "a name or a path")
     path = locate(model if isinstance(model, str) else Path(model), scale)
     with naming(path):
         with path.open("rb") as file:
@@ -41,6 +43,7 @@ def load_weights(
 
 def save_weights(model: SSRT, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a network and its configuration to one `.safetensors` file, atomically."""
+    require(isinstance(model, SSRT), "model", type(model).__name__, "an SSRT module")
     if Path(path).exists() and not overwrite:
         raise SSRTError(f"{path}: it exists already; pass overwrite=True to replace it")
     with torch.random.fork_rng(devices=[]):

@@ -23,6 +23,7 @@ from ssrt.datasets.camera.filters import (
 from ssrt.datasets.camera.settings import Camera, Range
 
 GAMMA, MIDDLE_GREY = 2.2, 0.18
+BLOTCH_RADII = (1.0, 2.5)
 
 APERTURE = 12**-0.5
 """The standard deviation of the square that a pixel gathers its light from."""
@@ -102,7 +103,11 @@ class _Shot:
             brightness = sharpen(
                 brightness, self.draw(camera.sharpening_radius), self.draw(camera.sharpening)
             )
-        return torch.cat([brightness, blur(planes[:, 1:], self.draw(camera.chroma_blur))], dim=1)
+        colour = blur(planes[:, 1:], self.draw(camera.chroma_blur))
+        if not self.mild and self.has(camera.blotched):
+            patches = blur(noise_like(colour, self.random), self.random.uniform(*BLOTCH_RADII))
+            colour = colour + patches * (self.draw(camera.blotches) / patches.square().mean().sqrt())
+        return torch.cat([brightness, colour], dim=1)
 
     def save(self, pictures: Tensor, frames: int, *, video: bool) -> Tensor:
         """Compress on a grid of blocks that starts anywhere, since files are cropped, turned and split."""

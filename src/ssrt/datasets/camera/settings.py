@@ -39,6 +39,9 @@ class Camera:
     reduction: Range = (0.3, 1.5)
     """Noise reduction flattens what varies by less than this many times the noise."""
     chroma_blur: Range = (0.3, 2.0)
+    blotched: float = 0.3
+    blotches: Range = (0.5, 4.0)
+    """Small sensors leave patches of colour a few pixels wide, which vary by this many levels."""
     sharpened: float = 0.7
     sharpening: Range = (0.1, 1.4)
     sharpening_radius: Range = (0.6, 1.7)

@@ -6,7 +6,7 @@ import hashlib
 import html
 import struct
 
-from ssrt.errors import SSRTError
+from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers import jpeg, xmp
 from ssrt.media.containers.binary import unpack
 
@@ -29,7 +29,7 @@ def read_right_eye(data: bytes, main: bytes) -> tuple[bytes, bytes]:
             pieces[offset] = segment.content[40:]
     extended = b"".join(piece for _, piece in sorted(pieces.items()))
     if not (encoded := xmp.get(extended, _EYE)):
-        raise SSRTError("a Cardboard photo whose right eye is missing; --layout mono takes the left")
+        raise SSRTError("a Cardboard photo whose right eye is missing", Remedy.MONO)
     try:
         # Cameras leave the padding out, and some programs break the lines with character references.
         eye = base64.b64decode(html.unescape(encoded.decode("latin-1")).encode("ascii", "ignore") + b"==")

@@ -1,13 +1,49 @@
 """Bringing EXIF up to date in place. Writing it afresh would break the offsets inside makers' notes."""
 
 import struct
+from contextlib import suppress
 
-from ssrt.media.containers.ifd import LONG, RATIONAL, SHORT, Directory, read_directory
+from ssrt.errors import SSRTError
+from ssrt.media.containers.ifd import (
+    LONG,
+    RATIONAL,
+    SHORT,
+    UNDEFINED,
+    Directory,
+    read_directory,
+    write_directory,
+)
 
 PREFIX = b"Exif\0\0"
-ORIENTATION, EXIF_DIRECTORY = 0x0112, 0x8769
+ORIENTATION, EXIF_DIRECTORY, MAKER_NOTE, FILM_FOCAL_LENGTH = 0x0112, 0x8769, 0x927C, 0xA405
 _WIDTHS, _HEIGHTS = (0x0100, 0xA002), (0x0101, 0xA003)
 _FOCAL_PLANE_RESOLUTIONS = (0xA20E, 0xA20F)
+
+
+def camera_tags(exif: bytes) -> Directory | None:
+    """Find the directory in which a camera describes the exposure."""
+    with suppress(SSRTError):
+        if inner := read_directory(exif).number(EXIF_DIRECTORY):
+            return read_directory(exif, inner)
+    return None
+
+
+def least_exif() -> bytes:
+    """Make the tags that the standard requires of a JPEG. `update_exif` fills in the size."""
+    one, zero, dpi = (SHORT, b"\0\1"), (LONG, bytes(4)), (RATIONAL, struct.pack(">II", 72, 1))
+    first = {
+        ORIENTATION: one,
+        0x011A: dpi,
+        0x011B: dpi,
+        0x0128: (SHORT, b"\0\2"),
+        0x0213: one,
+        EXIF_DIRECTORY: zero,
+    }
+    inner = {0x9000: (UNDEFINED, b"0221"), 0x9101: (UNDEFINED, b"\1\2\3\0"), 0xA000: (UNDEFINED, b"0100")}
+    inner |= {0xA001: one, 0xA002: zero, 0xA003: zero}
+    start = 8 + len(write_directory(first, 8))
+    first[EXIF_DIRECTORY] = LONG, struct.pack(">I", start)
+    return b"MM\0*\0\0\0\x08" + write_directory(first, 8) + write_directory(inner, start)
 
 
 def update_exif(exif: bytes, size: tuple[int, int], scale: float, orientation: int) -> bytes:

@@ -1,13 +1,14 @@
 """The segments at the head of a JPEG."""
 
+import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ssrt.media.containers.binary import unpack
 
 MAGIC = b"\xff\xd8\xff"
-APP0, APP1, APP2, APP3, _START_OF_SCAN = 0xE0, 0xE1, 0xE2, 0xE3, 0xDA
+APP0, APP1, APP2, APP3, APP13, COMMENT, _START_OF_SCAN = 0xE0, 0xE1, 0xE2, 0xE3, 0xED, 0xFE, 0xDA
 LONGEST = 0xFFFF - 2
 """Bytes in a segment."""
 
@@ -34,6 +35,24 @@ def segments(data: bytes) -> Iterator[Segment]:
         else:
             yield Segment(marker, place + 4, data[place + 4 : place + 2 + length])
             place += 2 + length
+
+
+def read_head(file: IO[bytes], offset: int = 0) -> bytes:
+    """Read the JPEG at `offset` as far as its pixels, and little further."""
+    file.seek(offset)
+    head = file.read(4096)
+    while True:
+        end = max((each.offset + len(each.content) for each in segments(head)), default=0)
+        if (end < len(head) - 32 and head.find(b"\xff\xda", end, -32) >= 0) or not (
+            more := file.read(len(head))
+        ):
+            return head
+        head += more
+
+
+def main_xmp(data: bytes) -> bytes:
+    """Return the main XMP packet, which may be empty."""
+    return b"".join(each.content for each in find(data, APP1, XMP)[:1])
 
 
 def find(data: bytes, marker: int, prefix: bytes) -> list[Segment]:
@@ -65,3 +84,19 @@ def without_jfif(data: bytes) -> bytes:
     """Cameras' files start with their EXIF."""
     first = next(segments(data))
     return data[:2] + data[first.offset + len(first.content) :] if first.marker == APP0 else data
+
+
+def find_damage(data: bytes) -> str | None:
+    """Return what libjpeg notices in the pixels' data. Pillow hides that, and shows garbage."""
+    import simplejpeg
+
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, min_factor=8, strict=True)
+    except ValueError as error:
+        if spare := re.search(r"(\d+) extraneous bytes before marker 0x(..)", str(error)):
+            # Cameras leave a few bytes or some padding there, and stray bytes in the head do no harm.
+            count, marker = int(spare[1]), int(spare[2], 16)
+            padded = any(bytes([fill]) * (count - 8) + bytes([0xFF, marker]) in data for fill in (0, 0xFF))
+            return None if count <= 16 or padded or not 0xD0 <= marker <= 0xD9 else str(error)
+        return str(error) if "Corrupt JPEG data" in str(error) else None
+    return None

@@ -2,7 +2,7 @@
 
 import struct
 from contextlib import suppress
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ssrt.errors import SSRTError
 from ssrt.media.containers import jpeg
@@ -24,7 +24,7 @@ _VERSION, _COUNT, _ENTRIES = 0xB000, 0xB001, 0xB002
 _VIEWPOINT, _BASE_VIEWPOINT, _CONVERGENCE, _BASELINE = 0xB101, 0xB204, 0xB205, 0xB206
 
 MOST_IMAGES = 64
-"""That are looked at. Multi-angle files have 15."""
+"""No more than these are looked at. Multi-angle files have 15."""
 
 
 class Entry(NamedTuple):
@@ -34,11 +34,11 @@ class Entry(NamedTuple):
     offset: int
     size: int
 
-    def cut(self, data: bytes) -> bytes:
-        """Its JPEG, with whatever follows: some programs get the sizes wrong."""
-        if not data.startswith(jpeg.MAGIC, self.offset):
+    def read_head(self, file: IO[bytes]) -> bytes:
+        """Read its segments. Its size is not relied on, since some programs get that wrong."""
+        if not (head := jpeg.read_head(file, self.offset)).startswith(jpeg.MAGIC):
             raise SSRTError("the file is cut off or damaged: an image of its MPO index is missing")
-        return data[self.offset :]
+        return head
 
 
 def read_index(data: bytes) -> list[Entry]:
@@ -61,9 +61,9 @@ def _attributes(image: bytes) -> Directory | None:
     return None
 
 
-def from_the_left(data: bytes, entries: list[Entry]) -> list[Entry]:
-    """In the order of their viewpoint numbers or, if any lacks one, as they are."""
-    attributes = (_attributes(entry.cut(data)) for entry in entries)
+def from_the_left(file: IO[bytes], entries: list[Entry]) -> list[Entry]:
+    """Sort images by their viewpoint numbers or, if any lacks one, leave them as they are."""
+    attributes = (_attributes(entry.read_head(file)) for entry in entries)
     numbers = [each.number(_VIEWPOINT) or 0 if each else 0 for each in attributes]
     return [entry for _, entry in sorted(zip(numbers, entries, strict=True))] if all(numbers) else entries
 
@@ -77,6 +77,22 @@ def read_geometry(image: bytes) -> bytes:
         else:
             values += b"\xff" * 8
     return values
+
+
+def baseline_mm(geometry: tuple[bytes, ...]) -> float | None:
+    """Return the distance between the lenses, from what `read_geometry` gave for each image."""
+    fractions = (struct.unpack(">8xII", each) for each in geometry)
+    return next((1000 * above / below for above, below in fractions if 0 < above < below), None)
+
+
+def grow_last_image(head: bytes, more: int) -> bytes:
+    """Return the head of one of our JPEGs with `more` added to the last size in its index, if it has one."""
+    result = bytearray(head)
+    for _, start, content in jpeg.find(head, jpeg.APP2, _PREFIX)[:1]:
+        if place := read_directory(content).place(_ENTRIES):
+            at = start + place[1] + place[2] - 12
+            struct.pack_into(">I", result, at, unpack(">I", head, at)[0] + more)
+    return bytes(result)
 
 
 def write_mpo(left: bytes, right: bytes, geometry: tuple[bytes, ...] = ()) -> bytes:

@@ -2,8 +2,9 @@
 
 import struct
 import zlib
+from collections.abc import Iterator
 
-from ssrt.errors import SSRTError
+from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers.binary import unpack
 from ssrt.media.layouts import Layout
 
@@ -11,24 +12,36 @@ MAGIC = b"\x89PNG\r\n\x1a\n"
 _AFTER_HEADER = 33
 
 
-def read_layout(data: bytes) -> Layout | None:
-    """The layout that a PNG states, if it does."""
-    place, (width,) = len(MAGIC), unpack(">I", data, 16)
-    while (head := unpack(">I4s", data, place))[1] != b"IDAT":
-        if head == (1, b"sTER"):
-            if 15 - (width - 1) % 16 > 7:
-                raise SSRTError(f"its sTER chunk cannot be true of a picture {width} wide; give --layout")
-            return Layout("sbs", right_first=not unpack("B", data, place + 8)[0], aligned=True)
-        place += 12 + head[0]
-    return None
+def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the kind and the content of each chunk but the pixels, as far as `data` goes."""
+    place = len(MAGIC)
+    while place + 8 <= len(data):
+        size, kind = unpack(">I4s", data, place)
+        if kind != b"IDAT":
+            yield kind, data[place + 8 : place + 8 + size]
+        place += 12 + size
 
 
-def insert(data: bytes, kind: bytes, content: bytes) -> bytes:
-    """The PNG with one more chunk."""
-    chunk = struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
-    return data[:_AFTER_HEADER] + chunk + data[_AFTER_HEADER:]
+def read_layout(head: bytes) -> Layout | None:
+    """Return the layout that a PNG states, if it does."""
+    (width,), mode = unpack(">I", head, 16), dict(chunks(head)).get(b"sTER", b"")
+    if len(mode) != 1:
+        return None
+    if 15 - (width - 1) % 16 > 7:
+        raise SSRTError(f"its sTER chunk cannot be true of a picture {width} wide", Remedy.LAYOUT)
+    return Layout("sbs", right_first=not mode[0], aligned=True)
+
+
+def chunk(kind: bytes, content: bytes) -> bytes:
+    """Return the bytes of a chunk."""
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
+def insert(data: bytes, new_chunks: bytes) -> bytes:
+    """Return the PNG with more chunks."""
+    return data[:_AFTER_HEADER] + new_chunks + data[_AFTER_HEADER:]
 
 
 def mark(data: bytes, layout: Layout) -> bytes:
-    """The PNG with a chunk that states an aligned side-by-side layout."""
-    return insert(data, b"sTER", bytes([not layout.right_first]))
+    """Return the PNG with a chunk that states an aligned side-by-side layout."""
+    return insert(data, chunk(b"sTER", bytes([not layout.right_first])))

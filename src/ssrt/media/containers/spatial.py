@@ -4,6 +4,7 @@ The intrinsic matrix is stored in units of the image's width, and the disparity 
 same bytes are right for an enlarged image.
 """
 
+import math
 import struct
 from typing import NamedTuple
 
@@ -11,6 +12,11 @@ from ssrt.media.containers.binary import unpack
 from ssrt.media.containers.boxes import Box, boxes, child, with_child
 
 _CAMERA_PROPERTIES = (b"uuid", b"cmin", b"cmex")
+
+_POSITION = bytes.fromhex("4363e9145b7d4aab97aebea69803b434")
+_LENS = bytes.fromhex("22cc04c7d6d94e079d904eb6ecbaf3a3")
+_ADJUSTMENT = bytes.fromhex("de22508536cb436587432f8705e7c78a")
+"""Apple's cameras write `cmex`, `cmin` and `dadj` as `uuid` boxes with these names."""
 
 Properties = tuple[Box, ...]
 
@@ -21,6 +27,36 @@ class Cameras(NamedTuple):
     left: Properties = ()
     right: Properties = ()
     group: Properties = ()
+
+
+def describe_cameras(baseline_mm: float, fov_degrees: float) -> Cameras:
+    """Describe two level, parallel cameras that look through the middles of their pictures."""
+    focal_length = 0.5 / math.tan(math.radians(fov_degrees) / 2)
+    bits = min(30, 30 - math.floor(math.log2(focal_length)))
+    lens = struct.pack(">4i", bits << 8, int(focal_length * 2**bits), 1 << bits - 1, 1 << bits - 1)
+    places = bytes(4), struct.pack(">2i", 1, round(1000 * baseline_mm))
+    left, right = (
+        tuple(Box(b"uuid", each) for each in (_POSITION + place, _LENS + lens, _ADJUSTMENT + bytes(4)))
+        for place in places
+    )
+    return Cameras(left, right)
+
+
+def measure_cameras(cameras: Cameras) -> tuple[float | None, float | None]:
+    """Return the baseline in millimetres and the field of view in degrees, where they are stated."""
+
+    def values(properties: Properties, kind: bytes, name: bytes) -> tuple[int, ...]:
+        named = (
+            box.content.removeprefix(name)
+            for box in properties
+            if box.kind == kind or box.content[:16] == name
+        )
+        return struct.unpack(">2i", next(named, b"")[:8].ljust(8, b"\0"))
+
+    left, right = (x * (flags & 1) for flags, x in (values(each, b"cmex", _POSITION) for each in cameras[:2]))
+    flags, focal_length = values(cameras.left, b"cmin", _LENS)
+    fov = 2 * math.degrees(math.atan(2 ** (flags >> 8 & 31) / 2 / focal_length)) if focal_length > 0 else None
+    return abs(right - left) / 1000 or None, fov
 
 
 def _read_links(table: bytes) -> dict[int, list[tuple[bool, int]]]:

@@ -1,13 +1,15 @@
-"""TIFF files. EXIF is itself a TIFF without pixels, so one is written by adding them to the other."""
+"""TIFF files. EXIF is itself a TIFF without pixels, so one is written by adding them to the other.
+
+No library does that for us: tifffile writes no EXIF directory, and Pillow no 16-bit colour.
+"""
 
 import logging
-import warnings
 import zlib
 
 import numpy as np
 from PIL import Image
 
-from ssrt.errors import SSRTError
+from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers import exif
 from ssrt.media.layouts import Pixels, channels_of
 
@@ -15,6 +17,8 @@ log = logging.getLogger(__name__)
 
 BITS, PLANAR = 258, 284
 _INNER_DIRECTORIES = (exif.EXIF_DIRECTORY, 0x8825)
+_WITH_OFFSETS = (0xA005, exif.MAKER_NOTE)
+"""These tags hold offsets, which would be wrong once the tag has moved."""
 # Description, make, model, orientation, resolution, software, date, artist and copyright.
 _DESCRIBING = (270, 271, 272, 274, 282, 283, 296, 305, 306, 315, 33432)
 
@@ -24,7 +28,7 @@ def _copy_description(source: Image.Exif) -> Image.Exif:
     tags.update({tag: source[tag] for tag in _DESCRIBING if tag in source})
     for tag in _INNER_DIRECTORIES:
         if tag in source:
-            tags[tag] = {key: value for key, value in source.get_ifd(tag).items() if key != 0xA005}
+            tags[tag] = {key: value for key, value in source.get_ifd(tag).items() if key not in _WITH_OFFSETS}
     return tags
 
 
@@ -36,23 +40,24 @@ def describing_tags(picture: Image.Image) -> bytes:
 
 def _description(tags: bytes) -> Image.Exif:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            (source := Image.Exif()).load(tags)
-            (header := _copy_description(source)).tobytes()
+        (source := Image.Exif()).load(tags)
+        (header := _copy_description(source)).tobytes()
     except Exception:  # Pillow fails on damaged tags with many types.
         log.warning("damaged EXIF data is left out")
         return Image.Exif()
     return header
 
 
-def write_tiff(pixels: Pixels, tags: bytes, xmp: bytes, icc_profile: bytes) -> bytes:
+def write_tiff(
+    pixels: Pixels, tags: bytes, xmp: bytes, icc_profile: bytes, dpi: tuple[float, float] | None
+) -> bytes:
     """One deflated strip of differences along the rows, with what the EXIF `tags` describe."""
     header, channels = _description(tags), channels_of(pixels)
     header.endian = "<"
     differences = np.diff(pixels, axis=1, prepend=np.zeros_like(pixels[:, :1]))
     strip = zlib.compress(differences.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes(), 3)
     if len(strip) > 4e9:
-        raise SSRTError("TIFF holds 4 GB at most; write a PNG")
+        raise SSRTError("TIFF holds 4 GB at most", Remedy.PNG)
     header.update(
         {
             256: pixels.shape[1],
@@ -68,5 +73,6 @@ def write_tiff(pixels: Pixels, tags: bytes, xmp: bytes, icc_profile: bytes) -> b
         }
     )
     optional = {338: (2,) * (channels % 2 == 0), 700: xmp, 34675: icc_profile}  # 338 says "straight alpha".
+    header.update({282: dpi[0], 283: dpi[1], 296: 2} if dpi else {})
     header.update({tag: value for tag, value in optional.items() if value})
     return header.tobytes().removeprefix(exif.PREFIX) + strip

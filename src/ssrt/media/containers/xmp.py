@@ -12,7 +12,14 @@ _PANORAMA_PIXELS = (
     "FullPanoHeight",
 )
 
-_OTHER_PICTURES = re.compile(rb"hdrgm:|HDRGainMap|GImage:|GDepth:|Container:|HasExtendedXMP|MicroVideo")
+_COMPANIONS = {
+    "its HDR gain map": rb"hdrgm:\w+|HDRGainMap:\w+",
+    "its depth map": rb"GDepth:\w+|GFocus:\w+",
+    "its sound": rb"GAudio:\w+",
+    "its motion video": rb"G?Camera:(?:MicroVideo|MotionPhoto)\w*",
+    "": rb"GImage:\w+|G?Container:Directory|xmpNote:HasExtendedXMP",
+}
+"""These properties tell of further things in the same file."""
 
 
 def _property(name: str) -> re.Pattern[bytes]:
@@ -35,20 +42,33 @@ def put(xmp: bytes, name: str, value: object) -> bytes:
     return change(xmp, name, lambda _: str(value).encode())
 
 
-def names_other_pictures(xmp: bytes) -> bool:
-    """Whether it tells of a gain map, a depth map or another picture in the same file."""
-    return bool(_OTHER_PICTURES.search(xmp))
+def companions(xmp: bytes) -> list[str]:
+    """Name the further things in its file that a packet tells of. One of no use to a person is named ""."""
+    return [words for words, names in _COMPANIONS.items() if re.search(names, xmp)]
+
+
+def without_companions(xmp: bytes) -> bytes:
+    """Return the packet for a file that has only the picture."""
+    names = b"|".join(_COMPANIONS.values())
+    xmp = re.sub(rb"""\s(?:%s)\s*=\s*(?:"[^"]*"|'[^']*')""" % names, b"", xmp)
+    xmp = re.sub(rb"(?s)<(%s)\b(?:[^<>]*/>|.*?</\1\s*>)" % names, b"", xmp)
+    return re.sub(rb"""\sxmlns:(?:hdrgm|GImage|GAudio|GDepth|GFocus)\s*=\s*["'][^"']*["']""", b"", xmp)
+
+
+def scaled(xmp: bytes, name: str, scale: float) -> bytes:
+    """Return the packet with a count of pixels multiplied."""
+
+    def multiplied(value: bytes) -> bytes:
+        is_number = re.fullmatch(rb"\s*-?\d{1,9}(\.\d*)?\s*", value)
+        return b"%d" % round(float(value) * scale) if is_number else value
+
+    return change(xmp, name, multiplied)
 
 
 def update_xmp(xmp: bytes, size: tuple[int, int], scale: float, orientation: int) -> bytes:
     """XMP for a picture of `size` that is `scale` times what it was."""
-
-    def scaled(value: bytes) -> bytes:
-        is_number = re.fullmatch(rb"\s*-?\d{1,9}(\.\d*)?\s*", value)
-        return b"%d" % round(float(value) * scale) if is_number else value
-
     for name in _PANORAMA_PIXELS:
-        xmp = change(xmp, f"GPano:{name}Pixels", scaled)
+        xmp = scaled(xmp, f"GPano:{name}Pixels", scale)
     values = {
         "tiff:Orientation": orientation,
         "tiff:ImageWidth": size[0],

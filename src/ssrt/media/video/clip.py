@@ -1,84 +1,95 @@
-"""A stereo video, which is decoded only as it is used."""
+"""Both views of a video, which is decoded only as it is used."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
-
-from ssrt.errors import SSRTError
-from ssrt.media.layouts import MONO, Pixels
-from ssrt.media.source import Source, Sources
-from ssrt.media.stereo import Change
-from ssrt.media.video.decoding import Moment, Span, moments, to_pixels
+from ssrt.media.layouts import MONO, SEPARATE, Pixels
+from ssrt.media.metadata import lies_sideways, to_upright
+from ssrt.media.source import Source, Sources, VideoFacts
+from ssrt.media.video.colour import Converter
+from ssrt.media.video.decoding import Moment, Span, moments
+from ssrt.media.video.pairing import Track, clock_lead, paired
 
 Times = list[tuple[int, int]]
-"""A frame's time and duration in each of its files."""
+"""These are a frame's time and duration in each of its streams."""
 
 
 class Frame(NamedTuple):
-    """Both views at one moment."""
+    """It has both views at one moment, upright, as (height, width, 3) of uint16."""
 
+    number: int
     times: Times
     left: Pixels
     right: Pixels
 
 
-def quarter_turns(source: Source) -> int:
-    """By which a file's frames are turned upright. Packed ones are not: layouts are of stored frames."""
+def facts_of(source: Source) -> VideoFacts:
+    """Return the facts of a file that is known to be a video."""
     assert source.video is not None
-    return 0 if source.layout and source.layout.packed else source.video.rotation // 90
+    return source.video
 
 
-@dataclass(frozen=True)
-class Video:
-    """Iterating gives `left, right` for each frame, as (height, width, 3) of uint16."""
+class Clip(NamedTuple):
+    """It is a span of one or two files."""
 
-    _sources: Sources
-    _swap: bool = False
-    _span: Span = Span()  # noqa: RUF009
-    _changes: tuple[Change, ...] = ()
+    sources: Sources
+    swap: bool = False
+    span: Span = Span()
 
-    def __iter__(self) -> Iterator[tuple[Pixels, Pixels]]:
-        damage: list[str] = []
-        yield from (changed(self, frame)[1:] for frame in decoded(self, damage))
-        if damage:
-            raise SSRTError("; ".join(damage))
+    def expected_frames(self) -> int | None:
+        """Estimate the number of frames from the header."""
+        facts, (start, end) = facts_of(self.sources[0]), self.span
+        if not (facts.frames and facts.seconds):
+            return None
+        return max(
+            round(facts.frames * (min(facts.seconds, end or facts.seconds) - start) / facts.seconds), 1
+        )
 
-    def map(self, change: Change) -> "Video":
-        """The video in which each frame is `change(left, right)`. That is called as frames are needed."""
-        return replace(self, _changes=(*self._changes, change))
+    def frames(
+        self, damage: list[str], wanted: Callable[[int], bool] = lambda _: True, shrink: int = 1
+    ) -> Generator[Frame, None, None]:
+        """Decode the frames with `wanted` numbers, at a fraction of their size.
+
+        Faults are added to `damage`.
+        """
+        with ExitStack() as stack:
+            tracks = list(self._tracks(stack, damage))
+            converters = [Converter(track.facts.colours) for track in tracks]
+            together = (
+                paired(tracks[0], tracks[1], damage)
+                if len(tracks) == 2
+                else ([each] for each in tracks[0].moments)
+            )
+            for number, both in enumerate(together):
+                if wanted(number):
+                    parts = zip(tracks, converters, both, strict=True)
+                    views = [
+                        view
+                        for track, converter, moment in parts
+                        for view in _views(track, converter, moment, shrink)
+                    ]
+                    left, right = (views[-1], views[0]) if self.swap else (views[0], views[-1])
+                    yield Frame(number, [moment[:2] for moment in both], left, right)
+
+    def _tracks(self, stack: ExitStack, damage: list[str]) -> Iterator[Track]:
+        first = facts_of(self.sources[0])
+        for source in self.sources:
+            facts = facts_of(source)
+            lead, (start, end) = clock_lead(first, facts), self.span
+            later: Fraction = facts.start - lead - first.start
+            span = Span(max(start - later, Fraction(0)) if start else start, end and end - later)
+            for index in facts.streams[: 2 if source.layout == SEPARATE else 1]:
+                yield Track(
+                    source, facts, stack.enter_context(closing(moments(source, index, span, damage))), lead
+                )
 
 
-def decoded(video: Video, damage: list[str], skip: int = 0) -> Iterator[Frame]:
-    """The frames as they are in the files, after the first `skip`. Faults are added to `damage`."""
-    sources = video._sources
-    with closing(moments(sources[0], video._span, damage)) as first:
-        others = [moments(source, video._span, damage) for source in sources[1:]]
-        for together in islice(zip_longest(first, *others), skip, None):
-            if None in together:
-                short, long = sources if together[0] is None else sources[::-1]
-                damage.append(f"{short.path} ends before {long.path}")
-                return
-            views = [
-                view
-                for source, moment in zip(sources, together, strict=True)
-                for view in _views(source, moment)
-            ]
-            left, right = (views[-1], views[0]) if video._swap else (views[0], views[-1])
-            yield Frame([moment[:2] for moment in together], left, right)
-
-
-def _views(source: Source, moment: Moment) -> list[Pixels]:
-    layout = source.layout or MONO
-    pictures = [np.rot90(to_pixels(frame, source.size), quarter_turns(source)) for frame in moment.frames]
+def _views(track: Track, converter: Converter, moment: Moment, shrink: int) -> list[Pixels]:
+    """A layout is that of the frame as a player shows it, so the frame is turned first."""
+    layout, orientation = track.source.layout or MONO, track.facts.orientation
+    width, height = (side if shrink == 1 else max(side // shrink // 2 * 2, 2) for side in track.source.size)
+    size = (height, width) if lies_sideways(orientation) else (width, height)
+    pictures = [to_upright(converter.to_pixels(frame, size), orientation) for frame in moment.frames]
     return [*layout.split(pictures[0])] if layout.packed else pictures
-
-
-def changed(video: Video, frame: Frame) -> Frame:
-    """A decoded frame after the video's changes."""
-    for change in video._changes:
-        frame = Frame(frame.times, *change(frame.left, frame.right))
-    return frame

@@ -1,8 +1,7 @@
 """Encoding a run of frames into a file of its own."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import count
@@ -13,10 +12,11 @@ import numpy as np
 
 from ssrt.errors import SSRTError
 from ssrt.extras import need
-from ssrt.media.layouts import Pixels, convert
+from ssrt.media.layouts import Pixels, Size
 from ssrt.media.source import Colours, VideoFacts
-from ssrt.media.video.decoding import conversion_flags
-from ssrt.media.video.probe import MUXERS
+from ssrt.media.video.colour import Converter
+from ssrt.media.video.hdr import Levels, read_levels
+from ssrt.media.video.opening import MUXERS
 from ssrt.schema import require
 
 QUALITY = 90
@@ -27,28 +27,27 @@ class Codec(NamedTuple):
 
     encoder: str
     muxers: tuple[str, ...]
-    longest_side: int
+    largest: Size
     crf: tuple[int, int] | None
     options: dict[str, str]
     reordering: int = 0
     """The most frames by which decoding runs ahead of showing."""
 
 
-_ISO = ("mp4", "mov", "matroska")
+_ISO, _WEB = ("mp4", "mov", "matroska"), ("mp4", "matroska", "webm")
 CODECS = {
-    # `stitchable` keeps the headers of separately encoded pieces alike.
-    "h264": Codec("libx264", _ISO, 16_384, (12, 51), {"x264-params": "stitchable=1"}, 2),
-    "hevc": Codec("libx265", _ISO, 16_384, (13, 51), {"preset": "fast", "x265-params": "log-level=none"}, 2),
-    "vp9": Codec(
-        "libvpx-vp9",
-        ("mp4", "matroska", "webm"),
-        32_768,
-        (15, 63),
-        {"b": "0", "cpu-used": "4", "row-mt": "1"},
-    ),
-    "av1": Codec("libsvtav1", ("mp4", "matroska", "webm"), 16_384, (15, 63), {"preset": "8"}),
-    "prores": Codec("prores_ks", ("mov", "matroska"), 16_384, None, {}),
-    "ffv1": Codec("ffv1", ("matroska",), 32_768, None, {"level": "3"}),
+    "h264": Codec("libx264", _ISO, (16_384, 16_384), (12, 51), {"preset": "veryfast"}, 2),
+    "hevc": Codec("libx265", _ISO, (16_384, 16_384), (13, 51), {"preset": "fast"}, 2),
+    "vp9": Codec("libvpx-vp9", _WEB, (32_768, 32_768), (15, 63), {"b": "0", "cpu-used": "4", "row-mt": "1"}),
+    "av1": Codec("libsvtav1", _WEB, (16_384, 8704), (15, 63), {"preset": "8"}),
+    "prores": Codec("prores_ks", ("mov", "matroska"), (16_384, 16_384), None, {}),
+    "ffv1": Codec("ffv1", ("matroska",), (32_768, 32_768), None, {"level": "3"}),
+}
+# `stitchable` keeps the headers of separately encoded pieces alike.
+_LIBRARY_SETTINGS = {
+    "h264": ("x264-params", ["stitchable=1"]),
+    "hevc": ("x265-params", ["log-level=none"]),
+    "av1": ("svtav1-params", []),
 }
 
 _BT709, _LIMITED, _FULL = 1, 1, 2
@@ -64,22 +63,56 @@ class Encoding:
     pixel_format: str
     colours: Colours
     rate: Fraction
+    levels: Levels
+    preset: str | None = None
+    """It replaces the codec's usual one."""
 
-    def trimmed(self, size: tuple[int, int]) -> tuple[int, int]:
-        """A view's size without the odd line that halved colour has no room for."""
+    def trimmed(self, size: Size) -> Size:
+        """Return a view's size without the odd line that halved colour has no room for."""
         across, down = "42" in self.pixel_format, "420" in self.pixel_format
         return size[0] - size[0] % 2 * across, size[1] - size[1] % 2 * down
 
+    def why_too_large(self, size: Size) -> str | None:
+        """State the limit that frames of this size are past, if any."""
+        widest, highest = CODECS[self.codec].largest
+        if size[0] > widest or size[1] > highest:
+            return f"{self.codec} holds frames of {widest}x{highest} at most"
+        return (
+            "FFmpeg holds about 264 million pixels in a frame"
+            if (size[0] + 192) * (size[1] + 128) >= 2**28
+            else None
+        )
 
-def choose_encoding(facts: VideoFacts, suffix: str, codec: str, quality: int | None) -> Encoding:
-    """As like the input as `codec`, which may be `same`, and the suffix allow."""
+    def options(self) -> dict[str, str]:
+        """Return what the encoder is opened with."""
+        codec = CODECS[self.codec]
+        options = codec.options | ({"preset": self.preset} if self.preset else {})
+        if codec.crf:
+            options["crf"] = str(round(np.interp(self.quality, (0, 100), codec.crf[::-1])))
+        name, settings = _LIBRARY_SETTINGS.get(self.codec, ("", []))
+        settings = [*settings, *self.levels.encoder_settings(self.codec)]
+        return options | ({name: ":".join(settings)} if settings else {})
+
+
+def is_deep(facts: VideoFacts) -> bool:
+    """Whether a video has more than 8 bits."""
+    return need("av", "video").VideoFormat(facts.pixel_format).components[0].bits > 8
+
+
+def choose_encoding(
+    facts: VideoFacts, suffix: str, codec: str, quality: int | None, *, for_devices: bool = False
+) -> Encoding:
+    """Stay as like the input as `codec`, which may be `same`, and the suffix allow.
+
+    Devices decode only halved colour in the limited range, and H.264 only at 8 bits.
+    """
     require(codec in ("same", *CODECS), "codec", codec, f"one of same, {', '.join(CODECS)}")
     av, muxer = need("av", "video"), MUXERS[suffix.lower()]
     fitting = [name for name, each in CODECS.items() if muxer in each.muxers]
     if codec == "same":
         codec = facts.codec if facts.codec in fitting else fitting[0]
     if codec not in fitting:
-        raise SSRTError(f"{suffix} cannot hold {codec}; take --codec {', '.join(fitting)}, or write .mkv")
+        raise SSRTError(f"{suffix} cannot hold {codec}; take the codec {' or '.join(fitting)}, or write .mkv")
     given, colours = av.VideoFormat(facts.pixel_format), facts.colours
     if given.name.startswith("yuvj"):
         given, colours = av.VideoFormat(given.name.replace("yuvj", "yuv")), colours._replace(range=_FULL)
@@ -90,7 +123,11 @@ def choose_encoding(facts: VideoFacts, suffix: str, codec: str, quality: int | N
         name = _nearest_format(given, offered)
         if given.is_rgb or given.has_palette:
             colours = colours._replace(matrix=_BT709, range=_LIMITED)
-    return Encoding(muxer, codec, quality or QUALITY, name, colours, min(facts.rate, Fraction(240)))
+    if for_devices and CODECS[codec].crf:
+        name = "yuv420p10le" if is_deep(facts) and codec != "h264" else "yuv420p"
+        colours = colours._replace(range=_LIMITED)
+    rate = min(facts.rate, Fraction(240)).limit_denominator(100_000)
+    return Encoding(muxer, codec, quality or QUALITY, name, colours, rate, read_levels(*facts.hdr_levels))
 
 
 def _nearest_format(given: Any, offered: list[Any]) -> str:
@@ -108,46 +145,42 @@ def _nearest_format(given: Any, offered: list[Any]) -> str:
     ).name
 
 
-@contextmanager
-def ffmpeg_errors() -> Iterator[None]:
-    """Turn FFmpeg's into ours."""
-    try:
-        yield
-    except need("av", "video").FFmpegError as error:
-        raise SSRTError(str(error.strerror)) from error
-
-
 class Encoder:
     """Frames are numbered, not timed: they get their times when the pieces are joined."""
 
-    def __init__(self, path: Path, encoding: Encoding, size: tuple[int, int], pixel_aspect: Fraction) -> None:
-        self._av, self._encoding, codec = need("av", "video"), encoding, CODECS[encoding.codec]
+    def __init__(self, path: Path, encoding: Encoding, pixel_aspect: Fraction) -> None:
+        self._encoding, self._converter, codec = encoding, Converter(encoding.colours), CODECS[encoding.codec]
         self._shown, self._decoded = count(), count(-codec.reordering)
         os.environ.setdefault("SVT_LOG", "0")  # That encoder has no option to be quiet.
-        options = dict(codec.options)
-        if codec.crf:
-            options["crf"] = str(round(np.interp(encoding.quality, (0, 100), codec.crf[::-1])))
-        self._container = self._av.open(str(path.absolute()), "w", format=encoding.muxer)
-        self._stream = self._container.add_stream(codec.encoder, rate=encoding.rate, options=options)
+        self._container = need("av", "video").open(str(path.absolute()), "w", format=encoding.muxer)
+        self._stream = self._container.add_stream(
+            codec.encoder, rate=encoding.rate, options=encoding.options()
+        )
         context = self._stream.codec_context
-        (context.width, context.height), context.pix_fmt = size, encoding.pixel_format
         context.colorspace, context.color_range, context.color_primaries, context.color_trc = encoding.colours
-        context.sample_aspect_ratio, context.thread_type = pixel_aspect, "AUTO"
+        context.pix_fmt, context.sample_aspect_ratio, context.thread_type = (
+            encoding.pixel_format,
+            pixel_aspect,
+            "AUTO",
+        )
 
-    def add(self, pixels: Pixels) -> None:
-        """Encode a frame."""
-        rgb = np.ascontiguousarray(convert(pixels, colour=True, alpha=False, deep=True))
-        frame = self._av.VideoFrame.from_ndarray(rgb, format="rgb48le")
-        # The converted frame takes over these tags, and is converted as they say.
-        frame.colorspace, frame.color_range, frame.color_primaries, frame.color_trc = self._encoding.colours
-        frame = frame.reformat(format=self._encoding.pixel_format, interpolation=conversion_flags())
+    def add(self, parts: list[Pixels], axis: int) -> None:
+        """Encode a frame that is made of pictures which follow each other on an axis."""
+        frame = self._converter.to_frame(parts, axis, self._encoding.pixel_format)
         frame.pts, frame.time_base = next(self._shown), 1 / self._encoding.rate
+        if frame.pts == 0:
+            self._stream.codec_context.width, self._stream.codec_context.height = frame.width, frame.height
         self._write(frame)
 
     def finish(self) -> None:
         """Write the frames that the codec still holds, and close the file."""
         with self._container:
             self._write(None)
+
+    def abandon(self) -> None:
+        """Close the file, however far it got. Windows would not delete it otherwise."""
+        with suppress(need("av", "video").FFmpegError, OSError):
+            self._container.close()
 
     def _write(self, frame: Any) -> None:
         for packet in self._stream.encode(frame):

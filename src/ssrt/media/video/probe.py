@@ -1,30 +1,42 @@
-"""Opening a video, and reading its layout from its first frame."""
+"""Finding out what a video holds, from its headers and its first frame."""
 
+import re
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import Remedy, SSRTError, naming
 from ssrt.extras import need
-from ssrt.media.containers.lengths import MATROSKA
-from ssrt.media.heic import BRANDS
-from ssrt.media.layouts import SEPARATE, Layout, looks_squeezed
-from ssrt.media.pictures import MAX_PIXELS, check_size
+from ssrt.media.containers import mp4
+from ssrt.media.layouts import MONO, SBS, SEPARATE, Layout
+from ssrt.media.metadata import lies_sideways
 from ssrt.media.source import Colours, Source, VideoFacts
+from ssrt.media.video.opening import MUXERS, fraction, kind_of, open_video
+from ssrt.media.video.spherical import read_projection
 
-MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-"""What we write, by lower-case suffix."""
+MATRICES = {
+    1: (1, 0, 0, 1),
+    2: (-1, 0, 0, 1),
+    3: (-1, 0, 0, -1),
+    4: (1, 0, 0, -1),
+    5: (0, 1, 1, 0),
+    6: (0, 1, -1, 0),
+    7: (0, -1, -1, 0),
+    8: (0, -1, 1, 0),
+}
+"""Each EXIF orientation has this display matrix."""
 
 _LOSSLESS = ("ffv1", "png", "rawvideo", "huffyuv", "ffvhuff", "utvideo", "qtrle")
 _MONO, _SIDE_BY_SIDE, _TOP_BOTTOM, _FRAME_SEQUENCE, _UNSPECIFIED = 0, 1, 2, 3, 8
+_MVC = re.compile(rb"\0\0\x01[\x2f\x4f\x6f][\x76\x80]|\xe7\x84mvcC")
+"""It finds the second view's parameter set in a transport stream, or its configuration in Matroska."""
 
 
 class StereoTag(NamedTuple):
-    """The start of FFmpeg's `AVStereo3D`."""
+    """It is the start of FFmpeg's `AVStereo3D`."""
 
     kind: int = _UNSPECIFIED
     inverted: int = 0
@@ -32,54 +44,26 @@ class StereoTag(NamedTuple):
     """1 is left, 2 right, and others do not say."""
 
 
+def _side_data(frame: Any, name: str) -> bytes:
+    return next((bytes(value) for kind, value in frame.side_data.items() if kind.name == name), b"")
+
+
 def stereo_tag(frame: Any) -> StereoTag:
-    """What a decoded frame says."""
-    found = (bytes(value) for kind, value in frame.side_data.items() if kind.name == "STEREO3D")
-    return next((StereoTag(*struct.unpack_from("3i", each)) for each in found), StereoTag())
+    """Return what a decoded frame says of its views."""
+    return (
+        StereoTag(*struct.unpack_from("3i", data)) if (data := _side_data(frame, "STEREO3D")) else StereoTag()
+    )
 
 
-def video_suffix(head: bytes) -> str | None:
-    """If the first bytes of a file are those of a video, the suffix to write one like it with."""
-    if head.startswith(MATROSKA):
-        return ".webm" if b"webm" in head[:64] else ".mkv"
-    if head[:4] == b"RIFF" and head[8:12] == b"AVI ":
-        return ".mkv"
-    if head[4:8] in (b"moov", b"mdat", b"wide", b"free", b"skip") or head[4:12] == b"ftypqt  ":
-        return ".mov"
-    return ".mp4" if head[4:8] == b"ftyp" and head[8:12] not in (*BRANDS, b"avif", b"avis") else None
-
-
-@contextmanager
-def open_video(path: Path) -> Iterator[tuple[Any, Any]]:
-    """The container and its main video stream, set to decode every view."""
-    av = need("av", "video")
-    with path.open("rb") as file:
-        head = file.read(4)
-    # With the format named, FFmpeg cannot take the file for a playlist of other files or addresses.
-    demuxer = {MATROSKA: "matroska", b"RIFF": "avi"}.get(head, "mov")
-    limit = {"max_pixels": str(2 * MAX_PIXELS)}
-    try:
-        container = av.open(str(path.absolute()), format=demuxer, options=limit, metadata_errors="replace")
-    except av.FFmpegError as error:
-        raise SSRTError(
-            f"the video is cut off or damaged, and none of it can be read ({error.strerror})"
-        ) from error
-    with container:
-        if not container.streams.video or (stream := container.streams.best("video")) is None:
-            raise SSRTError("it holds no video")
-        if stream.codec_context is None:
-            raise SSRTError("ssrt has no decoder for its video")
-        check_size((stream.width, stream.height), views=2)
-        stream.codec_context.options = limit | (
-            {"view_ids": "-1"} if stream.codec_context.name == "hevc" else {}
-        )
-        yield container, stream
-
-
-def count_frames(path: Path) -> int:
-    """As many as are there, which takes reading the file but not decoding it."""
-    count = 0
-    with naming(path), open_video(path) as (container, stream), suppress(need("av", "video").FFmpegError):
+def count_frames(source: Source) -> int:
+    """Count the frames that are there, which takes reading the file but not decoding it."""
+    assert source.video is not None
+    count, failure = 0, need("av", "video").FFmpegError
+    with (
+        naming(source.path),
+        open_video(source.path, source.video.streams[0]) as (container, stream),
+        suppress(failure),
+    ):
         for packet in container.demux(stream):
             count += packet.size > 0 and not packet.is_discard
     return count
@@ -101,38 +85,114 @@ def _first_frames(container: Any, stream: Any) -> list[Any]:
     return frames
 
 
-def probe_video(path: Path, suffix: str) -> Source:
-    """What is in a video. `suffix` is `video_suffix`'s."""
+def _eye_streams(container: Any, main: Any) -> tuple[int, ...]:
+    """The Nintendo 3DS and the Fujifilm W3 store two like streams, the left eye's first."""
+
+    def looks(stream: Any) -> object:
+        context = stream.codec_context
+        is_cover = stream.disposition & type(stream.disposition).attached_pic
+        return context and not is_cover and (context.name, context.width, context.height)
+
+    like = tuple(each.index for each in container.streams.video if looks(each) == looks(main))
+    return like if len(like) == 2 else (main.index,)
+
+
+def _is_mvc(path: Path, container: Any) -> bool:
+    if container.format.name not in ("mpegts", "matroska,webm"):
+        return False
+    with path.open("rb") as file:
+        head = file.read(1 << 21)
+    types = (each.codec_context.codec_tag for each in container.streams.video if each.codec_context)
+    return " \0\0\0" in types or bool(
+        _MVC.search(head if container.format.name == "mpegts" else head[:16384])
+    )
+
+
+def _orientation(frame: Any) -> int:
+    if not (data := _side_data(frame, "DISPLAYMATRIX")):
+        return 1
+    a, b, _, c, d = struct.unpack_from("5i", data)
+    return max(
+        MATRICES, key=lambda each: sum(x * y for x, y in zip(MATRICES[each], (a, b, c, d), strict=True))
+    )
+
+
+def _colours(frame: Any) -> Colours:
+    """Players guess a missing matrix from the frame's size, and would guess another at the larger one."""
+    colours = Colours(frame.colorspace, frame.color_range, frame.color_primaries, frame.color_trc)
+    if colours.matrix in (2, 3) and frame.format.name.startswith(("yu", "nv", "uy")):
+        return colours._replace(matrix=1 if frame.width >= 1280 or frame.height > 576 else 6)
+    return colours
+
+
+def _facts(path: Path, container: Any, stream: Any, first: Any) -> VideoFacts:
+    rate = fraction(stream.average_rate) or fraction(stream.guessed_rate) or Fraction(25)
+    seconds, orientation = container.duration / 1e6 if container.duration else None, _orientation(first)
+    # Matroska states the size of one view. Tools that give the whole frame's make FFmpeg double the aspect.
+    aspect, packing = fraction(stream.sample_aspect_ratio) or Fraction(1), stereo_tag(first).kind
+    doubled = {_SIDE_BY_SIDE: aspect > 1.7, _TOP_BOTTOM: aspect < 0.6}.get(
+        packing
+    ) and "stereo_mode" in stream.metadata
+    aspect *= Fraction(2) ** (-1 if packing == _SIDE_BY_SIDE else 1) if doubled else 1
+    return VideoFacts(
+        streams=_eye_streams(container, stream),
+        codec=stream.codec_context.codec.canonical_name,
+        pixel_format=first.format.name,
+        rate=rate,
+        time_base=fraction(stream.time_base),
+        start=Fraction(container.start_time or 0, 10**6),
+        seconds=seconds,
+        frames=stream.frames or (round(seconds * rate) if seconds else None),
+        pixel_aspect=1 / aspect if lies_sideways(orientation) else aspect,
+        orientation=orientation,
+        rotation=round(first.rotation / 90) % 4 * 90,
+        colours=_colours(first),
+        interlaced=bool(first.interlaced_frame) or stream.codec_context.field_order > 1,
+        hdr_levels=(
+            _side_data(first, "MASTERING_DISPLAY_METADATA"),
+            _side_data(first, "CONTENT_LIGHT_LEVEL"),
+        ),
+        states_layout=packing in (_SIDE_BY_SIDE, _TOP_BOTTOM)
+        or b"st3d" in mp4.read_boxes(path, stream.index),
+        states_projection=bool(_side_data(first, "SPHERICAL") or read_projection(path, stream.index)),
+        states_stretch=bool(doubled),
+    )
+
+
+def probe_video(path: Path, given: Layout | None) -> Source:
+    """Find what is in a video. A `given` layout lets one pass whose views could not be told apart."""
     with open_video(path) as (container, stream):
+        if (is_mvc := _is_mvc(path, container)) and given != MONO:
+            raise SSRTError(
+                "its second view is in MVC, which FFmpeg cannot decode; convert it to side by side",
+                Remedy.MONO,
+            )
         first, *later = _first_frames(container, stream)
-        rate = stream.average_rate or stream.guessed_rate or Fraction(25)
-        seconds = container.duration / 1e6 if container.duration else None
-        facts = VideoFacts(
-            codec=stream.codec_context.codec.canonical_name,
-            pixel_format=first.format.name,
-            rate=rate,
-            time_base=stream.time_base,
-            start=Fraction(container.start_time or 0, 10**6),
-            seconds=seconds,
-            frames=stream.frames or (round(seconds * rate) if seconds else None),
-            pixel_aspect=stream.sample_aspect_ratio or Fraction(1),
-            rotation=round(first.rotation / 90) % 4 * 90,
-            colours=Colours(first.colorspace, first.color_range, first.color_primaries, first.color_trc),
-            spherical=any(kind.name == "SPHERICAL" for kind in first.side_data),
-        )
-        tag, has_two_views = (
-            stereo_tag(first),
-            bool(later) and first.pts is not None and later[0].pts == first.pts,
-        )
-    own = path.suffix if path.suffix.lower() in MUXERS else suffix
-    size, lossy = (first.width, first.height), facts.codec not in _LOSSLESS
-    source = Source(path, facts.codec, size, lossy, own, container="video", video=facts)
+        facts, tag = _facts(path, container, stream, first), stereo_tag(first)
+        has_two_views = bool(later) and first.pts is not None and later[0].pts == first.pts
+    suffix = path.suffix if path.suffix.lower() in MUXERS else kind_of(path).suffix
+    size = (first.height, first.width) if lies_sideways(facts.orientation) else (first.width, first.height)
+    boxes, lossy = mp4.read_boxes(path, facts.streams[0]), facts.codec not in _LOSSLESS
+    source = Source(
+        path,
+        facts.codec,
+        size,
+        lossy,
+        suffix,
+        container="video",
+        video=facts,
+        spherical=facts.states_projection,
+    )
+    if len(facts.streams) == 2 and not is_mvc:
+        return replace(source, layout=SEPARATE, reason="one video stream for each eye")
     if has_two_views and facts.codec == "hevc" and tag.kind in (_FRAME_SEQUENCE, _UNSPECIFIED):
         return replace(source, layout=SEPARATE, reason="two views in MV-HEVC")
-    if tag.kind in (_SIDE_BY_SIDE, _TOP_BOTTOM):
+    # FFmpeg knows neither the right eye first nor a layout that the mesh gives.
+    layout = (mp4.STEREO_MODES | {mp4.BY_THE_MESH: SBS}).get(int.from_bytes(boxes.get(b"st3d", b"")[4:5]))
+    if not layout and tag.kind in (_SIDE_BY_SIDE, _TOP_BOTTOM):
         layout = Layout("sbs" if tag.kind == _SIDE_BY_SIDE else "over-under", bool(tag.inverted & 1))
-        half = looks_squeezed(layout, source.aspect) and not facts.spherical
-        return replace(source, layout=replace(layout, half=half), reason="its stereo tag")
-    if tag.kind not in (_MONO, _UNSPECIFIED) and tag.view == 0:
+    if layout:
+        return replace(source, layout=layout, reason="its stereo tag", half_is_guessed=True)
+    if tag.kind not in (_MONO, _UNSPECIFIED) and tag.view == 0 and not given:
         raise SSRTError("its stereo tag says that the views are interleaved, which ssrt cannot separate")
     return source

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ssrt.engines.search import Guide
-from ssrt.upscaler.landmarks import SIDE, find_landmarks
+from ssrt.geometry.landmarks import SIDE, find_landmarks
 
 ROW_REACH = 24
 """The greatest row offset that is looked for, in pixels, or `ROW_SHARE` of the height if that is more."""
@@ -26,7 +26,10 @@ def _terms(places: Tensor) -> Tensor:
 
 
 def _fit(terms: Tensor, offsets: Tensor) -> Tensor:
-    """Least squares, with less and less weight on points far from the last fit. Slopes lean towards none."""
+    """Fit by least squares, with less and less weight on points far from the last fit.
+
+    Slopes lean towards none.
+    """
     ridge = torch.diag(torch.tensor([1e-6, 0.3, 0.3, 0.3, 1, 1], dtype=terms.dtype))
     errors = offsets - offsets.median()
     for _ in range(10):
@@ -38,12 +41,13 @@ def _fit(terms: Tensor, offsets: Tensor) -> Tensor:
 
 
 def estimate_guide(views: Tensor) -> Guide:
-    """For a pair, (2, 3, height, width). Views with too little in common are taken to be rectified."""
+    """Study a pair, (2, 3, height, width). Views with too little in common are taken to be rectified."""
     height, width = views.shape[-2:]
     if min(height, width) < 3 * SIDE:
         return RECTIFIED
     reach = max(ROW_REACH, round(ROW_SHARE * height))
-    points, moves = (each.double() for each in find_landmarks(views.mean(dim=1).cpu(), reach))
+    found = find_landmarks(views.mean(dim=1).cpu().numpy(), reach)
+    points, moves = (torch.from_numpy(each).double() for each in found[:2])
     if len(points) < LEAST_LANDMARKS:
         return RECTIFIED
     axis, size = torch.linspace(-1, 1, GRID, dtype=torch.float64), torch.tensor([height, width])

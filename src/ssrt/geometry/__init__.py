@@ -1,0 +1,1 @@
+"""What two views say about each other: matches, alignment, colour and packing. It needs only NumPy."""

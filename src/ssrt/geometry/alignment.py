@@ -1,0 +1,141 @@
+"""Levelling the rows of two views, converging them, and cropping to what both show."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ssrt.choices import Converge
+from ssrt.geometry.landmarks import Values
+from ssrt.geometry.matches import Matches
+
+LEAST_MATCHES = 12
+SAME_ROW = 0.008
+"""Points that are this close in y agree with a first guess. It is 5 rows at a width of 1280."""
+GUESSES = 200
+LEAST_KEPT = 0.3
+"""No crop keeps less of either side than this."""
+
+_RIDGE = np.diag([1e-8, 1e-4, 1e-4, 2e-3, 2e-3, 1e-6])
+_PLAUSIBLE = np.array([0.4, 0.15, 0.15, 0.15, 0.15, 0.1])
+
+
+class Misalignment(NamedTuple):
+    """How the right view lies to the left. Lengths are in the unit of `Matches`, and angles in radians."""
+
+    offset: float = 0
+    rotation: float = 0
+    size: float = 0
+    toe_in: float = 0
+    tilt: float = 0
+    baseline_slope: float = 0
+    """One lens stood higher than the other, so that rows disagree more for nearer things."""
+
+    def warps(self) -> Values:
+        """Return each view's homography, (2, 3, 3).
+
+        They share the correction, so neither eye is the softer.
+        """
+        warps = []
+        for half in (0.5, -0.5):
+            turn = (1 + half * self.size) * np.exp(1j * (half * self.rotation + self.baseline_slope))
+            rows = [turn.real, -turn.imag, 0], [turn.imag, turn.real, half * self.offset]
+            warps.append([*rows, [half * self.toe_in, half * self.tilt, 1]])
+        return np.array(warps)
+
+
+class Correction(NamedTuple):
+    """Where each view's points go, and the part of that plane which is kept."""
+
+    warps: Values
+    centre: Values
+    kept: Values
+    """The shares of the width and the height that remain."""
+    shape: float
+
+    def sources(self) -> Values:
+        """Return (2, 3, 3), from a result's places to its view's. Both run from -1 to 1 along either side."""
+        (x, y), (across, down) = self.centre, self.kept
+        crop = np.array([[across, 0, x], [0, down * self.shape, y], [0, 0, 1]])
+        return np.diag([1, 1 / self.shape, 1]) @ np.linalg.inv(self.warps) @ crop
+
+
+def _moved(warp: Values, points: Values) -> Values:
+    mapped = points @ warp[:, :2].T + warp[:, 2]
+    return mapped[:, :2] / mapped[:, 2:]
+
+
+def differences(matches: Matches, found: Misalignment) -> Values:
+    """Return left minus right, (points, 2), once the views are levelled: the disparities and the row
+    errors."""
+    left, right = found.warps()
+    return _moved(left, matches.left) - _moved(right, matches.right)
+
+
+def fit_misalignment(matches: Matches) -> tuple[Misalignment, Matches] | None:
+    """Return the misalignment and the matches that agree with it, or None if too few do."""
+    if len(matches.left) < LEAST_MATCHES:
+        return None
+    rises = matches.right[:, 1] - matches.left[:, 1]
+    terms = np.column_stack([np.ones(len(rises)), (matches.left + matches.right) / 2])
+    triples = np.random.default_rng(0).integers(len(rises), size=(GUESSES, 3))
+    guesses = (np.linalg.pinv(terms[triples]) @ rises[triples, None])[..., 0]
+    agreeing = (np.abs(guesses @ terms.T - rises) < SAME_ROW) & (np.abs(guesses) < _PLAUSIBLE[:3]).all(
+        axis=1
+    )[:, None]
+    best = agreeing.sum(axis=1).argmax()
+    if agreeing[best].sum() < max(LEAST_MATCHES, len(rises) / 3):
+        return None
+    level, error = _refine(matches, np.pad(guesses[best], (0, 3)), free=5)
+    sloping, least = _refine(matches, np.array(level), free=6)
+    # A slope turns the whole picture, and depth on a slanting plane can mimic one. So it must earn its place.
+    found = sloping if least < 0.7 * error and error > SAME_ROW / 10 else level
+    errors = np.abs(differences(matches, found)[:, 1])
+    sound = errors < min(4 * np.median(errors) + SAME_ROW / 8, SAME_ROW)
+    plausible = (np.abs(found) < _PLAUSIBLE).all() and sound.sum() >= LEAST_MATCHES
+    return (found, matches.only(sound)) if plausible else None
+
+
+def _refine(matches: Matches, values: Values, free: int) -> tuple[Misalignment, float]:
+    """Take Gauss-Newton steps in the first `free` values, with less and less weight on points far off."""
+
+    def errors_at(values: Values) -> Values:
+        return differences(matches, Misalignment(*values))[:, 1]
+
+    ridge = _RIDGE[:free, :free]
+    for _ in range(10):
+        errors = errors_at(values)
+        slopes = np.array([(errors_at(values + step) - errors) / 1e-6 for step in 1e-6 * np.eye(6)[:free]])
+        weighted = slopes / (1 + (errors / (3 * np.median(np.abs(errors)) + SAME_ROW / 40)) ** 2) ** 2
+        step = np.linalg.solve(weighted @ slopes.T + ridge, weighted @ errors + ridge @ values[:free])
+        values = values - np.pad(step, (0, 6 - free))
+    return Misalignment(*values.tolist()), float(np.median(np.abs(errors_at(values))))
+
+
+def depth_range(matches: Matches, found: Misalignment) -> Values:
+    """Return the disparities of the farthest things, the middle and the nearest, as shares of the width."""
+    disparities = differences(matches, found)[:, 0] / 2
+    # A wrong match within the right row stands alone, where a near object has neighbours at its depth.
+    distances = np.linalg.norm(matches.left[:, None] - matches.left, axis=-1)
+    neighbours = disparities[np.argsort(distances, axis=1)[:, 1:9]]
+    supported = (np.abs(neighbours - disparities[:, None]) < 0.01).sum(axis=1) >= 2
+    return np.quantile(disparities[supported] if supported.any() else disparities, [0.01, 0.5, 0.99])
+
+
+def plan_correction(matches: Matches, converge: Converge, *, level: bool = True) -> Correction | None:
+    """Work out a correction, or return None if the views have too little in common."""
+    fitted = fit_misalignment(matches)
+    if fitted is None and isinstance(converge, str):
+        return None
+    found = fitted[0] if fitted and level else Misalignment()
+    if isinstance(converge, str):
+        assert fitted is not None
+        shift = depth_range(fitted[1], found)[1 if converge == "middle" else 2]
+    else:
+        shift = converge / 100
+    warps = np.array([[[1, 0, sign * shift], [0, 1, 0], [0, 0, 1]] for sign in (-1, 1)]) @ found.warps()
+    frame = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]) * (1, matches.shape)
+    corners = np.array([_moved(warp, frame) for warp in warps])
+    least = np.array([corners[:, [0, 2], 0].max(), corners[:, [0, 1], 1].max()])
+    most = np.array([corners[:, [1, 3], 0].min(), corners[:, [2, 3], 1].min()])
+    kept = (most - least) / (2, 2 * matches.shape)
+    return Correction(warps, (least + most) / 2, kept, matches.shape) if kept.min() >= LEAST_KEPT else None

@@ -1,0 +1,151 @@
+"""A few hundred points that both views show, found on small copies and followed up to full size."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+Values = NDArray[Any]
+
+RADIUS = 4
+"""The square patches that are compared have this radius."""
+COARSE_PIXELS = 40_000
+"""The views are halved until they have no more than this, so the wide search costs the same at any size."""
+SPACING = 8
+"""There is one point in each square of this side, on the small copy."""
+STEP = 2
+"""How far a match may move at each doubling."""
+LEAST_CORRELATION = 0.7
+DISTINCTNESS = 0.6
+"""The best patch's distance from a perfect correlation is at most this share of the runner-up's."""
+FLAT = 1e-3
+"""Patches are taken to vary by this much, a quarter of an 8-bit level, so that flat ones match nothing."""
+
+SIDE = 2 * RADIUS + 1
+
+
+def halved(pictures: Values) -> Values:
+    """Average each 2x2 pixels of (pictures, height, width, ...). An odd last line is dropped."""
+    rows = pictures[:, 0:-1:2] + pictures[:, 1::2]
+    return (rows[:, :, 0:-1:2] + rows[:, :, 1::2]) / 4
+
+
+def find_landmarks(grey: Values, row_reach: int) -> tuple[Values, Values, int]:
+    """Match (2 views, height, width) of float32 in 0 to 1.
+
+    Returns (y, x) in the left view and the move to the right one, each (points, 2), and how many points
+    had enough contrast to be tried.
+    """
+    pyramid = [grey]
+    while pyramid[-1][0].size > COARSE_PIXELS and min(pyramid[-1].shape[1:]) >= 8 * SIDE:
+        pyramid.append(halved(pyramid[-1]))
+    coarse, *finer = reversed(pyramid)
+    points, moves, tried = _search_widely(coarse, math.ceil(row_reach / 2 ** len(finer)) + 1)
+    if not len(points):
+        return points, moves, tried
+    for level in finer:
+        points = _sharpest_near(level[0], 2 * points)
+        moves = _refine(level, points, (2 * moves).round().astype(int))
+    return points, moves if finer else _refine(coarse, points, moves), tried
+
+
+def _patches(pictures: Values) -> Values:
+    """View every whole patch of (..., height, width)."""
+    return sliding_window_view(pictures, (SIDE, SIDE), axis=(-2, -1))
+
+
+def _box(pictures: Values) -> Values:
+    """Average every whole patch of (..., height, width)."""
+    for _ in range(2):
+        length = pictures.shape[-2] - SIDE + 1
+        pictures = np.add.reduce([pictures[..., first : first + length, :] for first in range(SIDE)])
+        pictures = pictures.swapaxes(-1, -2)
+    return pictures / SIDE**2
+
+
+def _cut(picture: Values, points: Values, radius: int) -> Values:
+    """Cut (points, side, side) squares around (points, 2), repeating the picture's edge."""
+    around = np.arange(-radius, radius + 1)
+    rows, columns = ((points[:, axis, None] + around).clip(0, picture.shape[axis] - 1) for axis in (0, 1))
+    return picture[rows[:, :, None], columns[:, None, :]]
+
+
+def _deviations(pictures: Values) -> Values:
+    centred = pictures - pictures.mean(axis=(-2, -1), keepdims=True)
+    return np.sqrt((_box(centred * centred) - _box(centred) ** 2).clip(0) + FLAT**2)
+
+
+def _templates(picture: Values, points: Values) -> Values:
+    """Make filters that give the correlation with each point's patch, times the deviation that they meet."""
+    patches = _cut(picture, points, RADIUS)
+    return (patches - patches.mean(axis=(1, 2), keepdims=True)) / _deviations(patches) / SIDE**2
+
+
+def _cornerness(pictures: Values) -> Values:
+    """Measure how much every whole patch of (..., height, width) changes in its least changing direction."""
+    down, across = np.gradient(pictures, axis=(-2, -1))
+    yy, xx, xy = _box(down * down), _box(across * across), _box(down * across)
+    return (yy + xx) - np.sqrt((yy - xx) ** 2 + 4 * xy**2)
+
+
+def _corners(picture: Values) -> Values:
+    """Find the best corner in each square, as (rows, columns, 2)."""
+    strengths = _cornerness(picture)
+    padded = np.pad(strengths, [(0, -side % SPACING) for side in strengths.shape], constant_values=-1)
+    squares = sliding_window_view(padded, (SPACING, SPACING))[::SPACING, ::SPACING]
+    firsts = SPACING * np.moveaxis(np.indices(squares.shape[:2]), 0, -1)
+    return firsts + _peaks(squares) + RADIUS
+
+
+def _sharpest_near(picture: Values, points: Values) -> Values:
+    """Find the best corner in the patch that each point had at half the size."""
+    return points + _peaks(_cornerness(_cut(picture, points, 2 * RADIUS))) - RADIUS
+
+
+def _peaks(maps: Values) -> Values:
+    """Find the (y, x) of the highest value in each of (..., height, width)."""
+    return np.stack(np.divmod(maps.reshape(*maps.shape[:-2], -1).argmax(axis=-1), maps.shape[-1]), axis=-1)
+
+
+def _search_widely(views: Values, reach: int) -> tuple[Values, Values, int]:
+    """Compare each corner with the whole width of the rows near it, and keep those with one clear match."""
+    left, right = views
+    deviations, corners, kept = _deviations(right), _corners(left), []
+    offered = _patches(right).reshape(*deviations.shape, -1)
+    for points in corners:
+        top = max(points[:, 0].min() - RADIUS - reach, 0)
+        rows = slice(top, points[:, 0].max() - RADIUS + reach + 1)
+        products = _templates(left, points).reshape(len(points), -1) @ offered[rows].reshape(-1, SIDE**2).T
+        correlations = products.reshape(len(points), *deviations[rows].shape) / deviations[rows]
+        found, best = _peaks(correlations), correlations.max(axis=(1, 2))
+        for each, (y, x) in zip(correlations, found, strict=True):
+            each[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3] = -1
+        clear = (best > LEAST_CORRELATION) & (1 - best < DISTINCTNESS * (1 - correlations.max(axis=(1, 2))))
+        kept.append(np.hstack([points, found + np.array([top + RADIUS, RADIUS]) - points])[clear])
+    points, moves = np.hsplit(np.concatenate(kept), 2)
+    contrasts = _cut(left, corners.reshape(-1, 2), RADIUS).std(axis=(1, 2))
+    return points, moves, max(int((contrasts > 10 * FLAT).sum()), len(points))
+
+
+def _refine(views: Values, points: Values, moves: Values) -> Values:
+    """Find the best moves near whole `moves`, to a fraction of a pixel."""
+    areas = _cut(views[1], points + moves, RADIUS + STEP + 1)
+    correlations = np.einsum("nyxij,nij->nyx", _patches(areas), _templates(views[0], points)) / _deviations(
+        areas
+    )
+    each, (y, x) = np.arange(len(points)), _peaks(correlations[:, 1:-1, 1:-1]).T + 1
+
+    def at(down: int, across: int) -> Values:
+        return correlations[each, y + down, x + across]
+
+    # This is the peak of the paraboloid through the nine best. Slanting edges couple its two directions.
+    slope_y, slope_x = (at(1, 0) - at(-1, 0)) / 2, (at(0, 1) - at(0, -1)) / 2
+    yy, xx = (2 * at(0, 0) - at(i, 1 - i) - at(-i, i - 1) + 1e-6 for i in (1, 0))
+    xy = (at(1, -1) + at(-1, 1) - at(1, 1) - at(-1, -1)) / 4
+    determinant = np.maximum(yy * xx - xy**2, 0.1 * np.abs(yy * xx) + 1e-12)
+    peak = (
+        np.stack([xx * slope_y - xy * slope_x, yy * slope_x - xy * slope_y], axis=-1) / determinant[:, None]
+    )
+    return moves + np.stack([y, x], axis=-1) + peak.clip(-0.8, 0.8) - STEP - 1

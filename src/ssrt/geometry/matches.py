@@ -1,0 +1,73 @@
+"""Points that both views show, in units that do not depend on the views' size."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ssrt.geometry.landmarks import SIDE, Values, find_landmarks, halved
+from ssrt.media.layouts import Pixels, convert
+
+WORKING_PIXELS = 1_500_000
+"""Views are halved until they have no more than this. Finer matches would not align them better."""
+ROW_REACH = 0.05
+"""Matches are looked for up and down by half this share of the width plus twice this share of the height."""
+
+
+class Matches(NamedTuple):
+    """x runs from -1 to 1, and y in the same unit as it is shown, from `-shape` to `shape`."""
+
+    left: Values
+    """(points, 2), each (x, y)."""
+    right: Values
+    shape: float
+    tried: int
+    """So many points had enough contrast to be looked for."""
+
+    def only(self, chosen: Values) -> "Matches":
+        """Keep the points at which `chosen` is true."""
+        return self._replace(left=self.left[chosen], right=self.right[chosen])
+
+
+def working_copies(left: Pixels, right: Pixels, most_pixels: int = WORKING_PIXELS) -> Values:
+    """Make small copies of two views, (2, height, width, 3) of float32 in 0 to 1."""
+    copies = []
+    for view in (left, right):
+        white = np.iinfo(view.dtype).max if view.dtype.kind == "u" else 1
+        small = convert(view, colour=True, alpha=False, deep=view.dtype == np.uint16)[None]
+        # Every other pixel is skipped only while at least two halvings remain to smooth that over.
+        while small[0, ..., 0].size > 16 * most_pixels:
+            small = small[:, ::2, ::2]
+        small = small.astype(np.float32)
+        while small[0, ..., 0].size > most_pixels and min(small.shape[1:3]) > 1:
+            small = halved(small)
+        copies.append(small[0] / white)
+    return np.stack(copies)
+
+
+def _smoothed(grey: Values) -> Values:
+    """Noise and JPEG's blocks lie on whole pixels in both views, and would pull the matches towards those."""
+    for _ in range(2):
+        padded = np.pad(grey, ((0, 0), (1, 1), (0, 0)), "edge")
+        grey = ((padded[:, :-2] + padded[:, 2:] + grey) / 3).swapaxes(1, 2)
+    return np.ascontiguousarray(grey)
+
+
+def find_matches(views: Values, pixel_aspect: float = 1) -> Matches:
+    """Match `working_copies` whose pixels are shown `pixel_aspect` times as wide as high."""
+    _, height, width, _ = views.shape
+    shape = height / width / pixel_aspect
+    if min(height, width) < 3 * SIDE:
+        return Matches(np.empty((0, 2)), np.empty((0, 2)), shape, 0)
+    grey = _smoothed(views[..., 0] + views[..., 1] + views[..., 2]) / 3
+    points, moves, tried = find_landmarks(grey, round(ROW_REACH * (width * pixel_aspect / 2 + 2 * height)))
+    left, right = (
+        ((each[:, ::-1] + 0.5) / (width, height) * 2 - 1) * (1, shape) for each in (points, points + moves)
+    )
+    return Matches(left, right, shape, tried)
+
+
+def pooled(frames: Sequence[Matches]) -> Matches:
+    """Join the matches of several frames of one shot."""
+    left, right = np.concatenate([(frame.left, frame.right) for frame in frames], axis=1)
+    return Matches(left, right, frames[0].shape, sum(frame.tried for frame in frames))

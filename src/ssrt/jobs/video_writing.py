@@ -1,0 +1,142 @@
+"""Writing a video piece by piece, decoding and encoding while the next frame is changed."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import count, groupby, takewhile
+from typing import Any
+
+from ssrt.errors import SSRTError, naming
+from ssrt.files import check_writable
+from ssrt.jobs.pieces import Pieces, kept_pieces
+from ssrt.media.containers import tail
+from ssrt.media.layouts import Pixels, Size, size_of
+from ssrt.media.video.clip import Clip, Frame, Times
+from ssrt.media.video.decoding import Span
+from ssrt.media.video.encoder import Encoder
+from ssrt.media.video.joining import join
+from ssrt.media.video.opening import ffmpeg_errors
+from ssrt.media.video.output import Output
+from ssrt.overlap import BackgroundWorker, ahead
+
+PIECE_PIXELS = 8_000_000
+"""A piece has so many input pixels of one view: about half a minute's work for a bundled model on two
+cores."""
+PIECE_FRAMES = (8, 60)
+"""These are the least and the most. Each piece starts with a key frame, so short ones make a larger file."""
+
+
+class FrameWork:
+    """It is what is done to each frame. Work that has a `job` can be resumed."""
+
+    job: str | None = None
+    """It names all that the encoded frames depend on."""
+
+    def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
+        """Return the views to write."""
+        raise NotImplementedError
+
+    def resume(self, frames: int) -> None:
+        """Hear that so many frames were finished earlier."""
+
+    def state(self) -> Any:
+        """Return what later frames need to know of those so far, as JSON."""
+
+    def restore(self, state: Any) -> None:
+        """Take up what `state` gave."""
+
+
+def write_video(
+    clip: Clip, outputs: Sequence[Output], work: FrameWork, facts: Mapping[str, Any], *, overwrite: bool
+) -> None:
+    """Write the outputs, with `facts` attached.
+
+    Of a damaged input, write what can be decoded and then raise.
+    """
+    paths, damage = [output.path for output in outputs], list[str]()
+    with kept_pieces(paths[0], work.job, len(paths), supersedes=clip.span == Span()) as pieces:
+        if not (finished := _encode(clip, outputs, work, pieces, damage)):
+            raise SSRTError("; ".join(damage) or f"{clip.sources[0].path}: no frame lies in that time range")
+        drafts = [pieces.folder / f"whole-{index}.part" for index in range(len(paths))]
+        for index, (output, draft) in enumerate(zip(outputs, drafts, strict=True)):
+            timed = (
+                (
+                    pieces.files(piece)[index],
+                    [times[output.eye % len(times)] for times in pieces.record(piece)["times"]],
+                )
+                for piece in finished
+            )
+            with naming(output.path, "cannot be written"), ffmpeg_errors():
+                join(output, timed, pieces.files(0)[index], draft)
+                with draft.open("r+b") as file:
+                    tail.attach(file, {**facts, "damaged": True} if damage else facts)
+                    file.flush()
+                    os.fsync(file.fileno())
+        check_writable(paths, overwrite=overwrite)  # Hours may have passed.
+        for draft, path in zip(drafts, paths, strict=True):
+            with naming(path, "cannot be written"):
+                draft.replace(path)
+    if damage:
+        raise SSRTError(f"{'; '.join(damage)}; what could be decoded is in {' and '.join(map(str, paths))}")
+
+
+def _encode(
+    clip: Clip, outputs: Sequence[Output], work: FrameWork, pieces: Pieces, damage: list[str]
+) -> list[int]:
+    """Make the pieces that are missing or damaged, and return the numbers of all."""
+    (width, height), sound = clip.sources[0].view_size, pieces.sound_pieces()
+    length = min(max(PIECE_PIXELS // (width * height), PIECE_FRAMES[0]), PIECE_FRAMES[1])
+    if sound:
+        work.resume(sum(len(pieces.record(piece)["times"]) for piece in sound))
+    made, sizes = set[int](), set[Size]()
+    frames = clip.frames(damage, lambda number: number // length not in sound)
+    with (
+        ExitStack() as encoders,
+        closing(frames),
+        closing(ahead(frames)) as coming,
+        BackgroundWorker() as worker,
+    ):
+        for number, group in groupby(coming, lambda frame: frame.number // length):
+            if number - 1 in sound:
+                work.restore(pieces.record(number - 1)["state"])
+            piece = _Piece(outputs, pieces, number, encoders)
+            for frame in group:
+                left, right = work.change(frame)
+                if len(sizes := sizes | {size_of(left), size_of(right)}) > 1:
+                    raise SSRTError(
+                        f"{outputs[0].path}: all views of a video must have one size, not {sorted(sizes)}"
+                    )
+                worker.do(partial(piece.add, frame.times, left, right))
+            worker.do(partial(piece.finish, work.state()))
+            made.add(number)
+    return list(takewhile((sound | made).__contains__, count()))
+
+
+class _Piece:
+    """It is the one being encoded. `cleanup` closes its files if it is never finished."""
+
+    def __init__(self, outputs: Sequence[Output], pieces: Pieces, number: int, cleanup: ExitStack) -> None:
+        self._outputs, self._pieces, self._number, self._cleanup = outputs, pieces, number, cleanup
+        self._times: list[Times] = []
+        self._encoders: list[Encoder] = []
+
+    def add(self, times: Times, left: Pixels, right: Pixels) -> None:
+        for index, (output, file) in enumerate(
+            zip(self._outputs, self._pieces.files(self._number), strict=True)
+        ):
+            with naming(output.path, "cannot be encoded"), ffmpeg_errors():
+                if not self._times:
+                    if problem := output.why_too_large(size_of(left)):
+                        raise SSRTError(problem)
+                    self._encoders.append(Encoder(file, output.encoding, output.stored_aspect))
+                    self._cleanup.callback(self._encoders[-1].abandon)
+                self._encoders[index].add(*output.parts(left, right))
+        self._times.append(times)
+
+    def finish(self, state: Any) -> None:
+        with naming(self._outputs[0].path, "cannot be encoded"), ffmpeg_errors():
+            for encoder in self._encoders:
+                encoder.finish()
+            self._cleanup.pop_all()
+            self._pieces.finish(self._number, self._times, state)

@@ -1,0 +1,50 @@
+"""Between FFmpeg's frames and RGB arrays. These have 16 bits, so that there and back rounds only once.
+
+An array is (height, width, 3), but lies in memory plane by plane, as FFmpeg and the network both have it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ssrt.extras import need
+from ssrt.media.layouts import Pixels, Size, convert
+from ssrt.media.source import Colours
+
+_PLANAR, _ORDER = "gbrp16le", (1, 2, 0)
+
+
+def _planes(frame: Any) -> list[Pixels]:
+    return [np.frombuffer(each, "<u2").reshape(each.height, -1)[:, : each.width] for each in frame.planes]
+
+
+class Converter:
+    """It keeps FFmpeg's tables from one frame to the next, so each thread needs its own."""
+
+    def __init__(self, colours: Colours) -> None:
+        library = need("av.video.reformatter", "video")
+        self._colours, self._reformatter, flags = colours, library.VideoReformatter(), library.Interpolation
+        # Without these, FFmpeg shares colour between neighbouring pixels and rounds coarsely.
+        self._flags = flags.BICUBIC | flags.ACCURATE_RND | flags.FULL_CHR_H_INT | flags.FULL_CHR_H_INP
+
+    def to_pixels(self, frame: Any, size: Size) -> Pixels:
+        """Convert a decoded frame."""
+        frame.colorspace = self._colours.matrix
+        planar = self._reformatter.reformat(frame, *size, _PLANAR, interpolation=self._flags, threads=1)
+        green, blue, red = _planes(planar)
+        return np.stack([red, green, blue]).transpose(1, 2, 0)
+
+    def to_frame(self, parts: list[Pixels], axis: int, pixel_format: str) -> Any:
+        """Make a frame of pictures that follow each other on an axis."""
+        height, width = (
+            side * (len(parts) if index == axis else 1) for index, side in enumerate(parts[0].shape[:2])
+        )
+        frame, parts = (
+            need("av", "video").VideoFrame(width, height, _PLANAR),
+            [convert(each, colour=True, alpha=False, deep=True) for each in parts],
+        )
+        for plane, channel in zip(_planes(frame), _ORDER, strict=True):
+            np.concatenate([each[..., channel] for each in parts], axis, out=plane)
+        # The converted frame takes over these tags, and is converted as they say.
+        frame.colorspace, frame.color_range, frame.color_primaries, frame.color_trc = self._colours
+        return self._reformatter.reformat(frame, format=pixel_format, interpolation=self._flags, threads=1)

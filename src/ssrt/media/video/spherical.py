@@ -1,0 +1,84 @@
+"""How a 180 or 360 degree video is projected, by Google's two spherical video RFCs."""
+
+import struct
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ssrt.errors import SSRTError
+from ssrt.media.containers import matroska, mp4, xmp
+from ssrt.media.containers.binary import unpack
+from ssrt.media.containers.boxes import Box, boxes, child
+from ssrt.media.layouts import Layout
+
+_KINDS = {1: b"equi", 2: b"cbmp", 3: b"mshp"}
+_TYPE, _PRIVATE, _POSE = 0x7671, 0x7672, (0x7673, 0x7674, 0x7675)
+_ACROSS = ("FullPanoWidthPixels", "CroppedAreaLeftPixels", "CroppedAreaImageWidthPixels")
+_DOWN = ("FullPanoHeightPixels", "CroppedAreaTopPixels", "CroppedAreaImageHeightPixels")
+
+
+class Projection(NamedTuple):
+    """It is in the form of the second RFC, which holds at any size and in either container."""
+
+    kind: int
+    private: bytes
+    pose: tuple[float, ...] = (0, 0, 0)
+
+    def as_box(self) -> Box:
+        """Return it as MP4 holds it."""
+        header = Box(b"prhd", struct.pack(">4x3i", *(round(65536 * angle) for angle in self.pose)))
+        projection = Box(b"proj", bytes(header) + bytes(Box(_KINDS[self.kind], self.private)))
+        return Box(b"sv3d", bytes(Box(b"svhd", b"\0\0\0\0ssrt\0")) + bytes(projection))
+
+    def as_elements(self) -> bytes:
+        """Return it as Matroska holds it."""
+        parts = [
+            (_TYPE, self.kind),
+            (_PRIVATE, self.private),
+            *zip(_POSE, map(float, self.pose), strict=True),
+        ]
+        return b"".join(matroska.element(name, content) for name, content in parts)  # type: ignore[arg-type]
+
+
+def read_projection(path: Path, stream: int) -> Projection | None:
+    """Read a video's projection, in whichever form it has one."""
+    found = mp4.read_boxes(path, stream)
+    with suppress(SSRTError):
+        if b"sv3d" in found:
+            inside = dict(boxes(child(found[b"sv3d"], b"proj")))
+            pose = tuple(angle / 65536 for angle in unpack(">4x3i", inside.get(b"prhd", bytes(16))))
+            return next(
+                (Projection(kind, inside[name], pose) for kind, name in _KINDS.items() if name in inside),
+                None,
+            )
+        if b"uuid" in found:
+            top, bottom, left, right = (*_margins(found[b"uuid"], _DOWN), *_margins(found[b"uuid"], _ACROSS))
+            return Projection(1, struct.pack(">4x4I", top, bottom, left, right))
+        elements = matroska.children(matroska.read_video(path).get(matroska.PROJECTION, b""))
+        if (kind := int.from_bytes(elements.get(_TYPE, b""))) in _KINDS:
+            angles = (elements.get(name, bytes(4)) for name in _POSE)
+            pose = tuple(unpack(">f" if len(each) == 4 else ">d", each)[0] for each in angles)
+            return Projection(
+                kind,
+                elements.get(_PRIVATE, bytes(20)),
+                tuple(each if abs(each) <= 360 else 0 for each in pose),
+            )
+    return None
+
+
+def _margins(xml: bytes, names: tuple[str, ...]) -> tuple[int, int]:
+    """Return the shares of the sphere before and after the picture, in units of 2**-32."""
+    values = [(xmp.get(xml, f"GSpherical:{name}") or b"").strip()[:9] for name in names]
+    whole, before, shown = (int(value) if value.isdigit() else 0 for value in values)
+    if not 0 < shown <= whole - before:
+        return 0, 0
+    return (before << 32) // whole, (whole - before - shown << 32) // whole
+
+
+def update_xml(xml: bytes, layout: Layout, across: float, down: float) -> bytes:
+    """Return the first RFC's XML for views that are so many times as wide and as high as they were."""
+    for names, scale in ((_ACROSS, across), (_DOWN, down)):
+        for name in names:
+            xml = xmp.scaled(xml, f"GSpherical:{name}", scale)
+    mode = {"sbs": "left-right", "over-under": "top-bottom"}.get(layout.kind, "mono")
+    return xmp.put(xml, "GSpherical:StereoMode", mode)

@@ -1,0 +1,107 @@
+"""A video's sound, subtitles and attachments: each is copied, or else converted, or else named as lost."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+from ssrt.extras import need
+from ssrt.media.video.decoding import Span
+from ssrt.media.video.opening import fraction
+
+BITS_PER_CHANNEL = 128_000
+_PLAYED_BY_DEVICES = ("aac", "ac3", "eac3", "mp3")
+_SOUND_ENCODERS = {"matroska": "flac", "webm": "libopus"}
+_ABOUT_THE_ENCODING: tuple[str, ...] = (
+    "stereo_mode",
+    "encoder",
+    "duration",
+    "bps",
+    "number_of_",
+    "_statistics",
+    "vendor_id",
+)
+_ABOUT_THE_ENCODING += ("alpha_mode", "major_brand", "minor_version", "compatible_brands", "spherical-video")
+
+
+def lasting(tags: dict[str, str]) -> dict[str, str]:
+    """Return the tags that are not about how the input was encoded."""
+    kept = (tag for tag in tags.items() if not tag[0].lower().startswith(_ABOUT_THE_ENCODING))
+    return {name: value.encode(errors="replace").decode() for name, value in kept}
+
+
+def _add_copy(target: Any, stream: Any) -> Any:
+    return target.add_stream_from_template(stream)
+
+
+def _add_converted(target: Any, stream: Any) -> Any:
+    name, given = _SOUND_ENCODERS.get(target.format.name, "aac"), stream.codec_context
+    rate = (
+        given.sample_rate
+        if given.sample_rate in (need("av", "video").Codec(name, "w").audio_rates or [given.sample_rate])
+        else 48_000
+    )
+    layout = ("mono", "stereo", "3.0", "quad", "5.0", "5.1", "6.1", "7.1")[min(given.channels, 8) - 1]
+    added = target.add_stream(name, rate=rate, layout=layout)
+    added.codec_context.bit_rate = min(BITS_PER_CHANNEL, 4 * rate) * min(given.channels, 8)
+    return added
+
+
+_WAYS = {"copy": _add_copy, "convert": _add_converted}
+
+
+def way_to_keep(stream: Any, muxer: str, *, for_devices: bool) -> str | None:
+    """Find the first way that the muxer accepts: `copy`, `convert` or None."""
+    av, context = need("av", "video"), stream.codec_context
+    if stream.type == "attachment":
+        return "copy" if muxer == "matroska" else None
+    if stream.type not in ("audio", "subtitle") or context is None:
+        return None
+    ways = ["copy", "convert"] if stream.type == "audio" else ["copy"]
+    if for_devices and stream.type == "audio" and context.codec.canonical_name not in _PLAYED_BY_DEVICES:
+        ways.reverse()
+    for way in ways:
+        with suppress(av.FFmpegError, ValueError), av.open(io.BytesIO(), "w", format=muxer) as trial:
+            _WAYS[way](trial, stream)
+            trial.start_encoding()
+            return way
+    return None
+
+
+class KeptTracks:
+    """It adds the tracks to a file that is being written, and then gives their packets."""
+
+    def __init__(self, container: Any, target: Any, *, for_devices: bool) -> None:
+        self._container, self._converted = container, set[int]()
+        self.outputs: dict[int, Any] = {}
+        """Each is found by the number of the input's stream."""
+        for stream in container.streams:
+            if way := way_to_keep(stream, target.format.name, for_devices=for_devices):
+                self.outputs[stream.index] = added = _WAYS[way](target, stream)
+                added.metadata.update(lasting(stream.metadata))
+                added.disposition = stream.disposition
+                self._converted |= {stream.index} if way == "convert" else set()
+
+    def packets(self, start: Fraction, span: Span, shift: Fraction) -> Iterator[Any]:
+        """Yield those within the span of a file that begins at `start`, `shift` seconds earlier."""
+        av, due = need("av", "video"), dict[int, int]()
+        streams = [self._container.streams[index] for index in self.outputs]
+        with suppress(av.FFmpegError):  # Damage was reported when the frames were read.
+            for packet in self._container.demux(*streams) if streams else ():
+                unit, index = fraction(packet.time_base), packet.stream.index
+                if packet.pts is None or span.place(packet.pts * unit - start):
+                    continue
+                time = packet.pts - round(shift / unit)
+                if packet.stream.type == "audio":  # Muxers refuse a time that runs back, as it may at damage.
+                    time = due[index] = max(time, due.get(index, time - 1) + 1)
+                packet.pts = packet.dts = time
+                if index not in self._converted:
+                    packet.stream = self.outputs[index]
+                    yield packet
+                    continue
+                with suppress(av.InvalidDataError):
+                    yield from (
+                        each for frame in packet.decode() for each in self.outputs[index].encode(frame)
+                    )
+        yield from (packet for index in self._converted for packet in self.outputs[index].encode(None))

@@ -1,0 +1,57 @@
+"""From what the page asks for to a request."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ssrt.choices import BICUBIC, SCALES
+from ssrt.jobs.models import Models
+from ssrt.jobs.request import Request
+from ssrt.schema import from_mapping, require
+from ssrt.weights.bundled import DEFAULT_MODEL, FAST_MODEL, PHOTO_MODEL
+
+_SET_BY_THE_COMMAND = {"engine", "device", "precision", "threads", "window", "overwrite"}
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """It is an entry of the page's list. `model` is what `--model` takes, or None to go by the file."""
+
+    title: str
+    model: str | None
+    scales: tuple[int, ...] = SCALES
+
+
+class Options:
+    """It has what `ssrt ui` was started with, and keeps the last models loaded."""
+
+    def __init__(self, started: Request) -> None:
+        self._started, self._cached = started, lru_cache(maxsize=4)(lambda request, _: Models(request))
+        own = (
+            [ModelChoice(Path(started.model).name, started.model, tuple(Models(started).scales))]
+            if started.model
+            else []
+        )
+        self.models = [
+            *own,
+            ModelChoice("Automatic", None),
+            ModelChoice("Photo: for what cameras save", PHOTO_MODEL),
+            ModelChoice("Clean: for sharp, lossless pictures", DEFAULT_MODEL),
+            ModelChoice("Bicubic: no network", BICUBIC),
+            ModelChoice("Fast: for long videos", FAST_MODEL),
+        ]
+
+    def request(self, settings: Mapping[str, Any]) -> Request:
+        """Check the page's settings. It can name no file but the one that the command was given."""
+        model = settings.get("model")
+        require(model in [each.model for each in self.models], "the model", model, "one of the page's")
+        fixed = {name: value for name, value in asdict(self._started).items() if name in _SET_BY_THE_COMMAND}
+        window = self._started.window if model == self._started.model else None
+        return from_mapping(Request, {**settings, **fixed, "window": window})
+
+    def models_for(self, request: Request, purpose: str = "jobs") -> Models:
+        """Return the models for a request. Each `purpose` has its own, since each has a thread of its own."""
+        chosen = {name: getattr(request, name) for name in ("model", "scale", "denoise", "window")}
+        return self._cached(replace(self._started, **chosen), purpose)

@@ -1,0 +1,24 @@
+// Talking to the server. What goes wrong is thrown as an error whose message is fit to show.
+
+export const address = (path) => `api/queue${path}`;
+
+export async function send(method, path, body) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  let response;
+  try {
+    response = await fetch(address(path), {
+      method,
+      body: isJson ? JSON.stringify(body) : body,
+      headers: isJson ? { "Content-Type": "application/json" } : {},
+    });
+  } catch {
+    throw new Error("ssrt does not answer. If it has stopped, run “ssrt ui” again: your files are kept.");
+  }
+  if (response.ok) return response;
+  const detail = (await response.json().catch(() => null))?.detail;
+  throw new Error(typeof detail === "string" ? detail : "ssrt could not do that.");
+}
+
+export const ask = async (method, path, body) => (await send(method, path, body)).json();
+
+export const decoded = async (response) => createImageBitmap(await response.blob());

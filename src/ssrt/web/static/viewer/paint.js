@@ -1,0 +1,85 @@
+// Drawing a scene on the canvas. Before is to the left of the divider, and after to its right.
+import { flattened, inverse, onto, product } from "./matrix.js";
+
+const EYES = { parallel: [0, 1], cross: [1, 0] };
+const LABEL_ROOM = 70;
+
+function paintEye(pen, scene, eye, view, divider) {
+  const [, , width, height] = view.panes[0];
+  const fromView = product(onto(view.frame), inverse(scene.geometry.toViews[eye]));
+  const draw = ({ image, area, toView }) => {
+    pen.save();
+    pen.transform(...flattened(product(fromView, toView, inverse(onto(area))), [0, 0, width, height]));
+    pen.drawImage(image, ...area, ...area);
+    pen.restore();
+  };
+  pen.save();
+  pen.imageSmoothingQuality = "high";
+  draw(scene.before[eye]);
+  pen.beginPath();
+  pen.rect(Math.round(divider * width), 0, width, height);
+  pen.clip();
+  pen.fillStyle = "#0008"; // What has no after yet is dimmed, so that it is not taken for one.
+  pen.fillRect(0, 0, width, height);
+  scene.after(eye).forEach(draw);
+  pen.restore();
+}
+
+function paintAnaglyph(pen, scene, view, divider) {
+  const [, , width, height] = view.panes[0];
+  ["#f00", "#0ff"].forEach((colour, eye) => {
+    const tinted = new OffscreenCanvas(Math.ceil(width * devicePixelRatio), Math.ceil(height * devicePixelRatio)).getContext("2d");
+    tinted.scale(devicePixelRatio, devicePixelRatio);
+    tinted.fillRect(0, 0, width, height);
+    paintEye(tinted, scene, eye, view, divider);
+    [tinted.globalCompositeOperation, tinted.fillStyle] = ["multiply", colour];
+    tinted.fillRect(0, 0, width, height);
+    pen.globalCompositeOperation = eye ? "lighter" : "source-over";
+    pen.drawImage(tinted.canvas, 0, 0, tinted.canvas.width / devicePixelRatio, tinted.canvas.height / devicePixelRatio);
+  });
+  pen.globalCompositeOperation = "source-over";
+}
+
+function label(pen, text, x, toTheLeft) {
+  pen.font = "12px system-ui, sans-serif";
+  const length = pen.measureText(text).width + 14;
+  const left = toTheLeft ? x - 6 - length : x + 6;
+  pen.fillStyle = "#000a";
+  pen.beginPath();
+  pen.roundRect(left, 6, length, 21, 6);
+  pen.fill();
+  pen.fillStyle = "#fff";
+  pen.fillText(text, left + 7, 21);
+}
+
+function annotate(pen, [, , width, height], divider) {
+  const x = divider * width;
+  if (x > LABEL_ROOM) label(pen, "Before", x, true);
+  if (width - x > LABEL_ROOM) label(pen, "After", x, false);
+  if (divider <= 0 || divider >= 1) return;
+  pen.fillStyle = "#fff";
+  pen.fillRect(x - 0.5, 0, 1, height);
+  pen.beginPath();
+  pen.arc(x, height - 20, 8, 0, 2 * Math.PI);
+  pen.fill();
+}
+
+export function paint(canvas, scene, view, { mode, divider, wiggledEye }) {
+  const size = [canvas.clientWidth, canvas.clientHeight];
+  [canvas.width, canvas.height] = size.map((side) => Math.round(side * devicePixelRatio));
+  if (!scene?.geometry || !size[0]) return;
+  view.layOut(mode, size, scene.geometry.aspect);
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  view.panes.forEach((pane, index) => {
+    pen.save();
+    pen.translate(pane[0], pane[1]);
+    pen.beginPath();
+    pen.rect(0, 0, pane[2], pane[3]);
+    pen.clip();
+    if (mode === "anaglyph") paintAnaglyph(pen, scene, view, divider);
+    else paintEye(pen, scene, EYES[mode]?.[index] ?? (mode === "wiggle" ? wiggledEye : 0), view, divider);
+    annotate(pen, pane, divider);
+    pen.restore();
+  });
+}

@@ -1,0 +1,42 @@
+// Starting and cancelling jobs, the total progress, and the disk space in use.
+import { $, guarded } from "./dom.js";
+import { isBusy, queue } from "./queue.js";
+import { settings } from "./settings.js";
+
+const ids = (items) => items.map((item) => item.id);
+const due = () => queue.all.filter((item) => queue.isDue(item));
+
+function duration(seconds) {
+  if (seconds < 90) return `${Math.ceil(seconds / 5) * 5} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+const space = (bytes) => (bytes < 1e9 ? `${Math.ceil(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`);
+
+function render() {
+  const { work, disk, chosen } = queue;
+  const count = due().length;
+  $("work").hidden = !work;
+  if (work) {
+    const left = work.secondsLeft === null ? "" : `, about ${duration(work.secondsLeft)} left`;
+    $("status").textContent = `${work.finished} of ${work.count} done${left}`;
+    $("progress").value = work.share;
+  }
+  $("start").disabled = !count;
+  $("start").textContent = count > 1 ? `Upscale ${count} files` : "Upscale";
+  $("start-one").hidden = count < 2 || !queue.isDue(chosen);
+  $("queue-end").hidden = !chosen;
+  $("download-all").hidden = !queue.all.some((item) => item.results.length);
+  if (disk) Object.assign($("disk"), { textContent: `${space(disk.used)} in use, ${space(disk.free)} free`, title: disk.folder });
+}
+
+export function setUpWork() {
+  const start = (items) => $("settings").reportValidity() && queue.act("POST", "/start", { items: ids(items), settings: settings() });
+  queue.addEventListener("change", render);
+  $("start").onclick = guarded(() => start(due()));
+  $("start-one").onclick = guarded(() => start([queue.chosen]));
+  $("cancel-all").onclick = guarded(() => queue.act("POST", "/cancel", { items: ids(queue.all.filter(isBusy)) }));
+  $("remove-all").onclick = guarded(() =>
+    confirm("Remove all files and results from ssrt? Your originals and your downloads stay.")
+    && queue.act("POST", "/remove", { items: ids(queue.all) }));
+}

@@ -1,0 +1,90 @@
+"""The page's words for what the command names by its options."""
+
+import re
+from pathlib import Path
+
+from ssrt.errors import Remedy, SSRTError
+from ssrt.jobs.request import Request
+from ssrt.media.source import Sources
+
+_REMEDIES = {
+    Remedy.LAYOUT: "Choose how it holds them, or join it with its other view",
+    Remedy.EYE_ORDER: "Check that in 3D, and then confirm or swap the eyes",
+    Remedy.MONO: "Choose “Not 3D” to take the left eye alone",
+    Remedy.OVERWRITE: "Remove that result first",
+    Remedy.SMALLER: "Choose a smaller size",
+    Remedy.PNG: "Save it as two files",
+    Remedy.OTHER_FORM: "Choose another kind of file",
+}
+LAYOUTS = {
+    "sbs": "Side by side",
+    "cross": "Cross-eyed",
+    "over-under": "One above the other",
+    "half-sbs": "Side by side, squeezed",
+    "half-over-under": "One above the other, squeezed",
+    "mono": "Not 3D",
+}
+FORMS = {
+    "pair": "Two files",
+    **{name: words for name, words in LAYOUTS.items() if name != "mono"},
+    "mpo": "MPO",
+    "jps": "JPS",
+    "spatial": "Apple spatial photo",
+    "anaglyph": "Red-cyan anaglyph",
+    "wiggle": "Wiggle GIF",
+}
+_CONTAINERS = {"mpo": "MPO", "jps": "JPS", "pns": "PNS", "spatial": "Spatial photo", "cardboard": "VR photo"}
+_PLANES = {"near": "all behind the screen", "middle": "screen in the middle"}
+_SCREENS = {"tv": "For a 3D TV", "quest": "For Quest", "vision-pro": "For Vision Pro"}
+
+
+def without_folders(text: str, folder: Path) -> str:
+    """Reduce the paths inside the page's own folder to the names that the user gave."""
+    return re.sub(re.escape(str(folder)) + r"(?:[/\\][\w-]+)*[/\\]", "", text)
+
+
+def explain(error: SSRTError, folder: Path) -> str:
+    """Put an error in the page's words."""
+    problem = without_folders(error.problem, folder)
+    return f"{problem}. {_REMEDIES[error.remedy]}." if error.remedy else problem
+
+
+def kind_of(sources: Sources) -> str:
+    """Say how files hold their views."""
+    first, layout = sources[0], sources[0].layout
+    if len(sources) == 2:
+        return "Two videos" if first.video else "Two files"
+    if layout is None:
+        return "Video" if first.video else "Picture"
+    if first.container in _CONTAINERS and first.reason != "given by --layout":
+        return _CONTAINERS[first.container]
+    if layout.kind == "separate":
+        return "3D video"
+    usual = LAYOUTS.get(str(layout)) or LAYOUTS["half-" * layout.half + layout.kind] + ", right eye first"
+    return usual + " video" * (bool(first.video) and "," not in usual)
+
+
+def label(request: Request, model: str) -> str:
+    """Say what a result was made with."""
+    size = "{}×{}".format(*request.size) if request.size else request.scale and f"{request.scale:g}×"
+    converge = request.converge
+    parts = [
+        _SCREENS.get(str(request.screen)),
+        size,
+        FORMS.get(request.to),
+        f"{Path(model).stem} model",
+        request.denoise is not None and f"{request.denoise:.0%} of the noise removed",
+        {True: "aligned", False: "not aligned", None: ""}[request.align],
+        converge is not None
+        and (_PLANES[converge] if isinstance(converge, str) else f"screen at {converge:+.1f}%"),
+        request.match_colour and "colours matched",
+        request.swap and "eyes swapped",
+        request.quality and f"quality {request.quality}",
+        request.codec != "same" and request.codec.upper(),
+        request.start and f"from {float(request.start):g} s",
+        request.end and f"to {float(request.end):g} s",
+        not request.stereo_tag and "no 3D tag",
+        request.baseline and f"{request.baseline:g} mm",
+        request.fov and f"{request.fov:g}°",
+    ]
+    return ", ".join(str(part) for part in parts if part)
