@@ -58,7 +58,7 @@ class Page:
     def script(self, text, *values):
         return self.browser.execute_script(text, *values)
 
-    def wait(self, condition, seconds=float(os.environ.get("WAIT", 120))):
+    def wait(self, condition, seconds=120):
         waiting = WebDriverWait(self.browser, seconds, 0.05, [StaleElementReferenceException])
         return waiting.until(lambda _: condition())
 
@@ -74,7 +74,7 @@ class Page:
         """The text of each item, with a bar between its parts."""
         return self.script(
             """return [...document.querySelectorAll("#items > li")].map(
-                (row) => [...row.querySelectorAll("b, small, p, a")].map((each) => each.textContent).join("|"))"""
+                (row) => [...row.querySelectorAll("b, small, p, a")].map((x) => x.textContent).join("|"))"""
         )
 
     def shows(self, *words, row=0):
@@ -106,7 +106,8 @@ class Page:
     def slide(self, name, value):
         self.script(
             """arguments[0].value = arguments[1];
-            for (const type of ["input", "change"]) arguments[0].dispatchEvent(new Event(type, { bubbles: true }));""",
+            for (const type of ["input", "change"])
+                arguments[0].dispatchEvent(new Event(type, { bubbles: true }));""",
             self[name],
             value,
         )

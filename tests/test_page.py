@@ -118,9 +118,9 @@ def test_two_views_are_joined_swapped_and_parted(page, put, apart):
     page.shows("IMG_10.png + IMG_9.png", "IMG_10_x2.png")
 
 
-def test_each_file_has_its_own_layout_and_message(page, put, apart):
+def test_each_file_has_its_own_layout_and_message(page, put):
     left, right = eyes(64, 96)
-    page.give(*(put(f"{n}.jpg", encoded(np.hstack(apart)[:: 1 - 2 * n])) for n in (0, 1)))
+    page.give(*(put(f"{n}.jpg", encoded(np.hstack(scene(320, n)))) for n in (0, 1)))
     page.give(
         put("a.pns", encoded(np.hstack([right, left]), "PNG")),
         put("b.jpg", encoded(np.hstack([left, right]))),
@@ -190,8 +190,10 @@ def test_jobs_are_cancelled_and_finished_ones_are_not_done_again(page, put, tmp_
 
 def test_a_dropped_name_is_text_and_hundreds_of_files_are_taken(page):
     page.script(
-        """const dataTransfer = new DataTransfer(), bytes = Uint8Array.from(atob(arguments[0]), (each) => each.charCodeAt());
-        for (let n = 0; n < 205; n++) dataTransfer.items.add(new File([bytes], `${n}<img src=x onerror=alert(1)>.mpo`));
+        """const dataTransfer = new DataTransfer();
+        const bytes = Uint8Array.from(atob(arguments[0]), (each) => each.charCodeAt());
+        for (let n = 0; n < 205; n++)
+            dataTransfer.items.add(new File([bytes], `${n}<img src=x onerror=alert(1)>.mpo`));
         document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));""",
         base64.b64encode(PHOTO).decode(),
     )
@@ -329,9 +331,11 @@ def test_nothing_is_cut_off_and_a_pinch_zooms(page, put, apart, size):
     page.settle()
     assert (
         page.script(
-            """return [...document.querySelectorAll("body *:not(option, input, select, .segments *)")].filter((each) =>
+            """return [...document.querySelectorAll("body *:not(option, input, select, .segments *)")]
+            .filter((each) =>
             each.checkVisibility() && (each.getBoundingClientRect().right > arguments[0] + 1
-            || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))).map((each) => each.outerHTML.slice(0, 80))""",
+            || (each.clientWidth && each.scrollWidth > each.clientWidth + 1)))
+            .map((each) => each.outerHTML.slice(0, 80))""",
             size[0],
         )
         == []

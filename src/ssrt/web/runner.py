@@ -198,7 +198,9 @@ class Runner:
         if all(
             path.exists() for path in job.task.paths
         ):  # A damaged video fails, but gives what could be decoded.
-            label = words.label(self._options.request(settings), str(job.task.request.model))
+            label = words.label(
+                self._options.request(settings), str(job.task.request.model), job.task.framing.scale
+            )
             told = [
                 words.without_folders(note, self._store.folder).partition(": ")[2]
                 for note in dict.fromkeys(notes)

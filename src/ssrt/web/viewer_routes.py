@@ -108,6 +108,6 @@ class ViewerRoutes:
         content, media_type = for_browser(np.hstack(alike(*views)), profile=look.profile)
         facts = {
             "places": places,
-            "label": words.label(replace(request, to="same", align=None, converge=None), model),
+            "label": words.label(replace(request, to="same", align=None, converge=None), model, models.scale),
         }
         return Response(content, media_type=media_type, headers={"X-Tile": json.dumps(facts)})

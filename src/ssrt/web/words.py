@@ -35,7 +35,7 @@ FORMS = {
 }
 _CONTAINERS = {"mpo": "MPO", "jps": "JPS", "pns": "PNS", "spatial": "Spatial photo", "cardboard": "VR photo"}
 _PLANES = {"near": "all behind the screen", "middle": "screen in the middle"}
-_SCREENS = {"tv": "For a 3D TV", "quest": "For Quest", "vision-pro": "For Vision Pro"}
+_SCREENS = {"tv": "for a 3D TV", "quest": "for Quest", "vision-pro": "for Vision Pro"}
 
 
 def without_folders(text: str, folder: Path) -> str:
@@ -61,12 +61,13 @@ def kind_of(sources: Sources) -> str:
     if layout.kind == "separate":
         return "3D video"
     usual = LAYOUTS.get(str(layout)) or LAYOUTS["half-" * layout.half + layout.kind] + ", right eye first"
-    return usual + " video" * (bool(first.video) and "," not in usual)
+    return f"Video, {usual[0].lower()}{usual[1:]}" if first.video else usual
 
 
-def label(request: Request, model: str) -> str:
+def label(request: Request, model: str, usual_scale: float) -> str:
     """Say what a result was made with."""
-    size = "{}×{}".format(*request.size) if request.size else request.scale and f"{request.scale:g}×"
+    scale = request.scale or (not request.screen and usual_scale)
+    size = "{}×{}".format(*request.size) if request.size else scale and f"{scale:g}×"
     converge = request.converge
     parts = [
         _SCREENS.get(str(request.screen)),

@@ -20,7 +20,7 @@ function button(text, label, action) {
 function resultRow(item, result) {
   const path = `/items/${item.id}/results/${result.id}`;
   const links = result.files.map((name, index) =>
-    element("a", { href: address(`${path}/files/${index}`), download: name }, `↓ ${name}`));
+    element("a", { href: address(`${path}/files/${index}`), download: name }, `Download ${name}`));
   const notes = [...result.notes, ...(result.is_whole ? [] : ["it holds only what could be read"])];
   const remove = () => confirm(`Remove ${result.files.join(" and ")}?`) && queue.act("DELETE", path);
   return element("li", {},

@@ -40,7 +40,7 @@ export async function updateOutlook() {
 
 function reveal() {
   for (const part of form.querySelectorAll("[data-for]")) part.hidden = part.dataset.for !== fields.sizing.value;
-  fields.sizing.options[0].text = fields.screen.value ? "Right for that screen" : "As large as the model goes";
+  fields.sizing.options[0].text = fields.screen.value ? "Right for that screen" : "The largest";
 }
 
 function restore(saved) {

@@ -42,7 +42,8 @@ function caption() {
   const isUnsaved = geometry.isAligned && mode() !== "single" && queue.outlook[queue.chosen.id]?.aligns === false;
   return [
     `After: ${scene.isResult ? "the result" : "a preview"}, ${scene.label}.`,
-    isPartial && "Zoom in on any spot to compare it.",
+    loading.after && !scene.isResult && "It is filling in from the middle.",
+    isPartial && "It covers the middle; zoom in on any spot to compare that.",
     isUnsaved && "It is shown aligned; “Save this view” keeps that.",
     geometry.canMove && !geometry.depths && mode() !== "single" && "The eyes have too little in common to be aligned.",
   ].filter(Boolean).join(" ");

@@ -4,7 +4,7 @@ import { flattened, inverse, onto, product } from "./matrix.js";
 const EYES = { parallel: [0, 1], cross: [1, 0] };
 const LABEL_ROOM = 70;
 
-function paintEye(pen, scene, eye, view, divider) {
+function paintEye(pen, scene, eye, view, divider, dims = false) {
   const [, , width, height] = view.panes[0];
   const fromView = product(onto(view.frame), inverse(scene.geometry.toViews[eye]));
   const draw = ({ image, area, toView }) => {
@@ -19,8 +19,9 @@ function paintEye(pen, scene, eye, view, divider) {
   pen.beginPath();
   pen.rect(Math.round(divider * width), 0, width, height);
   pen.clip();
-  pen.fillStyle = "#0008"; // What has no after yet is dimmed, so that it is not taken for one.
-  pen.fillRect(0, 0, width, height);
+  // What has no after is dimmed, so that it is not taken for one. In 3D that would strain the eyes.
+  pen.fillStyle = "#0007";
+  if (dims) pen.fillRect(0, 0, width, height);
   scene.after(eye).forEach(draw);
   pen.restore();
 }
@@ -78,7 +79,7 @@ export function paint(canvas, scene, view, { mode, divider, wiggledEye }) {
     pen.rect(0, 0, pane[2], pane[3]);
     pen.clip();
     if (mode === "anaglyph") paintAnaglyph(pen, scene, view, divider);
-    else paintEye(pen, scene, EYES[mode]?.[index] ?? (mode === "wiggle" ? wiggledEye : 0), view, divider);
+    else paintEye(pen, scene, EYES[mode]?.[index] ?? (mode === "wiggle" ? wiggledEye : 0), view, divider, mode === "single");
     annotate(pen, pane, divider);
     pen.restore();
   });
