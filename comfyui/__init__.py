@@ -1,10 +1,18 @@
-"""A ComfyUI node. Install ssrt with ComfyUI's Python, and copy this folder to custom_nodes/ssrt_stereo."""
+"""A ComfyUI node. `install.py` puts it and ssrt into a ComfyUI."""
 
+from functools import partial
 from typing import Any
 
+from comfy import model_management
+from comfy.utils import ProgressBar
 from torch import Tensor
 
 import ssrt
+
+STEPS = 100
+"""The host's bar has so many for each pair."""
+BYTES_PER_PIXEL, WORKING_BYTES = 1000, 300e6
+"""No bundled model takes more memory than this for a pair."""
 
 
 class StereoUpscale:
@@ -18,12 +26,12 @@ class StereoUpscale:
 
     @classmethod
     def INPUT_TYPES(cls) -> dict[str, Any]:
-        tip = "photo is for what cameras save, clean for sharp, lossless pictures"
+        tip = "photo is for what cameras save, clean for sharp, lossless pictures, fast for long videos"
         return {
             "required": {
                 "left": ("IMAGE",),
                 "right": ("IMAGE",),
-                "model": (["photo", "clean"], {"tooltip": tip}),
+                "model": (["photo", "clean", "fast"], {"tooltip": tip}),
                 "scale": ("INT", {"default": 4, "min": 2, "max": 4}),
             }
         }
@@ -31,7 +39,18 @@ class StereoUpscale:
     def upscale(self, left: Tensor, right: Tensor, model: str, scale: int) -> tuple[Tensor, Tensor]:
         if len(left) != len(right):
             raise ssrt.SSRTError(f"there are {len(left)} left images but {len(right)} right ones")
-        enlarge = ssrt.load(model, scale=scale)
+        device = model_management.get_torch_device()
+        model_management.free_memory(BYTES_PER_PIXEL * left.shape[1] * left.shape[2] + WORKING_BYTES, device)
+        known = device.type in ("cpu", "cuda", "mps")
+        enlarge, bar = (
+            ssrt.load(model, scale=scale, device=device if known else "cpu"),
+            ProgressBar(STEPS * len(left)),
+        )
+
+        def report(done: int, share: float) -> None:
+            model_management.throw_exception_if_processing_interrupted()
+            bar.update_absolute(round(STEPS * (done + share)))
+
         results = [
             each.new_empty(len(each), scale * each.shape[1], scale * each.shape[2], each.shape[3])
             for each in (left, right)
@@ -39,7 +58,9 @@ class StereoUpscale:
         for index, pair in enumerate(zip(left, right, strict=True)):
             # Arrays have ComfyUI's layout, may have alpha, and come back clamped.
             first, second = (view.detach().float().clamp(0, 1).cpu().numpy() for view in pair)
-            for result, view in zip(results, enlarge(first, second), strict=True):
+            for result, view in zip(
+                results, enlarge(first, second, progress=partial(report, index)), strict=True
+            ):
                 result[index] = result.new_tensor(view)
         return results[0], results[1]
 

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 UV = [sys.executable, "-m", "uv"]
 
+EXTRAS = ("heic", "lpips", "onnx", "ray", "ui", "video")
 KERNEL_TESTS = [f"tests/test_{name}.py" for name in ("engine", "parity", "trainable", "native")]
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Those tests compile C++ or GPU kernels, which does not depend on what these checks vary."""
@@ -37,15 +38,7 @@ def _test_versions(name: str, python: str, resolution: str, arguments: list[str]
     run(*UV, "venv", "--quiet", "--clear", "--python", python, environment)
     # Only ssrt's own bounds are being tested, so the tests' tools are then added at their newest.
     install = [*UV, "pip", "install", "--quiet", "--python", environment, "--only-binary=:all:"]
-    project = [
-        "-r",
-        "pyproject.toml",
-        "--extra=heic",
-        "--extra=onnx",
-        "--extra=ray",
-        "--extra=ui",
-        "--extra=video",
-    ]
+    project = ["-r", "pyproject.toml", *(f"--extra={name}" for name in EXTRAS)]
     run(*install, f"--resolution={resolution}", *project)
     (held := environment / "held.txt").write_text(_output(*UV, "pip", "freeze", "--python", str(environment)))
     run(*install[:-1], "--constraint", held, "--editable", ".[dev]", variables={"SSRT_REQUIRE_NATIVE": "1"})

@@ -19,12 +19,13 @@ import ssrt
 from ssrt.cli import main
 from ssrt.datasets.discovery import find_scenes
 from ssrt.datasets.scenes import as_image, as_tensor, read_views
+from ssrt.engines import create_engine
 from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for
 from ssrt.media.example import VIEWS
 from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel
-from ssrt.upscaler.steady import SteadyUpscaler
+from ssrt.weights.bundled import bundled_models
 
 app, CPU = typer.Typer(add_completion=False, help=__doc__), torch.device("cpu")
 
@@ -105,12 +106,10 @@ def cores() -> None:
 @app.command()
 def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: int = 2) -> None:
     """The process's peak, for two stages of the paper's network. More stages take no more."""
-    upscale = ssrt.load(
-        ssrt.SSRT(ssrt.Config(scale=scale, stages=2, initial_gain=0.1)), engine=engine, device="cpu"
-    )
-    upscale(*_example(width, height))
+    network = ssrt.SSRT(ssrt.Config(scale=scale, stages=2, initial_gain=0.1))
+    ssrt.load(network, engine=engine, device="cpu")(*_example(width, height))
     peak, pixels = 1e6 * (peak_memory_mb(CPU) or 0), width * height
-    foreseen = bytes_per_pixel(upscale._engine) * pixels + WORKING_BYTES
+    foreseen = bytes_per_pixel(create_engine(network, engine, "cpu", "auto")) * pixels + WORKING_BYTES
     print(f"{peak / 1e9:.2f} GB, {peak / pixels:.0f} bytes a pixel; {foreseen / 1e9:.2f} GB was foreseen")
 
 
@@ -119,9 +118,20 @@ def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
     """The root-mean-square change from frame to frame, in levels, of a still scene with fresh noise."""
     still = F.avg_pool2d(as_tensor(read_views(VIEWS)), 2).permute(0, 2, 3, 1).numpy()
     clip = (still + np.random.default_rng(0).normal(0, noise / 255, (frames, *still.shape))).clip(0, 1)
-    for model in ("bicubic", "clean", "photo"):
-        upscale = SteadyUpscaler(ssrt.load(model, scale=scale), "auto")
-        print(f"{model}: {255 * np.diff([upscale(*frame) for frame in clip], axis=0).std():.2f}")
+    frames_of_bytes, size = (
+        (255 * clip).round().astype(np.uint8),
+        (scale * still.shape[2], scale * still.shape[1]),
+    )
+    lanczos = [
+        [Image.fromarray(view).resize(size, Image.Resampling.LANCZOS) for view in pair]
+        for pair in frames_of_bytes
+    ]
+    print(f"Lanczos: {np.diff(np.array(lanczos, float), axis=0).std():.2f}")
+    for model in bundled_models():
+        upscale = ssrt.load(model, scale=scale)
+        print(
+            f"{model}: {np.diff(np.array([upscale(*pair) for pair in frames_of_bytes], float), axis=0).std():.2f}"
+        )
 
 
 @app.command()

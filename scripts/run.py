@@ -82,7 +82,7 @@ def set_up(*, development: bool) -> None:
     if not shutil.which("pip", path=PROGRAMS):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     build = torch_build(sys.platform, nvidia_capability())
-    project = f"{ROOT}[dev]" if development else f"{ROOT}[heic,onnx,ui,video]"
+    project = f"{ROOT}[dev]" if development else f"{ROOT}[heic,lpips,onnx,ui,video]"
     if (build and not install_torch(build)) or not pip_install(TORCH, "--editable", project):
         sys.exit("Setting up failed; pip's messages are above.")
     stamp.write_bytes(wanted)

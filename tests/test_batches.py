@@ -32,7 +32,8 @@ def test_a_tree_is_mirrored_past_bad_files_and_a_second_run_skips_it(cli):
     first = cli(*command)
     assert files("out") == ["a_x2.MPO", "z_x2.mpo", "Été 2020/写真 [1]_x2.mpo"]
     assert all(path in planned.out for path in first.out.splitlines())
-    assert (first.code, "bad.mpo: not a picture" in first.err) == (1, True)
+    assert first.code == 1
+    assert "bad.mpo: not a picture" in first.err
     assert first.err.endswith("3 upscaled, 0 skipped as already done, 1 failed\n")
     Path("in/bad.mpo").unlink()
     Path("out/z_x2.mpo").unlink()
@@ -45,7 +46,8 @@ def test_damage_that_shows_only_in_decoding_stops_no_other_file(cli):
     write("in/a.mpo", "in/c.mpo")
     write("in/b.mpo", content=PHOTO[:-40])
     result = cli("upscale", "in", "-o", "out", *QUICK)
-    assert (result.code, files("out"), "b.mpo" in result.err) == (1, ["a_x2.mpo", "c_x2.mpo"], True)
+    assert (result.code, files("out")) == (1, ["a_x2.mpo", "c_x2.mpo"])
+    assert "b.mpo" in result.err
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from helpers import shared
 from PIL import Image
 
 import ssrt
+from ssrt.evaluation.methods import Model
 from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
 from ssrt.jobs.demo import EXAMPLE
 from ssrt.training.reading import read_recipe
@@ -24,8 +25,10 @@ ON_THE_EXAMPLE = {
 
 
 def test_the_weights_beat_bicubic_on_the_example_in_both_precisions():
-    bicubic = evaluate(ssrt.load("bicubic"), [EXAMPLE]).pair.psnr
-    fp32, bf16 = (evaluate(ssrt.load(precision=each), [EXAMPLE]).pair.psnr for each in ("fp32", "bf16"))
+    bicubic = evaluate(Model(ssrt.load("bicubic")), [EXAMPLE]).pair.psnr
+    fp32, bf16 = (
+        evaluate(Model(ssrt.load(precision=each)), [EXAMPLE]).pair.psnr for each in ("fp32", "bf16")
+    )
     assert fp32 > bicubic + 1.5
     assert bf16 == pytest.approx(fp32, abs=0.02)
 
@@ -37,7 +40,9 @@ def test_the_weights_score_on_middlebury(cli):
 @pytest.mark.parametrize(("name", "scale"), ON_THE_EXAMPLE)
 def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
     upscale = ssrt.load(name, scale=scale, precision="fp32")
-    assert evaluate(upscale, [EXAMPLE]).pair.psnr == pytest.approx(ON_THE_EXAMPLE[name, scale], abs=0.02)
+    assert evaluate(Model(upscale), [EXAMPLE]).pair.psnr == pytest.approx(
+        ON_THE_EXAMPLE[name, scale], abs=0.02
+    )
     suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=read_recipe(f"{name}-x{scale}"))
     assert psnr_and_stereo_gain(upscale, [suited])[1] > 0.1
     assert read_recipe(f"{name}-x{scale}").model == ssrt.load_weights(name, scale=scale).config

@@ -1,11 +1,20 @@
 """Data sets, laid out as they are downloaded."""
 
 import json
+from pathlib import Path
 
 import pytest
-from helpers import write_pictures
+import torch
+from helpers import noise, write_pictures
+from PIL import Image
+from specimens import scene
 
+import ssrt
 from ssrt.datasets.discovery import find_pictures
+from ssrt.training.data.batches import Batches
+from ssrt.training.data.files import find_training_files
+from ssrt.training.data.store import decode_scene, fill_store
+from ssrt.training.recipe import Data, Recipe
 
 LAYOUTS = {
     "Flickr1024": ("Train/001", "Train/001_L.png", "Train/001_R.png", []),
@@ -52,3 +61,43 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "set/link").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "elsewhere/back").symlink_to(tmp_path / "set")
     assert [scene.name for scene in find_pictures(tmp_path / "set").scenes] == ["link/a"]
+
+
+def test_stereo_files_are_scenes_and_what_is_left_out_is_named(cli):
+    left, right = scene(200)
+    ssrt.write("set/a.mpo", (left[3:], right[:-3]))
+    ssrt.write("set/b.jps", (left, right))
+    write_pictures(Path("set"), "left/c.png", "right/c.png")
+    Path("set/cut.mpo").write_bytes(b"nothing")
+    Path("set/film.mp4").touch()
+    result = cli("eval", "set", "--model=bicubic", "--json")
+    assert [each["name"] for each in json.loads(result.out)["scenes"]] == ["a", "b", "c"]
+    trained = cli("train", "smoke", "--data=set", "-o", "run", "--steps=1").err
+    assert "on 3 pairs" in trained
+    assert all(name in err for name in ("cut.mpo", "film.mp4") for err in (result.err, trained))
+    assert len(decode_scene(find_pictures(Path("set")).scenes[0], Recipe())[0]) == len(left) - 6
+
+
+def test_a_run_of_the_first_release_resumes_without_the_pairs_that_it_did_not_see(cli, data):
+    command = ["train", "smoke", "--data", data, "-o", "run", "--steps=2"]
+    cli(*command, "--stop-after=0")
+    ssrt.write(data / "unseen.mpo", tuple(scene(200)))
+    result = cli(*command)
+    assert result.code == 0, result.err
+    assert "on 1 pairs" in result.err
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sets_own_inputs_are_cut_and_turned_with_their_truth(tmp_path, seed):
+    for eye in (0, 1):
+        small = noise(20, 30, seed=eye)
+        for name, picture in (
+            (f"hr/a/hr{eye}.png", small.repeat(4, 0).repeat(4, 1)),
+            (f"lr_x4/a/lr{eye}.png", 255 - small),
+        ):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(picture).save(tmp_path / name)
+    recipe = Recipe(seed=seed, data=Data(batch=4, height=8, width=12, overlap=True, jitter=3))
+    with fill_store(find_training_files([tmp_path], recipe), recipe, tmp_path / "store") as store:
+        inputs, truth = Batches(store, recipe, range(4))[0]
+    torch.testing.assert_close(1 - inputs.repeat_interleave(4, -1).repeat_interleave(4, -2), truth)

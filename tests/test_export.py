@@ -1,13 +1,12 @@
-"""The network in other tools: ONNX and ComfyUI."""
+"""The network as ONNX."""
 
-import importlib.util
 import random
 from pathlib import Path
 
 import onnx
 import pytest
 import torch
-from helpers import PARITY, ROOT, random_model, random_settings
+from helpers import PARITY, random_model, random_settings
 from test_parity import CASES, load_case
 
 import ssrt
@@ -46,19 +45,3 @@ def test_the_command_writes_one_valid_file(cli, refused):
     refused(["export", "-o", "model.onnx"], "model.onnx", "--overwrite")
     path = cli("export", "-o", "folder", "--model", PARITY / "two_stage_x2.tar", "--search=2").out.strip()
     assert {each.key: each.value for each in onnx.load(path).metadata_props} == {"scale": "2", "search": "2"}
-
-
-@pytest.mark.parametrize("channels", [3, 4])
-def test_the_comfyui_node_is_called_as_comfyui_calls_it(channels):
-    spec = importlib.util.spec_from_file_location("ssrt_stereo", ROOT / "comfyui/__init__.py")
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    (node,) = module.NODE_CLASS_MAPPINGS.values()
-    left, right = torch.rand(2, 2, 9, 12, channels)
-    given = {"left": left, "right": right, "model": "clean", "scale": 4}
-    assert given.keys() == node.INPUT_TYPES()["required"].keys()
-    with torch.inference_mode():
-        results = getattr(node(), node.FUNCTION)(**given)
-    expected = ssrt.load()(left[..., :3].movedim(3, 1), right[..., :3].movedim(3, 1))
-    for result, view, _ in zip(results, expected, node.RETURN_TYPES, strict=True):
-        assert result.shape == (2, 36, 48, channels)
-        torch.testing.assert_close(result[..., :3], view.clamp(0, 1).movedim(1, 3))

@@ -270,7 +270,8 @@ def test_photos_for_each_screen(cli):
         "Été_vision-pro.heic",
     ]
     frame = np.array(Image.open(made["tv"]))
-    assert (frame.shape, frame[:, :20].max() < 5, frame[:20].max() > 100) == ((2160, 3840, 3), True, True)
+    assert frame.shape == (2160, 3840, 3)
+    assert frame[:, :20].max() < 5 < 100 < frame[:20].max()
     for screen in ("quest", "vision-pro"):
         assert abs(np.median(errors(*ssrt.read(made[screen]))[1])) < 1
     (own,) = cli(

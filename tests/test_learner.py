@@ -15,15 +15,15 @@ from ssrt.training.initialise import deepen
 from ssrt.training.learner import Learner, stage_factors
 from ssrt.training.muon import Muon
 from ssrt.training.optimisers import build_optimisers, learning_rate
+from ssrt.training.processes import Processes
 from ssrt.training.recipe import Data, Optimiser, Recipe
-from ssrt.training.team import Team
 
 
 def learner_and_batch(**settings):
     model = random_model(scale=2)
     recipe = Recipe(model=model.config, data=Data(batch=3), **settings)
     batch = Batch(torch.rand(2, 3, 3, 8, 12), torch.rand(2, 3, 3, 16, 24))
-    return Learner(model, recipe, Team(torch.device("cpu")), "fp32"), batch
+    return Learner(model, recipe, Processes(torch.device("cpu")), "fp32"), batch
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])

@@ -70,7 +70,8 @@ def test_a_stereo_file_comes_back_as_what_it_was(cli, name):
 @pytest.mark.parametrize("name", NOT_STEREO)
 def test_an_unclear_file_needs_a_layout(cli, refused, name):
     facts = json.loads(cli("info", saved(name), "--json").out)
-    assert (facts["stereo"], "--layout" in facts["hint"]) == (False, True)
+    assert not facts["stereo"]
+    assert "--layout" in facts["hint"]
     refused(["upscale", name, "-o", "out"], name, facts["hint"])
     with Image.open(*upscaled(cli, name, "-o", "out", "--layout=mono")) as result:
         assert (result.width, getattr(result, "n_frames", 1)) == (2 * facts["width"], 1)

@@ -57,7 +57,7 @@ def test_help_does_not_import_torch(arguments):
 
 
 def test_every_public_name_exists():
-    assert [getattr(ssrt, name).__name__ for name in ssrt.__all__] == ssrt.__all__
+    assert [getattr(ssrt, name).__name__.removeprefix("ssrt.") for name in ssrt.__all__] == ssrt.__all__
 
 
 @pytest.mark.toolchain

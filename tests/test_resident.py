@@ -17,24 +17,24 @@ from ssrt.datasets.scenes import as_tensor
 from ssrt.media.example import VIEWS
 from ssrt.training.data.batches import Batches
 from ssrt.training.data.resident import ResidentBatches
-from ssrt.training.data.shelf import fill_shelf
+from ssrt.training.data.store import fill_store
 from ssrt.training.recipe import Data, Recipe, Synthetic
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    with fill_shelf([VIEWS], Recipe(data=Data(height=8, width=8)), tmp_path / "shelf") as filled:
+def store(tmp_path):
+    with fill_store([VIEWS], Recipe(data=Data(height=8, width=8)), tmp_path / "store") as filled:
         yield filled
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
-def test_inputs_are_matlabs_downscale_of_the_truth(shelf, scale):
+def test_inputs_are_matlabs_downscale_of_the_truth(store, scale):
     recipe = Recipe(
         model=ssrt.Config(scale=scale), data=Data(height=8, width=12), synthetic=Synthetic(share=0.5)
     )
-    batches = ResidentBatches(shelf, recipe, range(6), CPU)
+    batches = ResidentBatches(store, recipe, range(6), CPU)
     inputs, truth = (each.flatten(0, 1) for each in batches[3])
     expected = as_tensor(
         [downscale((255 * view).round().byte().permute(1, 2, 0).numpy(), scale) for view in truth]
@@ -56,7 +56,7 @@ def test_inputs_are_matlabs_downscale_of_the_truth(shelf, scale):
     ],
     ids=str,
 )
-def test_batches_are_like_the_usual_ones(shelf, data, share):
+def test_batches_are_like_the_usual_ones(store, data, share):
     def measures(batch):
         inputs, truth = (each.flatten(0, 1) * 255 for each in batch)
         flaws = inputs - filters.downscale(truth, 2)
@@ -65,8 +65,8 @@ def test_batches_are_like_the_usual_ones(shelf, data, share):
     recipe = Recipe(model=ssrt.Config(scale=2), synthetic=Synthetic(share=share, disparity=2))
     recipe = replace(recipe, data=Data(batch=400, height=8, width=16, **data))
     usual, resident = (
-        Batches(shelf, recipe, range(400))[0],
-        ResidentBatches(shelf, recipe, range(400), CPU)[0],
+        Batches(store, recipe, range(400))[0],
+        ResidentBatches(store, recipe, range(400), CPU)[0],
     )
     assert measures(resident) == pytest.approx(measures(usual), rel=0.15, abs=0.05)
 

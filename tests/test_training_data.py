@@ -11,8 +11,9 @@ from skimage.registration import phase_cross_correlation
 
 from ssrt.datasets.downscale import downscale
 from ssrt.training.data.batches import Batches
+from ssrt.training.data.files import find_training_files
 from ssrt.training.data.patches import augment
-from ssrt.training.data.shelf import fill_shelf, find_training_files
+from ssrt.training.data.store import fill_store
 from ssrt.training.data.synthetic import shifted, synthesise
 from ssrt.training.reading import read_recipe
 from ssrt.training.recipe import Data
@@ -28,9 +29,9 @@ def batches(tmp_path):
         def make(folder, synthetic=None, **data):
             data = {"height": 8, "width": 8, "mixup": 0} | data
             recipe = read_recipe("smoke", {"model": {"scale": 2}, "data": data, "synthetic": synthetic or {}})
-            files, path = find_training_files([folder], recipe), tmp_path / f"shelf-{hash(recipe)}"
+            files, path = find_training_files([folder], recipe), tmp_path / f"store-{hash(recipe)}"
             return Batches(
-                stack.enter_context(fill_shelf(files, recipe, path)), recipe, range(recipe.data.batch)
+                stack.enter_context(fill_store(files, recipe, path)), recipe, range(recipe.data.batch)
             )
 
         yield make

@@ -57,7 +57,8 @@ def test_other_hosts_and_origins_are_refused(client, headers):
         client.request(*each, headers=headers).status_code for each in (("GET", "/"), ("POST", "/api/drops"))
     ] == [403, 403]
     page = client.get("/", headers={"Host": "localhost:8123", "Origin": "http://localhost:8123"})
-    assert (page.status_code, "default-src 'self'" in page.headers["Content-Security-Policy"]) == (200, True)
+    assert page.status_code == 200
+    assert "default-src 'self'" in page.headers["Content-Security-Policy"]
 
 
 def test_uploads_are_limited(client, monkeypatch):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ssrt.errors import SSRTError
 
 if TYPE_CHECKING:
+    from ssrt import metrics
     from ssrt.jobs.access import Stereo, Video, read, upscale, write
     from ssrt.model import SSRT, Config
     from ssrt.upscaler.upscaler import Upscaler, load
@@ -26,6 +27,7 @@ __all__ = [
     "Video",
     "load",
     "load_weights",
+    "metrics",
     "read",
     "save_weights",
     "upscale",
@@ -49,6 +51,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "metrics":
+        return import_module("ssrt.metrics")
     if name not in _HOMES:
         raise AttributeError(f"module 'ssrt' has no attribute {name!r}")
     return getattr(import_module(f"ssrt.{_HOMES[name]}"), name)

@@ -2,33 +2,55 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ssrt.choices import check_search
 from ssrt.cli import options
-from ssrt.cli.display import print_json, print_table, progress_bar, say
-from ssrt.progress import part
+from ssrt.cli.display import print_json, progress_bar, say
+from ssrt.cli.tables import Style, print_scores
+from ssrt.weights.bundled import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from ssrt.evaluation.scoring import Report, SceneScores
+    from ssrt.evaluation.workbench import Case
+    from ssrt.upscaler.upscaler import Upscaler
 
-Searches = Annotated[
-    str,
-    typer.Option(
-        "--search",
-        metavar="N[,N...]",
-        help="Match up to 2N rows above and below, or auto. A list scores each.",
-    ),
-]
+_USUAL = ["pair PSNR", "pair SSIM", "left PSNR", "left SSIM"]
+_FURTHER = {"consistency": "consistency", "lpips": "LPIPS", "disparity": "disparity"}
 
 
 def evaluate(
-    dataset: Annotated[Path, typer.Argument(help="A folder of stereo pairs, laid out as it was downloaded.")],
-    model: options.Model = None,
+    datasets: Annotated[
+        list[Path], typer.Argument(help="Folders of stereo pairs, laid out as they were downloaded.")
+    ],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help=f"{options.MODEL_HELP} It may be given several times.", show_default="clean"),
+    ] = None,
+    results: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            help="Score the pictures DIR/SCENE/hr0.png and hr1.png. It may be given several times.",
+        ),
+    ] = None,
     scale: options.Scale = None,
-    search: Searches = "0",
+    search: Annotated[
+        str,
+        typer.Option(
+            metavar="N[,N...]", help="Match up to 2N rows above and below, or auto. A list scores each."
+        ),
+    ] = "0",
+    metrics: Annotated[
+        str, typer.Option(metavar="NAME[,NAME...]", help=f"Further measures: {', '.join(_FURTHER)}.")
+    ] = "",
+    style: Annotated[Style, typer.Option("--format", help="How the table is written.")] = "text",
     as_json: options.Json = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the results as --results reads them.")
+    ] = None,
     sheet: Annotated[
         Path | None, typer.Option(help="Also write this picture, with a crop of each scene.")
     ] = None,
@@ -39,47 +61,106 @@ def evaluate(
     threads: options.Threads = None,
     window: options.Window = None,
 ) -> None:
-    """Score a model on a data set, as the paper does."""
+    """Score models, or other methods' pictures, on data sets, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
-    from ssrt.choices import check_search
-    from ssrt.datasets import discovery
-    from ssrt.evaluation import scoring
-    from ssrt.evaluation.crops import CropSheet
-
-    searches = list(dict.fromkeys(asked))
-    for each in searches:
+    further = [name.strip().lower() for name in metrics.split(",") if name.strip()]
+    if unknown := set(further) - {*_FURTHER, "psnr", "ssim"}:
+        raise typer.BadParameter(f"{min(unknown)!r} is none of {', '.join(_FURTHER)}", param_hint="--metrics")
+    models = [*dict.fromkeys(model or ([] if results else [DEFAULT_MODEL]))]
+    if (save or sheet) and not models:
+        raise typer.BadParameter("--save and --sheet need a --model")
+    for each in asked:
         check_search(each)
+    from ssrt.evaluation.crops import CropSheet
+    from ssrt.evaluation.workbench import Workbench
+
+    def load(name: str) -> "Upscaler":
+        own_window = window if len(models) == 1 or name.endswith(".tar") else None
+        return options.open_upscaler(name, scale, own_window, engine, device, precision, threads)
+
     crops = CropSheet(sheet, overwrite=overwrite) if sheet else None
-    upscaler = options.open_upscaler(model, scale, window, engine, device, precision, threads)
-    scenes = discovery.find_scenes(dataset, upscaler.scale)
+    bench = Workbench(
+        datasets, models, load, [*dict.fromkeys(asked)], results or (), scale, further, save, overwrite
+    )
     with progress_bar("Scoring") as progress:
-        reports = {
-            each: scoring.evaluate(
-                upscaler, scenes, each, part(progress, index, len(searches)), None if index else crops
-            )
-            for index, each in enumerate(searches)
-        }
+        reports = bench.run(progress, crops)
     if crops:
         crops.write()
-    first = reports[searches[0]]
-    for reason in first.skipped:
+    for reason in (
+        skipped := dict.fromkeys(reason for report in reports.values() for reason in report.skipped)
+    ):
         say(f"skipped {reason}")
+    is_single = len({case[:2] for case in reports}) == 1
     if as_json:
-        results = [{"search": each} | asdict(report) for each, report in reports.items()]
-        sweep = {"sweep": results} if len(asked) > 1 else {}
-        print_json({"scale": upscaler.scale, "precision": upscaler.precision} | results[0] | sweep)
+        print_json(_as_json(reports, is_single=is_single, is_sweep=len(asked) > 1))
     else:
-        rows = [_row(f"n = {each}", report) for each, report in reports.items()]
-        if len(asked) == 1:
-            rows = [*(_row(scene.name, scene) for scene in first.scenes), _row("mean", first)]
-        title = f"x{upscaler.scale}, {upscaler.precision}"
-        print_table([[title, "pair PSNR", "pair SSIM", "left PSNR", "left SSIM", "consistency"], *rows])
-    if first.skipped:
+        (_print_one if is_single else _print_many)(reports, further, style)
+    if skipped:
         raise typer.Exit(1)
 
 
-def _row(name: str, scores: "Report | SceneScores") -> list[str]:
-    row = [name]
-    for score in (scores.pair, scores.left):
-        row += [f"{score.psnr:.3f}", f"{score.ssim:.4f}"] if score else ["-", "-"]
-    return [*row, "-" if scores.consistency is None else f"{scores.consistency:.3f}"]
+def _as_json(reports: "dict[Case, Report]", *, is_single: bool, is_sweep: bool) -> dict[str, Any]:
+    def measured(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {
+            name: value for name, value in fields if value is not None or name not in ("lpips", "disparity")
+        }
+
+    scores = [
+        {"search": case.search} | asdict(report, dict_factory=measured) for case, report in reports.items()
+    ]
+    if not is_single:
+        return {"results": [case._asdict() | each for case, each in zip(reports, scores, strict=True)]}
+    first = next(iter(reports))
+    return (
+        {"scale": first.scale, "precision": first.precision}
+        | scores[0]
+        | ({"sweep": scores} if is_sweep else {})
+    )
+
+
+def _cells(scores: "Report | SceneScores", further: list[str]) -> list[str]:
+    pair, left = scores.pair, scores.left
+    values = {
+        "consistency": (scores.consistency, 3),
+        "lpips": (pair.lpips, 4),
+        "disparity": (pair.disparity, 3),
+    }
+    usual = [
+        (pair.psnr, 3),
+        (pair.ssim, 4),
+        (left.psnr if left else None, 3),
+        (left.ssim if left else None, 4),
+    ]
+    return [
+        "-" if value is None else f"{value:.{digits}f}"
+        for value, digits in usual + [values[name] for name in further]
+    ]
+
+
+def _print_one(reports: "dict[Case, Report]", asked: list[str], style: Style) -> None:
+    (case, first), further = (
+        next(iter(reports.items())),
+        [name for name in _FURTHER if name in (*asked, "consistency")],
+    )
+    rows = [[f"n = {each.search}", *_cells(report, further)] for each, report in reports.items()]
+    if len(reports) == 1:
+        rows = [
+            *([scene.name, *_cells(scene, further)] for scene in first.scenes),
+            ["mean", *_cells(first, further)],
+        ]
+    title = f"{case.model} x{case.scale}, {case.precision}" if case.precision else case.model
+    print_scores(style, [], [[title, *_USUAL, *map(_FURTHER.__getitem__, further)], *rows])
+
+
+def _print_many(reports: "dict[Case, Report]", asked: list[str], style: Style) -> None:
+    further, rows = [name for name in _FURTHER if name in asked], dict[str, list[str]]()
+    scales, searches = ({getattr(case, name) for case in reports} - {None} for name in ("scale", "search"))
+    for case, report in reports.items():
+        name = case.model + f" x{case.scale}" * bool(len(scales) > 1 and case.scale)
+        name += f", n = {case.search}" * (len(searches) > 1 and case.search is not None)
+        rows.setdefault(name, [name]).extend(_cells(report, further))
+    datasets = [*dict.fromkeys(case.dataset for case in reports)]
+    measures = [*_USUAL, *map(_FURTHER.__getitem__, further)] * len(datasets)
+    print_scores(
+        style, datasets, [[f"x{scales.pop()}" if len(scales) == 1 else "model", *measures], *rows.values()]
+    )

@@ -13,7 +13,7 @@ from ssrt.cli import options
 from ssrt.cli.display import print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
-    from ssrt.training.loop import Setting
+    from ssrt.training.loop import Resources
 
 Data = Annotated[
     list[Path], typer.Option(help="A folder of stereo pairs and photographs. It may be given several times.")
@@ -37,7 +37,7 @@ def _changes(**given: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def _setting(
+def _resources(
     data: list[Path],
     val: Path | None,
     engine: str,
@@ -45,16 +45,16 @@ def _setting(
     precision: str,
     threads: int | None,
     workers: int | None,
-) -> Iterator["Setting"]:
+) -> Iterator["Resources"]:
     from ssrt.engines.hardware import use_threads
     from ssrt.training.allocator import keep_freed_memory
-    from ssrt.training.loop import Setting
-    from ssrt.training.team import join_team
+    from ssrt.training.loop import Resources
+    from ssrt.training.processes import join_processes
 
     use_threads(threads)
     keep_freed_memory()
-    with join_team(device) as team:
-        yield Setting(data, team, val, precision, workers, engine)
+    with join_processes(device) as processes:
+        yield Resources(data, processes, val, precision, workers, engine)
 
 
 def train(
@@ -81,7 +81,7 @@ def train(
         bool, typer.Option("--resident", help="Keep the pictures on the device, and make the batches there.")
     ] = False,
     stop_after: Annotated[
-        float | None, typer.Option(min=0, help="End this sitting after so many minutes, with a checkpoint.")
+        float | None, typer.Option(min=0, help="Stop after so many minutes, with a checkpoint.")
     ] = None,
 ) -> None:
     """Train a model, alone or under torchrun. Repeating the command resumes the run."""
@@ -94,11 +94,11 @@ def train(
     from ssrt.training.run import MODEL
 
     recipe = read_recipe(config, changes)
-    with _setting(data, val, engine, device, precision, threads, workers) as setting:
-        with progress_bar("Training", shown=setting.team.leads) as progress:
+    with _resources(data, val, engine, device, precision, threads, workers) as resources:
+        with progress_bar("Training", shown=resources.processes.leads) as progress:
             minutes = math.inf if stop_after is None else stop_after
-            loop.train(recipe, output, replace(setting, resident=resident, stop_after=minutes), progress)
-        if setting.team.leads:
+            loop.train(recipe, output, replace(resources, resident=resident, stop_after=minutes), progress)
+        if resources.processes.leads:
             print(printable(str(output / MODEL)))
 
 
@@ -122,10 +122,10 @@ def study(
     from ssrt.training.study import read_study, run_study
 
     variants = read_study(config, changes)
-    with _setting(data, val, engine, device, precision, threads, workers) as setting:
-        with progress_bar("Training", shown=setting.team.leads) as progress:
-            findings = run_study(variants, output, setting, progress)
-        if not setting.team.leads:
+    with _resources(data, val, engine, device, precision, threads, workers) as resources:
+        with progress_bar("Training", shown=resources.processes.leads) as progress:
+            findings = run_study(variants, output, resources, progress)
+        if not resources.processes.leads:
             return
     if as_json:
         print_json({"variants": [asdict(finding) for finding in findings]})

@@ -9,25 +9,23 @@ from pathlib import Path
 
 from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError
-from ssrt.media.encoding import FORMATS
+from ssrt.media.forms import PICTURE_SUFFIXES
+from ssrt.media.layouts import MONO
+from ssrt.media.names import EYES, named_pairs, without_eye
+from ssrt.media.recognition import probe
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = {*FORMATS, ".ppm"}
-SINGLES_NAMED = 5
+SUFFIXES = {*PICTURE_SUFFIXES, ".avif", ".ppm"} - {".gif"}
+MOST_NAMED = 5
 
-# Each table holds the names of a left and a right view.
-ENDINGS = [("_L", "_R"), ("_l", "_r"), ("_left", "_right"), ("-left", "-right")]
-"""Flickr1024's, and the like."""
-SCENE_STEMS = [("hr0", "hr1"), ("im0", "im1"), ("im2", "im6"), ("view1", "view5")]
-"""The paper's benchmarks and Middlebury's years, which have a folder for each scene."""
-CAMERA_FOLDERS = [("image_2", "image_3"), ("colored_0", "colored_1"), ("image_02", "image_03")]
-"""KITTI 2015, 2012 and raw."""
+_OTHER_EYE = EYES | {right: left for left, right in EYES.items()}
+_ENDING = re.compile(rf"(?i)(?:^|(?<=[-_]))(?:{'|'.join(_OTHER_EYE)})$")
 
 EXTRAS = re.compile(r"lr_x\d|ambient|obj_map|image_0?[01]|(disp|flow|viz)_(noc|occ|refl|flow)\w*")
-"""Folders of those sets that hold disparity maps, or other versions of the views."""
+"""In the usual sets, these folders hold disparity maps or other versions of the views."""
 
-EXPECTED = "NAME_L and NAME_R, im0 and im1, hr0 and hr1, or image_2 and image_3"
+EXPECTED = "NAME_L and NAME_R, im0 and im1, hr0 and hr1, image_2 and image_3, or stereo files"
 
 
 @dataclass
@@ -37,19 +35,23 @@ class Contents:
     scenes: list[Scene] = field(default_factory=list)
     singles: list[Path] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
-    """A line for each picture that is named like a view, but has no other view."""
+    """It has a line for each picture that is named like a view, but has no other view."""
+    others: list[Path] = field(default_factory=list)
 
     def log_skipped(self, *, singles_too: bool) -> None:
-        """Name the pictures that will not be used."""
+        """Name the files that will not be used."""
         for reason in self.unpaired:
             log.warning("skipped %s", reason)
-        if singles_too and self.singles:
-            names = ", ".join(map(str, self.singles[:SINGLES_NAMED]))
-            more = len(self.singles) - SINGLES_NAMED
-            log.warning("skipped %s%s: not views of a pair", names, f" and {more} more" if more > 0 else "")
+        for paths, reason in (
+            (self.singles * singles_too, "not views of a pair"),
+            (self.others, "not pictures"),
+        ):
+            more = f" and {len(paths) - MOST_NAMED} more" * (len(paths) > MOST_NAMED)
+            if paths:
+                log.warning("skipped %s%s: %s", ", ".join(map(str, paths[:MOST_NAMED])), more, reason)
 
 
-def _pictures(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
+def _files(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
     for parent, children, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         above = {each.resolve() for each in (here, *here.parents)}
@@ -59,68 +61,87 @@ def _pictures(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]
             if not (name.startswith(".") or EXTRAS.fullmatch(name) or (here / name).resolve() in above)
             and not leave_out(here / name)
         )
-        paths = (here / name for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+        if "hr" in children and any(here.glob("lr_x?")):  # Beside a benchmark's truth lie methods' results.
+            for name in (name for name in children if name != "hr"):
+                log.warning("skipped %s: it lies beside hr, which holds the truth", here / name)
+            children[:] = ["hr"]
+        yield from (here / name for name in sorted(names) if not name.startswith("."))
 
 
-def _pair_of(path: Path) -> tuple[Path, tuple[Path, Path]] | None:
-    """If `path` is named like a view: a name for its scene, and where both views would be."""
-    for stems in SCENE_STEMS:
-        if path.stem in stems:
-            return path.parent, (path.with_stem(stems[0]), path.with_stem(stems[1]))
-    for cameras in CAMERA_FOLDERS:
-        for camera in path.parents[:2]:
-            if camera.name in cameras:
-                left, right = (camera.with_name(name) / path.relative_to(camera) for name in cameras)
-                return camera.parent / path.stem, (left, right)
-    for endings in ENDINGS:
-        for ending in endings:
-            if path.stem.endswith(ending):
-                name = path.stem.removesuffix(ending)
-                left, right = (path.with_name(name + each + path.suffix) for each in endings)
-                return path.parent / name, (left, right)
-    return None
+def _scene_name(left: Path, right: Path) -> Path:
+    """Name a pair by what its two paths share."""
+    if left.parent != right.parent:
+        return Path(os.path.commonpath([left, right]), without_eye(left.stem))
+    return left.parent if left.stem.casefold() in EYES else left.parent / without_eye(left.stem)
+
+
+def _missing_view(path: Path) -> Path | None:
+    """If a picture is named like a view, return where its other view would be."""
+
+    def other(found: re.Match[str]) -> str:
+        return (
+            _OTHER_EYE[found[0].casefold()].upper() if found[0].isupper() else _OTHER_EYE[found[0].casefold()]
+        )
+
+    if _ENDING.search(path.stem):
+        return path.with_stem(_ENDING.sub(other, path.stem))
+    cameras = (folder for folder in path.parents[:2] if folder.name in _OTHER_EYE)
+    return next((each.with_name(_OTHER_EYE[each.name]) / path.relative_to(each) for each in cameras), None)
+
+
+def _holds_both_views(path: Path) -> bool:
+    try:
+        source = probe(path)
+    except SSRTError:
+        return path.suffix.lower() in (".mpo", ".jps", ".pns")  # Reading it will then name the cause.
+    # In a data set, `LR` in a name means low resolution.
+    return source.layout not in (None, MONO) and not (
+        source.by_name and "lr" in source.reason.lower().split()
+    )
 
 
 def find_pictures(folder: Path, leave_out: Callable[[Path], bool] = lambda _: False) -> Contents:
-    """Sort out the pictures anywhere below `folder`, but for the subfolders that `leave_out` is true of."""
+    """Sort out the files anywhere below `folder`, but for the subfolders that `leave_out` is true of."""
     if not folder.is_dir():
         raise SSRTError(f"{folder}: no such folder")
-    paths = [path.relative_to(folder) for path in _pictures(folder, leave_out)]
-    named = {path: _pair_of(path) for path in paths}
-    whole = {pair for pair in named.values() if pair and named.keys() >= set(pair[1])}
-    # A scene's folder also holds its disparity maps, and other exposures.
-    scene_folders = {left.parent for _, (left, _) in whole if left.stem in dict(SCENE_STEMS)}
-    contents = Contents()
-    for path, pair in named.items():
-        if pair and pair in whole:
-            name, (left, right) = pair
-            if path == left:
-                title = name.as_posix().removeprefix("hr/") if name.parts else folder.resolve().name
-                contents.scenes.append(Scene(title, (folder / left, folder / right)))
-        elif path.parent in scene_folders:
+    paths, contents = list(_files(folder, leave_out)), Contents()
+    rights = dict(named_pairs([path for path in paths if path.suffix.lower() in SUFFIXES]))
+    # A scene's folder also holds its disparity maps, its calibration and other exposures.
+    scene_folders = {
+        left.parent for left, right in rights.items() if left.stem in EYES and left.parent == right.parent
+    }
+    taken = set(rights.values())
+    for path in paths:
+        if path in rights:
+            name = _scene_name(path.relative_to(folder), rights[path].relative_to(folder))
+            title = name.as_posix().removeprefix("hr/") if name.parts else folder.resolve().name
+            contents.scenes.append(Scene(title, (path, rights[path])))
+        elif path in taken or path.parent in scene_folders:
             continue
-        elif pair:
-            (other,) = set(pair[1]) - {path}
-            contents.unpaired.append(f"{folder / path}: its other view, {folder / other}, is missing")
+        elif path.suffix.lower() not in SUFFIXES:
+            contents.others.append(path)
+        elif _holds_both_views(path):
+            contents.scenes.append(Scene(path.relative_to(folder).with_suffix("").as_posix(), (path,)))
+        elif missing := _missing_view(path.relative_to(folder)):
+            contents.unpaired.append(f"{path}: its other view, {folder / missing}, is missing")
         else:
-            contents.singles.append(folder / path)
+            contents.singles.append(path)
     return contents
 
 
-def _with_inputs(scene: Scene, scale: int) -> Scene:
-    """A benchmark's `hr/SCENE` takes its inputs from `lr_xS/SCENE`, if the benchmark has that scale."""
-    folder = scene.truth[0].parent
-    inputs = folder.parent.parent / f"lr_x{scale}"
+def with_inputs(scene: Scene, scale: int) -> Scene:
+    """Give a benchmark's `hr/SCENE` its inputs from `lr_xS/SCENE`, if the benchmark has that scale."""
+    folder = Path(os.path.abspath(scene.truth[0].parent))  # noqa: PTH100 (links stay as they are)
+    inputs = Path(os.path.normpath(scene.truth[0].parent / f"../../lr_x{scale}"))
     if folder.parent.name != "hr" or not inputs.is_dir():
         return scene
     return replace(scene, inputs=(inputs / folder.name / "lr0.png", inputs / folder.name / "lr1.png"))
 
 
 def find_scenes(folder: Path, scale: int) -> list[Scene]:
-    """The pairs to score below `folder`. Pictures that belong to none are named in the log."""
+    """Find the pairs to score below `folder`. Files that belong to none are named in the log."""
     contents = find_pictures(folder)
     if not contents.scenes:
         raise SSRTError(next(iter(contents.unpaired), f"{folder}: no scenes; expected {EXPECTED}"))
     contents.log_skipped(singles_too=True)
-    return [_with_inputs(scene, scale) for scene in contents.scenes]
+    return [with_inputs(scene, scale) for scene in contents.scenes]

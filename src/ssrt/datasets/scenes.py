@@ -10,7 +10,10 @@ from torch import Tensor
 
 from ssrt.datasets.downscale import Picture, downscale, trim
 from ssrt.errors import SSRTError
+from ssrt.media.layouts import convert
 from ssrt.media.pictures import read_pair, rgb_array
+from ssrt.media.recognition import probe
+from ssrt.media.stereo import along_rows, read_stereo
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,8 @@ class Scene:
     """The files of one stereo pair, each left then right."""
 
     name: str
-    truth: tuple[Path, Path]
+    truth: tuple[Path, ...]
+    """These are two files, or one that holds both views."""
     inputs: tuple[Path, Path] | None = None
     """The set's own low-resolution views, where it has them."""
 
@@ -36,9 +40,12 @@ class Scene:
         return as_tensor(inputs), as_tensor(truth)
 
 
-def read_views(paths: tuple[Path, Path]) -> list[Picture]:
-    """Both views of a pair, which must be of one size."""
-    return [rgb_array(view) for view in read_pair(*paths)]
+def read_views(paths: tuple[Path, ...]) -> list[Picture]:
+    """Read both views of a pair, which must be of one size, from two files or from one."""
+    if len(paths) == 2:
+        return [rgb_array(view) for view in read_pair(*paths)]
+    views = along_rows(read_stereo((probe(paths[0]),)))
+    return [np.ascontiguousarray(convert(view, colour=True, alpha=False, deep=False)) for view in views]
 
 
 def as_tensor(pictures: list[Picture]) -> Tensor:

@@ -1,20 +1,22 @@
 """Scoring an upscaler on a data set, by the paper's protocol."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import astuple, dataclass, replace
 from statistics import fmean
 
-import torch
 from torch import Tensor
 
-from ssrt.choices import Search, check_search
 from ssrt.datasets.scenes import Scene
-from ssrt.errors import SSRTError
-from ssrt.evaluation.consistency import consistency
+from ssrt.errors import SSRTError, naming
+from ssrt.evaluation.consistency import consistency, disparity_error
 from ssrt.evaluation.crops import CropSheet
+from ssrt.evaluation.lpips import lpips
+from ssrt.evaluation.methods import Attempt
 from ssrt.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from ssrt.progress import Progress, ignore, part
 from ssrt.upscaler.upscaler import Upscaler
+
+Method = Callable[[Scene, Progress], Attempt]
 
 LEFT_MARGIN = 64
 """Columns that the `left` score leaves out: the right view does not see them."""
@@ -22,10 +24,12 @@ LEFT_MARGIN = 64
 
 @dataclass(frozen=True)
 class Score:
-    """PSNR in dB, and SSIM."""
+    """PSNR is in dB, and the error in disparity in pixels. The last two are measured only when asked for."""
 
     psnr: float
     ssim: float
+    lpips: float | None = None
+    disparity: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,48 +60,55 @@ def score(picture: Tensor, truth: Tensor) -> Score:
     return Score(psnr(picture, truth), ssim(picture, truth))
 
 
+def _mean_of(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
 def mean(scores: Sequence[Score]) -> Score:
-    """The mean of each metric."""
-    return Score(fmean(each.psnr for each in scores), fmean(each.ssim for each in scores))
+    """Average each measure."""
+    psnrs, ssims, *others = zip(*map(astuple, scores), strict=True)
+    return Score(fmean(psnrs), fmean(ssims), *map(_mean_of, others))
 
 
-def score_scene(
-    upscaler: Upscaler, scene: Scene, search: Search, progress: Progress, sheet: CropSheet | None
-) -> SceneScores:
-    """Enlarge and score one scene."""
-    inputs, truth = scene.load(upscaler.scale)
+def score_scene(name: str, results: Tensor, truth: Tensor, metrics: Collection[str]) -> SceneScores:
+    """Score two (2 views, 3, height, width)."""
     if min(truth.shape[-2:]) < SSIM_WINDOW:
-        raise SSRTError(f"{scene.truth[0]}: SSIM needs at least {SSIM_WINDOW} pixels a side")
-    left, right = upscaler(inputs[0], inputs[1], search, progress=progress)
+        raise SSRTError(f"SSIM needs at least {SSIM_WINDOW} pixels a side")
     wide = truth.shape[-1] >= LEFT_MARGIN + SSIM_WINDOW
-    cropped = score(left[..., LEFT_MARGIN:], truth[0, ..., LEFT_MARGIN:]) if wide else None
-    if sheet:
-        sheet.add(scene.name, inputs[0], left, truth[0])
-    pair = mean([score(left, truth[0]), score(right, truth[1])])
-    return SceneScores(scene.name, pair, cropped, consistency(torch.stack([left, right]), truth))
+    cropped = score(results[0, ..., LEFT_MARGIN:], truth[0, ..., LEFT_MARGIN:]) if wide else None
+    pair = replace(
+        mean([*map(score, results, truth)]),
+        lpips=fmean(map(lpips, results.clamp(0, 1), truth)) if "lpips" in metrics else None,
+        disparity=disparity_error(results, truth) if "disparity" in metrics else None,
+    )
+    return SceneScores(name, pair, cropped, consistency(results, truth))
 
 
 def evaluate(
-    upscaler: Upscaler,
+    method: Method,
     scenes: list[Scene],
-    search: Search = 0,
+    metrics: Collection[str] = (),
     progress: Progress = ignore,
     sheet: CropSheet | None = None,
 ) -> Report:
     """Score each scene that can be scored. If none can, that is an error."""
-    check_search(search)
-    results, skipped = [], []
+    scored, skipped = [], []
     for index, scene in enumerate(scenes):
         try:
-            results.append(score_scene(upscaler, scene, search, part(progress, index, len(scenes)), sheet))
+            results, truth, inputs = method(scene, part(progress, index, len(scenes)))
+            with naming(scene.truth[0]):
+                scored.append(score_scene(scene.name, results, truth, metrics))
         except SSRTError as error:
             skipped.append(str(error))
-    if not results:
+            continue
+        if sheet and inputs is not None:
+            sheet.add(scene.name, inputs[0], results[0], truth[0])
+    if not scored:
         raise SSRTError(skipped[0])
-    lefts = [result.left for result in results if result.left]
-    agreements = [result.consistency for result in results if result.consistency is not None]
-    pair, left = mean([result.pair for result in results]), mean(lefts) if lefts else None
-    return Report(pair, left, fmean(agreements) if agreements else None, results, skipped)
+    lefts = [each.left for each in scored if each.left]
+    pair, left = mean([each.pair for each in scored]), mean(lefts) if lefts else None
+    return Report(pair, left, _mean_of([each.consistency for each in scored]), scored, skipped)
 
 
 def psnr_and_stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> tuple[float, float]:

@@ -34,9 +34,13 @@ EYES = {
     "im0": "im1",
     "lr0": "lr1",
     "hr0": "hr1",
+    "im2": "im6",
+    "view1": "view5",
     "image_2": "image_3",
+    "image_02": "image_03",
     "colored_0": "colored_1",
 }
+"""A left and a right view have these words in their names, or in their folders'."""
 
 
 def _set_off(pattern: str) -> re.Pattern[str]:

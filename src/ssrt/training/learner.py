@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -15,9 +14,10 @@ from ssrt.model import SSRT
 from ssrt.training.data.batches import Batch
 from ssrt.training.draws import Purpose, draws
 from ssrt.training.kernels import Trainable
+from ssrt.training.losses import Objective
 from ssrt.training.optimisers import build_optimisers
+from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
-from ssrt.training.team import Team
 
 CPU_PASS_PIXELS = {"torch": 48 * 96, "native": 2 * 48 * 96}
 """Input pixels of one view in a pass on a CPU, unless the recipe says. More fall out of the cache."""
@@ -32,25 +32,30 @@ def stage_factors(recipe: Recipe, step: int) -> list[float]:
 class Learner:
     """A model with its optimisers and its running average."""
 
-    def __init__(self, model: SSRT, recipe: Recipe, team: Team, precision: str, engine: str = "auto") -> None:
-        self.model, self.recipe, self.team = model.to(team.device), recipe, team
+    def __init__(
+        self, model: SSRT, recipe: Recipe, processes: Processes, precision: str, engine: str = "auto"
+    ) -> None:
+        self.model, self.recipe, self.processes = model.to(processes.device), recipe, processes
         self.result = copy.deepcopy(self.model) if recipe.average else self.model
         """The weights to use: the average, if the recipe keeps one."""
         self.optimisers = build_optimisers(self.model, recipe.optimiser)
+        self.objective = Objective(recipe, processes, precision)
         trainable = Trainable(
             self.model.train(), precision, engine=engine, recompute=recipe.activation_checkpointing
         )
         self.engine: str = trainable.engine
         self.network: nn.Module = trainable
-        if team.size > 1:
+        if processes.size > 1:
             skips = recipe.stochastic_depth > 0
             self.network = DistributedDataParallel(self.network, find_unused_parameters=skips)
         fitting = max(1, CPU_PASS_PIXELS.get(self.engine, 1) // (recipe.data.height * recipe.data.width))
-        self.micro_batch = recipe.micro_batch or (fitting if team.device.type == "cpu" else recipe.data.batch)
+        self.micro_batch = recipe.micro_batch or (
+            fitting if processes.device.type == "cpu" else recipe.data.batch
+        )
 
     def learn(self, batch: Batch, step: int, rate: float) -> float:
         """Take a step and return the whole batch's loss. If that is not finite, no weight has changed."""
-        loss = self.team.total(self._find_gradients(batch, step)) / self.team.size
+        loss = self.processes.total(self._find_gradients(batch, step)) / self.processes.size
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients).item()):
             return math.nan
@@ -58,6 +63,7 @@ class Learner:
             for group in optimiser.param_groups:
                 group["lr"] = rate
             optimiser.step()
+        self.objective.step()
         if self.recipe.average:
             # A short memory at first, so that the starting weights are soon forgotten.
             decay = min(self.recipe.average, step / (step + 9))
@@ -69,7 +75,7 @@ class Learner:
     def _find_gradients(self, batch: Batch, step: int) -> float:
         self.model.zero_grad()
         network, factors, losses = self.network, stage_factors(self.recipe, step), []
-        inputs, truths = (each.to(self.team.device).split(self.micro_batch, dim=1) for each in batch)
+        inputs, truths = (each.to(self.processes.device).split(self.micro_batch, dim=1) for each in batch)
         for index, (views, truth) in enumerate(zip(inputs, truths, strict=True)):
             last = index == len(inputs) - 1
             with (
@@ -78,8 +84,10 @@ class Learner:
                 else nullcontext()
             ):
                 # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
-                weight = 2 * views.shape[1] * self.team.size / self.recipe.data.batch
-                loss = weight * F.l1_loss(network(views.flatten(0, 1), factors), truth.flatten(0, 1))
+                weight = 2 * views.shape[1] * self.processes.size / self.recipe.data.batch
+                loss = self.objective(
+                    network(views.flatten(0, 1), factors), truth.flatten(0, 1), views, weight
+                )
                 loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum().item()
@@ -90,11 +98,13 @@ class Learner:
             "model": self.model.state_dict(),
             "average": self.result.state_dict() if self.recipe.average else None,
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            "objective": self.objective.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Take up what `state` gave."""
         self.model.load_state_dict(state["model"])
         self.result.load_state_dict(state["average"] or state["model"])
+        self.objective.restore(state.get("objective"))
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)

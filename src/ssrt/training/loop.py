@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,14 +17,15 @@ from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
 from ssrt.training.data.batches import Batch, Batches, default_workers
+from ssrt.training.data.files import Files, find_training_files
 from ssrt.training.data.resident import ResidentBatches
-from ssrt.training.data.shelf import Shelf, fill_shelf, find_training_files
+from ssrt.training.data.store import PictureStore, fill_store
 from ssrt.training.initialise import initial_model
 from ssrt.training.learner import Learner
 from ssrt.training.optimisers import learning_rate
+from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import Run, claim, open_run, save_run
-from ssrt.training.team import Team
 from ssrt.training.validation import validate, validation_scenes
 
 log = logging.getLogger(__name__)
@@ -34,11 +35,11 @@ LONGEST_UNSAVED = 600
 
 
 @dataclass(frozen=True)
-class Setting:
+class Resources:
     """What a run trains on and with, which its recipe does not say."""
 
     data: Sequence[Path]
-    team: Team
+    processes: Processes
     validation: Path | None = None
     precision: str = "auto"
     workers: int | None = None
@@ -46,51 +47,73 @@ class Setting:
     resident: bool = False
     """Keep the pictures on the device, and make the batches there."""
     stop_after: float = math.inf
-    """Minutes after which this sitting ends with a checkpoint."""
+    """Minutes after which this call ends with a checkpoint."""
 
 
-def train(recipe: Recipe, folder: Path, setting: Setting, progress: Progress = ignore) -> Run:
+def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress = ignore) -> Run:
     """Train in `folder`, from its checkpoint if it has one, until the recipe's budget is spent."""
-    deadline = time.monotonic() + 60 * setting.stop_after
-    team, precision = setting.team, precision_for(setting.engine, setting.precision, setting.team.device)
-    if recipe.data.batch < team.size:
-        raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {team.size} processes")
-    run, model = team.from_leader(lambda: _begin(folder, recipe))
-    recipe = run.recipe
-    require_available(setting.engine, team.device, precision)
-    files = find_training_files(setting.data, recipe)
-    scenes = team.from_leader(
-        lambda: validation_scenes(setting.validation, recipe) if setting.validation else []
+    deadline = time.monotonic() + 60 * resources.stop_after
+    processes, precision = (
+        resources.processes,
+        precision_for(resources.engine, resources.precision, resources.processes.device),
+    )
+    if recipe.data.batch < processes.size:
+        raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {processes.size} processes")
+    require_available(resources.engine, processes.device, precision)
+    checked = processes.from_leader(lambda: _begin(folder, recipe))[0].recipe  # A refusal creates no folder.
+    files = find_training_files(resources.data, checked)
+    scenes = processes.from_leader(
+        lambda: validation_scenes(resources.validation, checked) if resources.validation else []
     )
     with ExitStack() as stack:
-        team.from_leader(lambda: stack.enter_context(claim(folder)))
+        processes.from_leader(lambda: stack.enter_context(claim(folder)))
+        # It is read again under the lock, since another trainer may have gone on meanwhile.
+        run, model = processes.from_leader(lambda: _begin(folder, recipe))
+        recipe = run.recipe
         with naming(folder, "cannot be written"):
             folder.mkdir(parents=True, exist_ok=True)
-        shelf = stack.enter_context(fill_shelf(files, recipe, folder / f".pictures-{team.rank}"))
-        run.data = run.data or team.from_leader(lambda: str(shelf))
-        if run.data != str(shelf):
-            raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {shelf}")
-        learner = Learner(model, recipe, team, precision, setting.engine)
+        store = stack.enter_context(_pictures_of(run, files, folder / f".pictures-{processes.rank}"))
+        run.data = run.data or processes.from_leader(lambda: str(store))
+        if run.data != str(store):
+            raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {store}")
+        learner = Learner(model, recipe, processes, precision, resources.engine)
         if run.learner:
             learner.restore(run.learner)
             log.info("%s: resuming after step %d", folder, run.step)
-        log.info("training on %s; %s engine, %s, %s", shelf, learner.engine, team.device, precision)
-        keeper = _Keeper(folder, run, learner, scenes, precision)
-        team.from_leader(keeper.save)
+        log.info("training on %s; %s engine, %s, %s", store, learner.engine, processes.device, precision)
+        checkpointer = _Checkpointer(folder, run, learner, scenes, precision)
+        processes.from_leader(checkpointer.save)
         if run.share_done < 1:
-            if team.leads:
-                keeper.add_event = stack.enter_context(event_log(folder, run.step))
-            _spend_budget(keeper, _batches(shelf, recipe, setting, run.step), deadline, progress)
+            if processes.leads:
+                checkpointer.add_event = stack.enter_context(event_log(folder, run.step))
+            _spend_budget(checkpointer, _batches(store, recipe, resources, run.step), deadline, progress)
     return run
 
 
-def _batches(shelf: Shelf, recipe: Recipe, setting: Setting, first_step: int) -> Iterator[Batch]:
-    team = setting.team
-    places = range(team.rank, recipe.data.batch, team.size)
-    if setting.resident:
-        return ResidentBatches(shelf, recipe, places, team.device).stream(first_step)
-    workers = default_workers(team.device, team.size_here) if setting.workers is None else setting.workers
-    return Batches(shelf, recipe, places).stream(first_step, workers)
+@contextmanager
+def _pictures_of(run: Run, files: Files, path: Path) -> Iterator[PictureStore]:
+    earlier = files.as_first_released(run.recipe)
+    with fill_store(files, run.recipe, path) as store:
+        if run.data in (None, str(store)) or len(earlier.scenes) == len(files.scenes):
+            yield store
+            return
+    with fill_store(earlier, run.recipe, path) as store:
+        yield store
+
+
+def _batches(store: PictureStore, recipe: Recipe, resources: Resources, first_step: int) -> Iterator[Batch]:
+    processes = resources.processes
+    places = range(processes.rank, recipe.data.batch, processes.size)
+    if resources.resident and any(pair[2:] for pair in store.pairs):
+        log.warning("--resident cannot use a data set's own inputs, so the batches are made on the CPU")
+    elif resources.resident:
+        return ResidentBatches(store, recipe, places, processes.device).stream(first_step)
+    workers = (
+        default_workers(processes.device, processes.size_here)
+        if resources.workers is None
+        else resources.workers
+    )
+    return Batches(store, recipe, places).stream(first_step, workers)
 
 
 def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
@@ -102,7 +125,7 @@ def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
 
 
 @dataclass
-class _Keeper:
+class _Checkpointer:
     """The leader's work at a checkpoint."""
 
     folder: Path
@@ -113,7 +136,7 @@ class _Keeper:
     add_event: Callable[[dict[str, float]], None] | None = None
 
     def record(self, row: dict[str, float]) -> None:
-        row = row | validate(self.learner.result, self.scenes, self.learner.team.device, self.precision)
+        row = row | validate(self.learner.result, self.scenes, self.learner.processes.device, self.precision)
         sound = all(weight.isfinite().all() for weight in self.learner.model.parameters())
         if not sound or any(map(math.isnan, row.values())):
             raise self.diverged()
@@ -132,21 +155,23 @@ class _Keeper:
         return SSRTError(f"{self.folder}: training diverged by step {self.run.step}; {advice}")
 
 
-def _spend_budget(keeper: _Keeper, batches: Iterator[Batch], deadline: float, progress: Progress) -> None:
-    run, learner, team = keeper.run, keeper.learner, keeper.learner.team
+def _spend_budget(
+    checkpointer: _Checkpointer, batches: Iterator[Batch], deadline: float, progress: Progress
+) -> None:
+    run, learner, processes = checkpointer.run, checkpointer.learner, checkpointer.learner.processes
     losses, saved, start = [], run.seconds, time.perf_counter() - run.seconds
     stops = False
     while run.share_done < 1 and not stops:
         rate = learning_rate(run.recipe.optimiser, run.step, run.share_done)
         losses.append(learner.learn(next(batches), run.step, rate))
         # Every process goes by the leader's clock, so that all stop and save together.
-        run.step, run.seconds = run.step + 1, team.total((time.perf_counter() - start) * team.leads)
+        run.step, run.seconds = run.step + 1, processes.total((time.perf_counter() - start) * processes.leads)
         if math.isnan(losses[-1]):
-            raise keeper.diverged()
+            raise checkpointer.diverged()
         due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
-        stops = bool(team.total(time.monotonic() > deadline))
+        stops = bool(processes.total(time.monotonic() > deadline))
         if due or stops or run.share_done == 1:
             row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": fmean(losses)}
-            team.from_leader(partial(keeper.record, row))
-            losses, saved = [], team.total((time.perf_counter() - start) * team.leads)
+            processes.from_leader(partial(checkpointer.record, row))
+            losses, saved = [], processes.total((time.perf_counter() - start) * processes.leads)
         progress(run.share_done)

@@ -43,8 +43,13 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
             raise SSRTError(f"not valid TOML in UTF-8 ({error})") from error
         if not values:
             raise SSRTError("the file is empty")
-        if isinstance(weights := values.get("weights"), str) and weights not in bundled_models():
-            values["weights"] = str(path.parent / weights)
+        for table, key in ((values, "weights"), (values.get("loss"), "teacher")):
+            if (
+                isinstance(table, dict)
+                and isinstance(table.get(key), str)
+                and table[key] not in bundled_models()
+            ):
+                table[key] = str(path.parent / table[key])
         if (base := values.pop("base", None)) is None:
             return values
         require(isinstance(base, str), "base", base, "a recipe's name or path")

@@ -120,6 +120,26 @@ class Optimiser:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Loss:
+    """These are added to the mean absolute error."""
+
+    perceptual: float = 0.0
+    """This is the weight of LPIPS, which needs the `lpips` extra and downloads VGG16."""
+    adversarial: float = 0.0
+    """This is the weight of a discriminator's verdict. It learns beside the network."""
+    discriminator_rate: float = 2e-4
+    teacher: str | None = None
+    """This model's results, by a bundled name or a path, are mixed into the truth."""
+    taught: float = 0.5
+    """They have this share."""
+
+    def __post_init__(self) -> None:
+        check_types(self)
+        _require_range(self, "perceptual adversarial discriminator_rate", 0)
+        _require_share(self, "taught")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A training run."""
 
@@ -149,6 +169,7 @@ class Recipe:
     data: Data = field(default_factory=Data)
     synthetic: Synthetic = field(default_factory=Synthetic)
     camera: Camera = field(default_factory=Camera)
+    loss: Loss = field(default_factory=Loss)
     optimiser: Optimiser = field(default_factory=Optimiser)
 
     def __post_init__(self) -> None:

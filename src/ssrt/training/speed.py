@@ -14,8 +14,8 @@ from ssrt.training.allocator import keep_freed_memory
 from ssrt.training.data.batches import Batch
 from ssrt.training.initialise import initial_model
 from ssrt.training.learner import Learner
+from ssrt.training.processes import Processes
 from ssrt.training.recipe import Data, Recipe
-from ssrt.training.team import Team
 
 BATCH = Data(batch=2, height=48, width=96)
 GPU_BATCH = Data()
@@ -61,7 +61,7 @@ def _measure(
 ) -> StepTiming:
     keep_freed_memory()
     torch.manual_seed(0)
-    learner, data = Learner(initial_model(recipe), recipe, Team(device), precision, engine), recipe.data
+    learner, data = Learner(initial_model(recipe), recipe, Processes(device), precision, engine), recipe.data
     pictures = (
         torch.rand(2, data.batch, 3, n * data.height, n * data.width) for n in (1, recipe.model.scale)
     )

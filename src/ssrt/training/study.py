@@ -8,12 +8,13 @@ from pathlib import Path
 import torch
 
 from ssrt.errors import SSRTError, naming
+from ssrt.evaluation.methods import Model
 from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
 from ssrt.evaluation.timing import seconds_for
 from ssrt.model.operations import count_operations
 from ssrt.progress import Progress, ignore, part
 from ssrt.schema import from_mapping, require
-from ssrt.training.loop import Setting, train
+from ssrt.training.loop import Resources, train
 from ssrt.training.reading import STUDIES, Table, changed, read_table
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import MODEL, Run, open_run
@@ -61,24 +62,28 @@ def read_study(name: str, changes: Table) -> dict[str, Recipe]:
 
 
 def run_study(
-    variants: dict[str, Recipe], folder: Path, setting: Setting, progress: Progress = ignore
+    variants: dict[str, Recipe], folder: Path, resources: Resources, progress: Progress = ignore
 ) -> list[Finding]:
-    """Train each variant in a subfolder, or resume it there. Only the team's leader gets the findings."""
+    """Train each variant in a subfolder, or resume it there. Only the leading process gets the findings."""
     # A folder that would be refused is refused now, not after days spent on the variants before it.
-    setting.team.from_leader(lambda: [open_run(folder / name, each).step for name, each in variants.items()])
+    resources.processes.from_leader(
+        lambda: [open_run(folder / name, each).step for name, each in variants.items()]
+    )
     runs = {}
     for index, (name, recipe) in enumerate(variants.items()):
         log.info("variant %s, %d of %d", name, index + 1, len(variants))
-        runs[name] = train(recipe, folder / name, setting, part(progress, index, len(variants)))
-    return [_measure(folder / name, run, setting) for name, run in runs.items() if setting.team.leads]
+        runs[name] = train(recipe, folder / name, resources, part(progress, index, len(variants)))
+    return [
+        _measure(folder / name, run, resources) for name, run in runs.items() if resources.processes.leads
+    ]
 
 
-def _measure(folder: Path, run: Run, setting: Setting) -> Finding:
-    assert setting.validation is not None
-    model, device = load_weights(folder / MODEL), setting.team.device
-    upscaler = load(model, device=device, precision=setting.precision)
-    scenes = validation_scenes(setting.validation, run.recipe)
-    score, (_, gain) = evaluate(upscaler, scenes).pair, psnr_and_stereo_gain(upscaler, scenes)
+def _measure(folder: Path, run: Run, resources: Resources) -> Finding:
+    assert resources.validation is not None
+    model, device = load_weights(folder / MODEL), resources.processes.device
+    upscaler = load(model, device=device, precision=resources.precision)
+    scenes = validation_scenes(resources.validation, run.recipe)
+    score, (_, gain) = evaluate(Model(upscaler), scenes).pair, psnr_and_stereo_gain(upscaler, scenes)
     left, right = torch.rand(2, 3, SIDE, SIDE, device=device)
     return Finding(
         name=folder.name,

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ssrt.training.data.degradation import make_example
 from ssrt.training.data.patches import augment, cut_pair, detail
-from ssrt.training.data.shelf import Shelf
+from ssrt.training.data.store import PictureStore
 from ssrt.training.data.synthetic import synthesise
 from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
@@ -31,9 +31,9 @@ class Batch(NamedTuple):
 class Batches(Dataset[Batch]):
     """By step: the pairs at `places` of the batch, which are this process's share of it."""
 
-    def __init__(self, shelf: Shelf, recipe: Recipe, places: Sequence[int]) -> None:
-        self.recipe, self.places, self.pairs = recipe, places, shelf.pairs
-        self.photos = shelf.textures
+    def __init__(self, store: PictureStore, recipe: Recipe, places: Sequence[int]) -> None:
+        self.recipe, self.places, self.pairs = recipe, places, store.pairs
+        self.photos = store.textures
 
     def __getitem__(self, step: int) -> Batch:
         data, random = self.recipe.data, draws(self.recipe.seed, Purpose.MIXUP, step)
@@ -58,8 +58,10 @@ class Batches(Dataset[Batch]):
             pairs = (self.pairs[random.integers(len(self.pairs))] for _ in range(recipe.data.candidates))
             patches = [cut_pair(pair, recipe.data, recipe.model.scale, random) for pair in pairs]
         best = max(patches, key=lambda views: float(detail(torch.from_numpy(views[0][..., 1]).float())))
-        truth = torch.from_numpy(np.stack(augment(best, recipe.data, random)))
-        return make_example(truth.movedim(-1, 1).float().contiguous(), recipe, random)
+        planes = torch.from_numpy(np.stack(augment(best, recipe.data, random))).movedim(-1, 1).float()
+        scale = recipe.model.scale
+        given = planes[:, 3:, ::scale, ::scale] if planes.shape[1] > 3 else None
+        return make_example(planes[:, :3].contiguous(), recipe, random, given)
 
     def stream(self, first_step: int, workers: int) -> Iterator[Batch]:
         """The batches from `first_step` on, made ahead by `workers` other processes if that is not 0."""

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from ssrt.datasets.downscale import Picture
-from ssrt.training.data.shelf import Stored
+from ssrt.training.data.store import Stored
 from ssrt.training.recipe import Data
 
 
@@ -23,16 +23,22 @@ def detail(green: Tensor) -> Tensor:
 
 
 def cut_pair(pair: tuple[Stored, ...], data: Data, scale: int, random: np.random.Generator) -> list[Picture]:
-    """The truth for one input patch of each view, from the same rows."""
-    (left, right), height, width = pair, data.height * scale, data.width * scale
-    last_column = left.width - width
-    row, column = int(random.integers(left.height - height + 1)), int(random.integers(last_column + 1))
-    patch, strip = left.rows(row, height)[:, column : column + width], right.rows(row, height)
+    """Cut the truth for one input patch of each view, from the same rows.
+
+    Given inputs are three more channels.
+    """
+    height, width, grid = data.height * scale, data.width * scale, scale if pair[2:] else 1
+    last_column = pair[0].width - width
+    row, column = (
+        int(random.integers(room + 1)) // grid * grid for room in (pair[0].height - height, last_column)
+    )
+    left, right = (np.dstack([each.rows(row, height) for each in pair[eye::2]]) for eye in (0, 1))
+    patch = left[:, column : column + width]
     if data.overlap:
-        column = best_overlap(patch, strip)
+        column = best_overlap(patch, right)
     reach = data.jitter * scale
-    column = int(random.integers(max(column - reach, 0), min(column + reach, last_column) + 1))
-    return [patch, strip[:, column : column + width]]
+    column = int(random.integers(max(column - reach, 0), min(column + reach, last_column) + 1)) // grid * grid
+    return [patch, right[:, column : column + width]]
 
 
 def augment(views: list[Picture], data: Data, random: np.random.Generator) -> list[Picture]:
@@ -42,4 +48,4 @@ def augment(views: list[Picture], data: Data, random: np.random.Generator) -> li
     if data.flips and random.random() < 0.5:
         views = [view[::-1] for view in views]
     colours = random.permutation(3) if data.shuffle_colours else np.arange(3)
-    return [view[..., colours] for view in views]
+    return [view[..., np.append(colours, colours + 3)[: view.shape[2]]] for view in views]

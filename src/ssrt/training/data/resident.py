@@ -17,7 +17,7 @@ from ssrt.datasets.camera.filters import mirrored
 from ssrt.training.data.batches import Batch
 from ssrt.training.data.degradation import make_example
 from ssrt.training.data.patches import detail
-from ssrt.training.data.shelf import Shelf, Stored
+from ssrt.training.data.store import PictureStore, Stored
 from ssrt.training.data.synthetic import LOBES
 from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
@@ -29,9 +29,11 @@ SHARING = 4
 class ResidentBatches:
     """By step: as many pairs as `places`, which are this process's share of the batch."""
 
-    def __init__(self, shelf: Shelf, recipe: Recipe, places: Sequence[int], device: torch.device) -> None:
-        self.recipe, self.places, self.device, self.pairs = recipe, places, device, shelf.pairs
-        self.photos = shelf.textures
+    def __init__(
+        self, store: PictureStore, recipe: Recipe, places: Sequence[int], device: torch.device
+    ) -> None:
+        self.recipe, self.places, self.device, self.pairs = recipe, places, device, store.pairs
+        self.photos = store.textures
         self.pixels = torch.from_numpy(np.fromfile(self.photos[0].file, np.uint8)).to(device).view(-1, 3)
         self.height, self.width = (
             side * recipe.model.scale for side in (recipe.data.height, recipe.data.width)

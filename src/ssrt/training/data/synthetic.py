@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssrt.datasets.downscale import Picture
-from ssrt.training.data.shelf import Stored
+from ssrt.training.data.store import Stored
 from ssrt.training.recipe import Recipe
 
 Values = NDArray[np.float32]

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     """This process's place among them. Only the leader reads and writes the run's files."""
 
     device: torch.device
@@ -44,6 +44,12 @@ class Team:
             raise outcome[0]
         return outcome[0]
 
+    def average(self, tensor: torch.Tensor) -> None:
+        """Replace a tensor by its mean over the processes."""
+        if self.size > 1:
+            distributed.all_reduce(tensor)
+            tensor /= self.size
+
     def total(self, value: float) -> float:
         """The sum of every process's `value`."""
         if self.size == 1:
@@ -54,11 +60,11 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_processes(device: str) -> Iterator[Processes]:
     """Meet the other processes, if there are any. Each takes a GPU of its own, and only the leader logs."""
     chosen = choose_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(chosen)
+        yield Processes(chosen)
         return
     if chosen.type == "cuda":
         chosen = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
@@ -67,10 +73,10 @@ def join_team(device: str) -> Iterator[Team]:
         chosen = torch.device("cpu")
     distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
     size_here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    team = Team(chosen, distributed.get_rank(), distributed.get_world_size(), size_here)
-    if not team.leads:
+    processes = Processes(chosen, distributed.get_rank(), distributed.get_world_size(), size_here)
+    if not processes.leads:
         logging.getLogger("ssrt").setLevel(logging.ERROR)
     try:
-        yield team
+        yield processes
     finally:
         distributed.destroy_process_group()

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,25 +10,23 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ssrt.datasets.discovery import EXPECTED, find_pictures
 from ssrt.datasets.downscale import Picture, downscale, trim
 from ssrt.datasets.drawings import draw
-from ssrt.datasets.scenes import read_views
+from ssrt.datasets.scenes import Scene, read_views
 from ssrt.errors import SSRTError, naming
+from ssrt.geometry.alignment import fit_misalignment
+from ssrt.geometry.matches import find_matches, working_copies
 from ssrt.media.pictures import read_picture, rgb_array
+from ssrt.training.data.files import Files
 from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
-from ssrt.training.run import RECIPE
 
 log = logging.getLogger(__name__)
-
-HELD_OUT = ("test", "testing", "val", "validation")
-"""Flickr1024 and KITTI come with their test sets in subfolders."""
 
 
 @dataclass(frozen=True)
 class Stored:
-    """One picture on the shelf."""
+    """One picture in the store."""
 
     file: Path
     offset: int
@@ -43,10 +41,11 @@ class Stored:
 
 
 @dataclass
-class Shelf:
+class PictureStore:
     """The usable pictures."""
 
     pairs: list[tuple[Stored, ...]] = field(default_factory=list)
+    """Each has the two true views, and then its own two inputs if it has any."""
     singles: list[Stored] = field(default_factory=list)
     drawings: list[Stored] = field(default_factory=list)
 
@@ -56,67 +55,72 @@ class Shelf:
         return (self.singles or [pair[0] for pair in self.pairs]) + self.drawings
 
     def __str__(self) -> str:
-        pictures = [*self.singles, *(view for pair in self.pairs for view in pair)]
+        pictures = [*self.singles, *(view for pair in self.pairs for view in pair[:2])]
         pixels = sum(each.height * each.width for each in pictures)
         return f"{len(self.pairs)} pairs and {len(self.singles)} photographs, of {pixels:,} pixels"
 
 
-def find_training_files(folders: Sequence[Path], recipe: Recipe) -> list[tuple[Path, ...]]:
-    """The two files of each pair and, if the recipe wants them, the one of each photograph."""
-
-    def leave_out(folder: Path) -> bool:
-        if held_out := folder.name.lower() in HELD_OUT:
-            log.warning("skipped %s: its name says that it is not for training", folder)
-        return held_out or (folder / RECIPE).exists()  # A run holds a plot.
-
-    files: list[tuple[Path, ...]] = []
-    for folder in folders:
-        contents = find_pictures(folder, leave_out)
-        singles = contents.singles if recipe.synthetic.share else []
-        if not (contents.scenes or singles):
-            hint = "; to train on single photographs, set synthetic.share" if contents.singles else ""
-            raise SSRTError(next(iter(contents.unpaired), f"{folder}: no pairs; expected {EXPECTED}{hint}"))
-        contents.log_skipped(singles_too=not singles)
-        files += [*(scene.truth for scene in contents.scenes), *((path,) for path in singles)]
-    return files
-
-
 @contextmanager
-def fill_shelf(files: list[tuple[Path, ...]], recipe: Recipe, path: Path) -> Iterator[Shelf]:
+def fill_store(files: Files, recipe: Recipe, path: Path) -> Iterator[PictureStore]:
     """Decode `files` into `path`, which lasts as long as the context. Unusable ones are named and skipped."""
-    shelf = Shelf()
+    store, everything = PictureStore(), list[Scene | Path]([*files.scenes, *files.singles])
     height, width = (side * recipe.model.scale for side in (recipe.data.height, recipe.data.width))
     try:
         with naming(path, "cannot hold the decoded pictures"), path.open("wb") as file:
-            for paths in files:
+            for each in everything:
                 try:
-                    views = _decode(paths, recipe)
+                    views = (
+                        decode_scene(each, recipe)
+                        if isinstance(each, Scene)
+                        else [rgb_array(read_picture(each))]
+                    )
                     if views[0].shape[0] < height or views[0].shape[1] < width:
-                        raise SSRTError(f"{paths[0]}: smaller than a {width}x{height} patch")
+                        raise SSRTError(f"{_first_path(each)}: smaller than a {width}x{height} patch")
                 except SSRTError as error:
                     log.warning("skipped %s", error)
                     continue
                 stored = tuple(_store(view, file, path) for view in views)
-                if len(stored) == 2:
-                    shelf.pairs.append(stored)
+                if isinstance(each, Scene):
+                    store.pairs.append(stored)
                 else:
-                    shelf.singles += stored
+                    store.singles += stored
             file.flush()
-            shelf.drawings = [_store(each, file, path) for each in _drawings(shelf.textures, recipe)]
-        if not (shelf.pairs or shelf.singles):
-            raise SSRTError(f"{files[0][0].parent}: no readable pictures of at least {width}x{height}")
-        yield shelf
+            store.drawings = [_store(each, file, path) for each in _drawings(store.textures, recipe)]
+        if not (store.pairs or store.singles):
+            folder = _first_path(everything[0]).parent if everything else path.parent
+            raise SSRTError(f"{folder}: no readable pictures of at least {width}x{height}")
+        yield store
     finally:
         path.unlink(missing_ok=True)
 
 
-def _decode(paths: tuple[Path, ...], recipe: Recipe) -> list[Picture]:
-    if len(paths) == 1:
-        return [rgb_array(read_picture(paths[0]))]
-    views = read_views((paths[0], paths[1]))
-    if recipe.data.halve_middlebury and paths[0].stem == "im0" and min(views[0].shape[:2]) > 1:
+def _first_path(files: Scene | Path) -> Path:
+    return files.truth[0] if isinstance(files, Scene) else files
+
+
+def decode_scene(scene: Scene, recipe: Recipe) -> list[Picture]:
+    """Decode a scene's truth, and then its own inputs if it has any, with each pixel repeated to that
+    size."""
+    if scene.inputs:
+        scale = recipe.model.scale
+        inputs, truth = ((255 * each).round().byte().movedim(1, -1).numpy() for each in scene.load(scale))
+        return [*truth, *inputs.repeat(scale, 1).repeat(scale, 2)]
+    views = read_views(scene.truth)
+    if recipe.data.halve_middlebury and scene.truth[0].stem == "im0" and min(views[0].shape[:2]) > 1:
         return [downscale(trim(view, 2), 2) for view in views]
-    return views
+    return views if len(scene.truth) == 2 else _levelled(*views)
+
+
+def _levelled(left: Picture, right: Picture) -> list[Picture]:
+    """Training matches along rows, and a camera's rows disagree.
+
+    Moving by whole ones keeps the truth sharp.
+    """
+    fitted = fit_misalignment(find_matches(working_copies(left, right)))
+    rows = (
+        round(float(np.median((fitted[1].right - fitted[1].left)[:, 1])) * left.shape[1] / 2) if fitted else 0
+    )
+    return [view[max(first, 0) :][: len(view) - abs(rows)] for view, first in ((left, -rows), (right, rows))]
 
 
 def _drawings(photos: list[Stored], recipe: Recipe) -> Iterator[Picture]:

@@ -1,0 +1,74 @@
+"""What is scored: one of our models, or the pictures that any method has written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssrt.choices import SCALES, Search
+from ssrt.datasets.scenes import Scene, as_image, as_tensor, read_views
+from ssrt.errors import SSRTError
+from ssrt.files import write_atomically
+from ssrt.media.encoding import PNG, encode
+from ssrt.media.metadata import Metadata
+from ssrt.media.pictures import Picture, read_picture, rgb_array
+from ssrt.progress import Progress
+from ssrt.upscaler.upscaler import Upscaler
+
+
+class Attempt(NamedTuple):
+    """Each is (2 views, 3, height, width) in 0 to 1. Another method's inputs are not known."""
+
+    results: Tensor
+    truth: Tensor
+    inputs: Tensor | None = None
+
+
+def result_paths(folder: Path, scene: Scene) -> list[Path]:
+    """Return where a scene's results lie, left first."""
+    return [folder / scene.name / f"hr{eye}.png" for eye in (0, 1)]
+
+
+@dataclass(frozen=True)
+class Model:
+    """It runs an upscaler, and may save the results in a folder."""
+
+    upscaler: Upscaler
+    search: Search = 0
+    save: Path | None = None
+
+    def __call__(self, scene: Scene, progress: Progress) -> Attempt:
+        inputs, truth = scene.load(self.upscaler.scale)
+        results = torch.stack(self.upscaler(inputs[0], inputs[1], self.search, progress=progress))
+        if self.save:
+            pictures = (encode(Picture(np.asarray(as_image(view)), Metadata()), PNG) for view in results)
+            write_atomically(dict(zip(result_paths(self.save, scene), pictures, strict=True)))
+        return Attempt(results, truth, inputs)
+
+
+@dataclass(frozen=True)
+class Results:
+    """It reads a folder.
+
+    A picture has the truth's size, trimmed to a multiple of `scale` or, without one, of any.
+    """
+
+    folder: Path
+    scale: int | None = None
+
+    def __call__(self, scene: Scene, progress: Progress) -> Attempt:
+        truth, views = as_tensor(read_views(scene.truth)), []
+        scales = [self.scale] if self.scale else [1, *SCALES]
+        sizes = [tuple(side - side % each for side in truth.shape[-2:]) for each in scales]
+        for path in result_paths(self.folder, scene):
+            views.append(view := rgb_array(read_picture(path)))
+            if view.shape[:2] not in sizes:
+                raise SSRTError(
+                    f"{path}: it is {view.shape[1]}x{len(view)}, and should be {sizes[0][1]}x{sizes[0][0]}"
+                )
+            sizes = [view.shape[:2]]
+        progress(1)
+        return Attempt(as_tensor(views), truth[..., : sizes[0][0], : sizes[0][1]])

@@ -1,0 +1,92 @@
+"""What a run minimises: the mean absolute error and, if its recipe asks, perceptual and adversarial terms."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ssrt.engines.hardware import mixed_precision
+from ssrt.evaluation.lpips import LPIPS
+from ssrt.training.processes import Processes
+from ssrt.training.recipe import Recipe
+from ssrt.upscaler.upscaler import load
+
+
+def make_discriminator() -> nn.Module:
+    """Make a network that judges each patch of about 70 pixels, as real or not."""
+    layers = [nn.Conv2d(before, after, 4, 2, 1) for before, after in ((3, 32), (32, 64), (64, 128))]
+    normed = [
+        nn.utils.parametrizations.spectral_norm(each) for each in (*layers, nn.Conv2d(128, 128, 3, padding=1))
+    ]
+    return nn.Sequential(
+        *(part for each in normed for part in (each, nn.LeakyReLU(0.2))), nn.Conv2d(128, 1, 3, padding=1)
+    )
+
+
+class Objective:
+    """It holds the networks that the loss needs, and trains the discriminator."""
+
+    def __init__(self, recipe: Recipe, processes: Processes, precision: str) -> None:
+        self._settings, self._processes, self._precision, device = (
+            recipe.loss,
+            processes,
+            precision,
+            processes.device,
+        )
+        self._lpips = LPIPS().to(device) if recipe.loss.perceptual else None
+        teacher = recipe.loss.teacher
+        self._teacher = (
+            load(teacher, scale=recipe.model.scale, device=device, precision=precision) if teacher else None
+        )
+        self._discriminator = None
+        if recipe.loss.adversarial:
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(recipe.seed)
+                self._discriminator = make_discriminator().to(device)
+            self._optimiser = torch.optim.Adam(
+                self._discriminator.parameters(), recipe.loss.discriminator_rate, (0.9, 0.99)
+            )
+
+    def __call__(self, results: Tensor, truth: Tensor, views: Tensor, weight: float) -> Tensor:
+        """Return the loss for one pass, times `weight`.
+
+        `views` are its inputs, (2 views, pairs, 3, height, width).
+        """
+        if self._teacher:
+            truth = truth.lerp(
+                torch.cat(self._teacher(views[0], views[1], 0)).clamp(0, 1), self._settings.taught
+            )
+        loss = F.l1_loss(results, truth)
+        with mixed_precision(results.device, self._precision):
+            if self._lpips:
+                loss = loss + self._settings.perceptual * self._lpips(results, truth).mean()
+            if judge := self._discriminator:
+                real, made = (
+                    judge.requires_grad_(True)(torch.cat([truth, results.detach()]) - 0.5).float().chunk(2)
+                )
+                (weight * (F.softplus(-real) + F.softplus(made)).mean()).backward()
+                verdict = judge.requires_grad_(False)(results - 0.5).float()
+                loss = loss + self._settings.adversarial * F.softplus(-verdict).mean()
+        return weight * loss
+
+    def step(self) -> None:
+        """Let the discriminator learn from the passes since the last step."""
+        if self._discriminator:
+            for weight in self._discriminator.parameters():
+                assert weight.grad is not None
+                self._processes.average(weight.grad)
+            self._optimiser.step()
+            self._optimiser.zero_grad()
+
+    def state(self) -> list[dict[str, Any]] | None:
+        """Return what a checkpoint holds of it."""
+        return (
+            [self._discriminator.state_dict(), self._optimiser.state_dict()] if self._discriminator else None
+        )
+
+    def restore(self, state: list[dict[str, Any]] | None) -> None:
+        """Take up what `state` gave."""
+        if self._discriminator and state:
+            self._discriminator.load_state_dict(state[0])
+            self._optimiser.load_state_dict(state[1])

@@ -1,0 +1,72 @@
+"""The ComfyUI node, in a stand-in for the host's two modules, and its installer."""
+
+import runpy
+import subprocess
+import sys
+from types import SimpleNamespace
+from unittest.mock import MagicMock
+
+import pytest
+import torch
+from helpers import ROOT
+
+import ssrt
+
+
+@pytest.fixture
+def host(monkeypatch):
+    comfy = MagicMock()
+    comfy.model_management.get_torch_device.return_value = torch.device("cpu")
+    monkeypatch.setitem(sys.modules, "comfy", comfy)
+    monkeypatch.setitem(sys.modules, "comfy.utils", comfy.utils)
+    (node,) = runpy.run_path(ROOT / "comfyui/__init__.py")["NODE_CLASS_MAPPINGS"].values()
+    return SimpleNamespace(
+        node=node,
+        run=getattr(node(), node.FUNCTION),
+        management=comfy.model_management,
+        bar=comfy.utils.ProgressBar,
+    )
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_the_node_is_called_as_comfyui_calls_it(host, channels):
+    left, right = torch.rand(2, 2, 9, 12, channels)
+    given = {"left": left, "right": right, "model": "clean", "scale": 4}
+    assert given.keys() == host.node.INPUT_TYPES()["required"].keys()
+    with torch.inference_mode():
+        results = host.run(**given)
+    expected = ssrt.load(device="cpu")(left[..., :3].movedim(3, 1), right[..., :3].movedim(3, 1))
+    for result, view, _ in zip(results, expected, host.node.RETURN_TYPES, strict=True):
+        assert result.shape == (2, 36, 48, channels)
+        torch.testing.assert_close(result[..., :3], view.clamp(0, 1).movedim(1, 3))
+    shown = [call.args[0] for call in host.bar.return_value.update_absolute.call_args_list]
+    assert shown == sorted(shown)
+    assert shown[-1] == host.bar.call_args.args[0]
+    assert host.management.free_memory.call_args.args[1] == torch.device("cpu")
+
+
+def test_the_host_chooses_the_device_and_can_cancel(host):
+    host.management.throw_exception_if_processing_interrupted.side_effect = InterruptedError
+    with pytest.raises(InterruptedError):
+        host.run(*torch.rand(2, 1, 9, 12, 3), "photo", 2)
+    host.management.get_torch_device.return_value = torch.device("cuda:7")
+    with pytest.raises(ssrt.SSRTError, match="cuda:7"):
+        host.run(*torch.rand(2, 1, 9, 12, 3), "photo", 2)
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_installing_holds_the_hosts_torch(tmp_path, monkeypatch, code):
+    constraints = []
+    (tmp_path / "custom_nodes").mkdir()
+    monkeypatch.setattr(sys, "argv", ["install.py", str(tmp_path)])
+    monkeypatch.setattr(
+        subprocess, "call", lambda command: constraints.append(command[-2].read_text()) or code
+    )
+    install = runpy.run_path(ROOT / "comfyui/install.py")["main"]
+    if code:
+        with pytest.raises(SystemExit, match="ComfyUI keeps its"):
+            install()
+    else:
+        install()
+    assert f"torch=={torch.__version__}" in constraints[0].split()
+    assert (tmp_path / "custom_nodes/ssrt_stereo/__init__.py").exists() != code
