@@ -33,7 +33,7 @@ def main() -> None:
             [sys.executable, "-m", "pip", "install", "--constraint", constraints, HERE.parent]
         ):
             sys.exit(
-                f"ssrt was not installed. It needs torch 2.11 or later, and ComfyUI keeps its {held['torch']}."
+                f"ssrt was not installed. It needs torch 2.11 or later, and ComfyUI has {held['torch']}."
             )
     (nodes / "ssrt_stereo").mkdir(exist_ok=True)
     print(shutil.copy(HERE / "__init__.py", nodes / "ssrt_stereo"))

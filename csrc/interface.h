@@ -22,12 +22,16 @@ struct Band {
   int threads;
 };
 
-// A 1x1 convolution. A word is one float32 input or two adjacent bf16 ones, and a vector is `lanes` outputs.
+// A 1x1 convolution. A word is one float32 input or two adjacent narrow ones, and a vector is `lanes` outputs.
 struct Matrix {
   const float* words;  // (vectors, words, lanes)
   const float* bias;   // (vectors, lanes)
-  Index vectors, inputs;
+  Index vectors, inputs, words_per_vector;
+  float unit;  // What an int16 weight of 1 stands for.
 };
+
+// In int16, an output's weights may add up to 2^18 in magnitude, so that its sum fits 32 bits.
+constexpr float LARGEST_INPUT = 8191;
 
 // Perhaps a layer norm with no gain, then a 1x1 convolution and a 3x3 depthwise one.
 struct Projection {
@@ -108,9 +112,9 @@ struct Transfer {
   const std::int64_t* winners;  // (views, rows of cells, columns of cells)
 };
 
-// One instruction set. Each function is described in its header under kernels/ or learning/.
+// One instruction set at one precision. Each function is described in its header under kernels/ or learning/.
 struct Kernels {
-  const char* name;
+  const char *name, *precision;
   int lanes, inputs_per_word;
   void (*feed_forward)(const Projection&, const Matrix&, Features source, Features target, Band);
   void (*neighbourhood)(const Neighbourhood&, Features source, Features target, Band);

@@ -1,5 +1,5 @@
-// Compiled once for each instruction set, whose name is SSRT_TARGET. Every kernel is in an unnamed
-// namespace and uses no standard container, so that no code is shared between instruction sets.
+// Compiled once for each instruction set and precision, into the namespace SSRT_TARGET. Every kernel is in an
+// unnamed namespace and uses no standard container, so that no code is shared between instruction sets.
 #include "kernels/channel.h"
 #include "kernels/feed_forward.h"
 #include "kernels/match.h"
@@ -15,7 +15,8 @@
 namespace ssrt::SSRT_TARGET {
 
 extern const Kernels kernels = {
-    SSRT_NAME(SSRT_TARGET), LANES, PER_WORD, feed_forward, neighbourhood, channel, project, project_cells,
+    INT16 ? "avx2" : SSRT_NAME(SSRT_TARGET), INT16 ? "int16" : BF16 ? "bf16" : "fp32", LANES, Input::INPUTS_PER_WORD,
+    feed_forward, neighbourhood, channel, project, project_cells,
     match, borrow, upsample, branch_forward, branch_backward, projection_forward, projection_backward,
     transfer_forward, transfer_backward,
 };

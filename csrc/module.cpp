@@ -18,7 +18,7 @@ namespace {
 template <int Dimensions, typename T = float>
 using Array = nb::ndarray<T, nb::ndim<Dimensions>, nb::c_contig, nb::device::cpu>;
 
-using MatrixArrays = std::tuple<Array<3>, Array<2>>;                    // words, bias
+using MatrixArrays = std::tuple<Array<3>, Array<2>, double>;            // words, bias, unit
 using ProjectionArrays = std::tuple<MatrixArrays, Array<3>, bool>;      // pointwise, taps, normalises
 using MatchArrays = std::tuple<Array<2>, Array<2, std::int32_t>>;       // scores, winners
 using Rows = std::tuple<Index, Index, int>;                             // top, bottom, threads
@@ -65,11 +65,11 @@ Band band(const Rows& rows, Index height, Index unit = 1) {
 }
 
 Matrix matrix(const Kernels& k, const MatrixArrays& arrays, Index inputs, Index outputs) {
-  const auto& [words, bias] = arrays;
+  const auto& [words, bias, unit] = arrays;
   const Index vectors = (outputs + k.lanes - 1) / k.lanes;
   require(inputs % 16 == 0 && has_shape(words, {vectors, inputs / k.inputs_per_word, k.lanes}), "weights");
   require(has_shape(bias, {vectors, k.lanes}), "biases");
-  return {words.data(), bias.data(), vectors, inputs};
+  return {words.data(), bias.data(), vectors, inputs, inputs / k.inputs_per_word, static_cast<float>(unit)};
 }
 
 Projection projection(const Kernels& k, const ProjectionArrays& arrays, Index inputs, Index outputs) {
@@ -292,8 +292,8 @@ void define(nb::class_<Kernels>& kernels, const char* name, void (*function)(con
 NB_MODULE(_kernels, module) {
   nb::class_<Kernels> kernels(module, "Kernels");
   kernels.def_ro("name", &Kernels::name)
-      .def_ro("lanes", &Kernels::lanes)
-      .def_ro("inputs_per_word", &Kernels::inputs_per_word);
+      .def_ro("precision", &Kernels::precision)
+      .def_ro("lanes", &Kernels::lanes);
   define(kernels, "feed_forward", feed_forward);
   define(kernels, "neighbourhood", neighbourhood);
   define(kernels, "channel", channel);

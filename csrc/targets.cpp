@@ -9,6 +9,7 @@ namespace ssrt {
 
 namespace baseline { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
+namespace avx2int16 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avx512bf16 { extern const Kernels kernels; }
 
@@ -40,6 +41,7 @@ std::vector<const Kernels*> available_kernels() {
   const Leaf basic(1, 0), extended(7, 0);
   if (!has(basic.c, bit_OSXSAVE | bit_FMA) || !has(extended.b, bit_AVX2) || !has(saved_registers(), YMM)) return found;
   found.push_back(&avx2::kernels);
+  found.push_back(&avx2int16::kernels);
   if (!has(extended.b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) || !has(saved_registers(), ZMM))
     return found;
   found.push_back(&avx512::kernels);

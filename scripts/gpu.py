@@ -17,14 +17,14 @@ ENVIRONMENT = os.environ | {
 }
 
 PLAN = [
-    ("clean-x4", None, 0.55),
-    ("clean-x3", "clean-x4", 0.05),
-    ("clean-x2", "clean-x3", 0.12),
-    ("photo-x4", "clean-x4", 0.13),
-    ("photo-x3", "photo-x4", 0.05),
-    ("photo-x2", "photo-x3", 0.10),
+    ("photo-x4", "gpu-photo", None, 0.33),
+    ("photo-x3", "gpu-photo", "photo-x4", 0.04),
+    ("photo-x2", "gpu-photo", "photo-x3", 0.10),
+    ("clean-x4", "gpu-clean", None, 0.40),
+    ("clean-x3", "gpu-clean-more", "clean-x4", 0.04),
+    ("clean-x2", "gpu-clean-more", "clean-x3", 0.09),
 ]
-"""Each model, the one that it starts from, and its share of the time."""
+"""Each model has a recipe, perhaps a model that it starts from, and its share of the time."""
 
 CHECK_SECONDS = 285
 
@@ -35,24 +35,26 @@ def pack(options: argparse.Namespace) -> None:
     from ssrt.training import packing
 
     room = options.mebibytes * 2**20 - sum(path.stat().st_size for path in (options.data / "val").rglob("*"))
-    quality = packing.pack([options.data / "train"], options.packed / "train", room)
+    pairs, photographs = packing.pack([options.data / "train"], options.packed / "train", room)
     shutil.copytree(options.data / "val", options.packed / "val", copy_function=shutil.copyfile)
-    print(f"{options.packed}: training pictures at JPEG quality {quality}, validation pictures unchanged")
+    print(f"{options.packed}: {pairs} pairs, {photographs} photographs, and the validation pictures")
 
 
 def train(options: argparse.Namespace) -> None:
-    """Train the six bundled models for one sitting. Repeat it until it says that all are done."""
-    end = time.monotonic() + 60 * options.sitting
+    """Train `photo` and `clean` for a while. Repeat it until it says that all are done."""
+    end = time.monotonic() + 60 * options.stop_after
     options.output.mkdir(parents=True, exist_ok=True)
-    for name, parent, share in PLAN:
+    for name, recipe, parent, share in PLAN:
         run, (family, scale), minutes = options.runs / name, name.split("-x"), share * options.minutes
         if not _is_done(run, minutes) and (left := (end - time.monotonic()) / 60) > 0:
-            start = ["--model", str(options.runs / parent / "model.safetensors")] if parent else []
-            recipe = options.recipe or (f"gpu-{family}-more" if parent else "gpu-clean")
-            data = ["--data", options.packed / "train", "--val", options.packed / "val", "--resident"]
+            weights = options.runs / parent / "model.safetensors" if parent else vars(options)[family]
+            start = ["--model", weights] if weights else []
+            data = ["--data", options.packed / "train", "--val", options.packed / "val"]
+            # The camera's codecs run on the CPU, where worker processes make those batches.
+            data += ["--resident"] if family == "clean" else []
             budget = [f"--minutes={minutes}", f"--stop-after={left}", f"--engine={options.engine}"]
-            command = ["-m", "ssrt", "train", recipe, *data, *budget, "--scale", scale, *start, "-o", run]
-            subprocess.run([sys.executable, *command], env=ENVIRONMENT, check=True)
+            command = [options.recipe or recipe, *data, *budget, "--scale", scale, *start, "-o", run]
+            subprocess.run([sys.executable, "-m", "ssrt", "train", *command], env=ENVIRONMENT, check=True)
         if (run / "model.safetensors").exists():
             shutil.copyfile(run / "model.safetensors", options.output / f"{name}.safetensors")
         if not _is_done(run, minutes):
@@ -109,8 +111,12 @@ def main() -> None:
     packing.add_argument("data", type=Path)
     packing.add_argument("--mebibytes", type=int, default=50)
     training.add_argument("-o", "--output", type=Path, required=True, help="a folder for the weights")
-    training.add_argument("--minutes", type=float, default=18, help="of training, over all sittings")
-    training.add_argument("--sitting", type=float, default=9, help="minutes after which this call stops")
+    training.add_argument("--minutes", type=float, default=18, help="of training, over all calls")
+    training.add_argument("--stop-after", "--sitting", type=float, default=9, help="minutes for this call")
+    for family in ("photo", "clean"):
+        training.add_argument(
+            f"--{family}", type=Path, help="weights to start from, in place of the recipe's"
+        )
     training.add_argument("--engine", default="auto")
     training.add_argument("--runs", type=Path, default=RUNS)
     training.add_argument("--recipe", help="in place of the gpu-* recipes, such as smoke for a rehearsal")

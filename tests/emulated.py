@@ -55,7 +55,7 @@ def emulated_kernels(python, path):
 
 
 def serve(path):
-    sets, facts = load_kernels(path).available(), ("name", "lanes", "inputs_per_word")
+    sets, facts = load_kernels(path).available(), ("name", "lanes", "precision")
 
     def answer(value):
         pickle.dump(value, sys.stdout.buffer)

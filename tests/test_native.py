@@ -35,14 +35,38 @@ def test_threads_change_no_gradient(engine, monkeypatch):
     torch.testing.assert_close(*results, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("engine", ["avx512bf16"], indirect=True)
+@pytest.mark.parametrize(
+    ("engine", "narrow"), [("avx512bf16", "bf16"), ("avx2", "int16")], indirect=["engine"]
+)
 @pytest.mark.parametrize("seed", range(12))
-def test_bf16_is_close_on_any_network(engine, seed):
+def test_narrow_products_are_close_on_any_network(engine, narrow, seed):
     settings = random_settings(seed) | {"channel_attention": ["dual", "fixed"][seed % 2], "merges": 0}
     model, views = random_model(seed, **settings), torch.rand(2, 3, 19 + seed, 75 - seed)
-    exact, rounded = (ssrt.load(model, engine=engine, precision=each)(*views)[0] for each in ("fp32", "bf16"))
+    exact, rounded = (ssrt.load(model, engine=engine, precision=each)(*views)[0] for each in ("fp32", narrow))
     detail = exact - ssrt.load("bicubic", scale=model.config.scale)(*views)[0]
-    assert 1e-4 < (rounded - exact).norm() / detail.norm() < 0.01
+    assert 1e-5 < (rounded - exact).norm() / detail.norm() < 0.01
+
+
+@pytest.mark.parametrize("engine", ["avx2"], indirect=True)
+@pytest.mark.parametrize("size", [1e-6, 1, 1e6])
+def test_int16_sums_never_overflow(engine, size):
+    """Equal weights and equal inputs make the largest sum that there can be."""
+    kernels, taps = library.Kernels("int16"), torch.zeros(12, 9 * 64).add(size)
+    picture, weights = torch.empty(3, 16, 16), kernels.matrix(taps, torch.zeros(12))
+    arrays = torch.ones(8, 8, 64), torch.zeros(3, 8, 8), picture
+    kernels.call("upsample", slice(0, 8), weights, 3, 2, False, *arrays)
+    assert picture[0, 8, 8] == pytest.approx(9 * 64 * size, rel=2e-3)
+    dense = kernels.matrix(torch.ones(12, 576), torch.zeros(12))
+    kernels.call("upsample", slice(0, 8), dense, 1, 2, False, torch.zeros(8, 8, 576).add(size), *arrays[1:])
+    assert picture[0, 8, 8] == pytest.approx(576 * size, rel=2e-3)
+
+
+@pytest.mark.parametrize("engine", ["avx2"], indirect=True)
+def test_int16_is_the_default_on_avx2_and_only_for_native_upscaling(engine, refused, data):
+    assert ssrt.load(random_model(), device="cpu").precision == "int16"
+    with pytest.raises(ssrt.SSRTError, match="native engine"):
+        ssrt.load(random_model(), engine="torch", precision="int16")
+    refused(["train", "smoke", "--data", data, "-o", "run", "--precision=int16"], "only for upscaling")
 
 
 @needs_native

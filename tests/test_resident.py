@@ -85,7 +85,7 @@ def test_the_gpu_script_packs_and_trains_all_six_models(data, tmp_path):
         shutil.copytree(data, tmp_path / "set" / name)
     (tmp_path / "tiny.toml").write_text("base = 'smoke'\ndata = { batch = 1, height = 4, width = 8 }")
     script, packed = [sys.executable, ROOT / "scripts/gpu.py"], "--packed=packed"
-    assert "quality 100" in run(*script, "pack", "set", packed, cwd=tmp_path)
+    assert " pairs, " in run(*script, "pack", "set", packed, cwd=tmp_path)
     train = [*script, "train", packed, "--runs=runs", "--recipe=tiny.toml", "--minutes=0.03", "-o", "weights"]
     assert "repeat the command" in run(*train, "--sitting=0.001", cwd=tmp_path)
     assert "all are done" in run(*train, cwd=tmp_path)

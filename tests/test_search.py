@@ -48,7 +48,7 @@ def test_a_moved_view_keeps_most_of_the_gain(rows):
 def test_a_useless_view_does_no_harm(other):
     left, right = example()[0]
     assert estimate_guide(torch.stack([left, other(right)])) is RECTIFIED
-    assert left_score(other(right)) > alone_and_together()[0] - 0.06  # One small view scatters by 0.04 dB.
+    assert left_score(other(right)) > alone_and_together()[0] - 0.04
 
 
 @pytest.mark.parametrize(("roll", "disparity"), [(0.02, 100), (-0.03, -150)])

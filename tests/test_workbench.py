@@ -116,7 +116,7 @@ def test_the_measures_take_any_kind_of_picture_and_refuse_others():
 def test_lpips_is_that_of_its_authors_package(cli, vgg16):
     """The value is what `lpips` 0.1.4 gives for these two pictures, on the same VGG16."""
     first, second = (noise(12, 16, seed=seed).repeat(4, 0).repeat(4, 1) for seed in (0, 1))
-    assert ssrt.metrics.lpips(first, second) == pytest.approx(0.0, abs=1e-4)
+    assert ssrt.metrics.lpips(first, second) == pytest.approx(0.46978, abs=1e-4)
     for folder, pictures in (("set/hr/a", [first, first]), ("other/a", [second, first])):
         Path(folder).mkdir(parents=True)
         for eye, picture in enumerate(pictures):

@@ -151,7 +151,7 @@ class ChannelWorker {
       const Index first = (top + row) % target_.height * width;
       for (Index x = left; x < left + side; ++x) *offsets++ = (first + (x < width ? x : x - width)) * channels;
     }
-    const Matrix matrix{words_, weights_.bias, channels / LANES, width_};
+    const Matrix matrix{words_, weights_.bias, channels / LANES, width_, width_ / PER_WORD, 1};
     add_product(values_, window * window_pitch_, side * side, matrix, base_.data, target_.data,
                 [offsets = static_cast<const Index*>(offsets_)](Index x) { return offsets[x]; });
   }

@@ -36,7 +36,7 @@ class FeedForwardWorker {
   const Matrix& output_;
   const Features source_, target_;
   Projector projector_;
-  Operand hidden_;
+  Input hidden_;
 };
 
 void feed_forward(const Projection& project, const Matrix& output, Features source, Features target, Band band) {

@@ -1,4 +1,4 @@
-// The exponential and GELU. Coefficients are minimax fits, lowest power first; bf16 takes shorter ones.
+// The exponential and GELU. Coefficients are minimax fits, lowest power first; rounding takes shorter ones.
 #pragma once
 
 #include "simd.h"
@@ -19,13 +19,13 @@ SSRT_INLINE Vec polynomial(Vec x, float constant, Higher... higher) {
     return constant + x * polynomial(x, higher...);
 }
 
-// 2^x for x from -126 to 0, with a relative error of 1e-7, or 8e-5 in bf16.
+// 2^x for x from -126 to 0, with a relative error of 1e-7, or 8e-5 with rounding.
 SSRT_INLINE Vec power_of_two(Vec x) {
   constexpr float ROUNDER = 3 << 22;  // Adding it leaves the nearest whole number in the low bits.
   const Vec shifted = x + ROUNDER, f = x - (shifted - ROUNDER);
   const Vec fraction =
-      BF16 ? polynomial(f, 0.999928073f, 0.693260984f, 0.242611124f, 0.0551716748f)
-           : polynomial(f, 1.00000007f, 0.693146967f, 0.240221197f, 0.0555071328f, 0.00967554139f, 0.00132764715f);
+      ROUNDS ? polynomial(f, 0.999928073f, 0.693260984f, 0.242611124f, 0.0551716748f)
+             : polynomial(f, 1.00000007f, 0.693146967f, 0.240221197f, 0.0555071328f, 0.00967554139f, 0.00132764715f);
   return Vec(Bits(fraction) + (Bits(shifted) << 23));
 }
 
@@ -38,9 +38,9 @@ SSRT_INLINE Vec normal_tail(Vec a) {
       polynomial(a, -1.00000511f, -1.15098212f, -0.45962046f, -0.0521312528f, 0.00719419532f, -0.000487598587f));
 }
 
-// x Φ(x), to within 1e-6, or 8e-4 in bf16.
+// x Φ(x), to within 1e-6, or 8e-4 with rounding.
 SSRT_INLINE Vec gelu(Vec x) {
-  if constexpr (BF16) {
+  if constexpr (ROUNDS) {
     const Vec c = smaller(larger(x, splat(-3.5f)), splat(3.5f));  // The fit is 0 and 1 at these ends.
     return x * (0.5f + c * polynomial(c * c, 0.397637579f, -0.0640928535f, 0.00847313643f, -0.000725840622f,
                                       3.51616087e-05f, -7.20128168e-07f));

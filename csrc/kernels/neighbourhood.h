@@ -239,7 +239,7 @@ class NeighbourhoodWorker {
   Buffer<Vec> inner_bias_, border_bias_;
   Buffer<Vec> logits_;  // (keys), and after the softmax (keys / PER_WORD) words of weights
   Buffer<Index> places_, row_places_;
-  Operand attended_;
+  Input attended_;
   Index left_ = 0;
   bool has_inner_bias_ = false;
 };

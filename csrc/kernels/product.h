@@ -14,6 +14,8 @@ constexpr int BLOCK = 16;
 // The left side of a product, as (channels / 16, pixels, 16), so that the inner loop's offsets are constants.
 class Operand {
  public:
+  static constexpr int INPUTS_PER_WORD = PER_WORD;
+
   // There is room for the products to run past the last pixel.
   Operand(Index pixels, Index channels, Index rows = ROWS)
       : stride(round_up(pixels, rows) * BLOCK), blocks(channels / BLOCK), data_(stride * blocks) {}
@@ -22,34 +24,87 @@ class Operand {
     return data_ + channel / BLOCK * stride + x * BLOCK + channel % BLOCK;
   }
 
+  // Call this once these pixels are written. It returns the `unit` that their products are taken with.
+  float finish(Index, Index) const { return 1; }
+
+  // sums[r][v] += pixel x + r · vector v of `words`, whose vectors are `vector_stride` floats apart.
+  template <int Rows, int Vectors>
+  SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], Index x, const float* words, Index vector_stride, float) const {
+    add_words(sums, at(x, 0), words, vector_stride);
+  }
+
   const Index stride, blocks;
+
+ protected:
+  template <typename Sum, int Rows, int Vectors, typename Value>
+  SSRT_INLINE void add_words(Sum (&sums)[Rows][Vectors], const Value* block, const float* words, Index vector_stride) const {
+    for (Index b = 0; b < blocks; ++b, block += stride) {
+      _Pragma("GCC unroll 4") for (int channel = 0; channel < BLOCK; channel += 4 / sizeof(Value), words += LANES) {
+        Vec weights[Vectors];
+        SSRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load(words + v * vector_stride);
+        SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
+          const Vec input = splat_word(block + r * BLOCK + channel);
+          SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], input, weights[v]);
+        }
+      }
+    }
+  }
 
  private:
   Buffer<Narrow> data_;
 };
 
-// sums[r][v] += pixel x + r of `left` · vector v of `words`, whose vectors are `vector_stride` floats apart.
-template <int Rows, int Vectors>
-SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], const Operand& left, Index x, const float* words,
-                            Index vector_stride) {
-  const Narrow* block = left.at(x, 0);
-  for (Index b = 0; b < left.blocks; ++b, block += left.stride) {
-    _Pragma("GCC unroll 4") for (int channel = 0; channel < BLOCK; channel += PER_WORD, words += LANES) {
-      Vec weights[Vectors];
-      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load(words + v * vector_stride);
-      SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
-        const Vec input = splat_word(block + r * BLOCK + channel);
-        SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], input, weights[v]);
+#ifdef SSRT_INT16
+// It rounds each run of pixels to whole multiples of a unit that suits the largest of them. Runs are rows of
+// strips, which lie alike for any number of threads.
+class FixedOperand : public Operand {
+ public:
+  static constexpr int INPUTS_PER_WORD = 2;
+
+  FixedOperand(Index pixels, Index channels, Index rows = ROWS) : Operand(pixels, channels, rows), whole_(stride * blocks) {}
+
+  __attribute__((noinline)) float finish(Index first, Index count) const {
+    Vec peaks[2] = {};
+    for (Index b = 0; b < blocks; ++b)
+      for (const float *from = at(first, b * BLOCK), *stop = from + count * BLOCK; from < stop; from += BLOCK) {
+        SSRT_UNROLL for (int v = 0; v < 2; ++v) peaks[v] = larger(peaks[v], magnitude(load(from + v * LANES)));
       }
+    const Vec both = larger(peaks[0], peaks[1]);
+    float peak = 1e-20f;
+    for (int lane = 0; lane < LANES; ++lane) peak = both[lane] > peak ? both[lane] : peak;
+    const float factor = LARGEST_INPUT / peak;
+    for (Index b = 0; b < blocks; ++b) {
+      std::int16_t* to = whole_ + b * stride + first * BLOCK;
+      for (const float *from = at(first, b * BLOCK), *stop = from + count * BLOCK; from < stop; from += BLOCK, to += BLOCK)
+        store_whole(to, load(from) * factor, load(from + LANES) * factor);
+    }
+    return peak / LARGEST_INPUT;
+  }
+
+  template <int Rows, int Vectors>
+  SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], Index x, const float* words, Index vector_stride, float unit) const {
+    Ints whole[Rows][Vectors] = {};
+    add_words(whole, whole_ + x * BLOCK, words, vector_stride);
+    SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
+      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] += __builtin_convertvector(whole[r][v], Vec) * unit;
     }
   }
-}
+
+ private:
+  Buffer<std::int16_t> whole_;
+};
+
+// The left side of a product with weights that were laid out beforehand.
+using Input = FixedOperand;
+#else
+using Input = Operand;
+#endif
 
 // Rows of `Vectors` vectors of outputs from `first`. `add(sums, x, words, vector_stride)` accumulates them, and
 // `sink(x, vector, value)` takes each, up to the next multiple of `Rows` pixels.
 template <int Rows, int Vectors, typename Add, typename Sink>
 SSRT_INLINE void multiply_panel(Index pixels, const Matrix& matrix, Index first, const Add& add, const Sink& sink) {
-  const Index vector_stride = matrix.inputs / PER_WORD * LANES;
+  const Index vector_stride = matrix.words_per_vector * LANES;
   for (Index x = 0; x < pixels; x += Rows) {
     Vec sums[Rows][Vectors];
     SSRT_UNROLL for (int v = 0; v < Vectors; ++v) {
@@ -63,17 +118,6 @@ SSRT_INLINE void multiply_panel(Index pixels, const Matrix& matrix, Index first,
   }
 }
 
-// The `add` of a plain product with the pixels of `left` from `start`.
-struct Times {
-  const Operand& left;
-  Index start = 0;
-
-  template <typename Sums>
-  SSRT_INLINE void operator()(Sums& sums, Index x, const float* words, Index vector_stride) const {
-    accumulate(sums, left, start + x, words, vector_stride);
-  }
-};
-
 // Vectors `first` and `first + 1` of the outputs, or `first` alone if it is the last.
 template <int Rows = ROWS, typename Add, typename Sink>
 SSRT_INLINE void multiply_pair(Index pixels, const Matrix& matrix, Index first, const Add& add, const Sink& sink) {
@@ -84,11 +128,15 @@ SSRT_INLINE void multiply_pair(Index pixels, const Matrix& matrix, Index first, 
 }
 
 // to[x] = base[x] + left[start + x] matrix, with pixel x at `offset(x)` floats from both `to` and `base`.
-template <typename Offset>
-void add_product(const Operand& left, Index start, Index pixels, const Matrix& matrix, const float* base, float* to,
+template <typename Left, typename Offset>
+void add_product(const Left& left, Index start, Index pixels, const Matrix& matrix, const float* base, float* to,
                  Offset offset) {
+  const float unit = left.finish(start, pixels) * matrix.unit;
+  const auto add = [&](auto& sums, Index x, const float* words, Index vector_stride) __attribute__((always_inline)) {
+    left.accumulate(sums, start + x, words, vector_stride, unit);
+  };
   for (Index first = 0; first < matrix.vectors; first += 2)
-    multiply_panel<ROWS, 2>(pixels, matrix, first, Times{left, start}, [=](Index x, Index vector, Vec value) {
+    multiply_panel<ROWS, 2>(pixels, matrix, first, add, [=](Index x, Index vector, Vec value) {
       if (x >= pixels) return;
       const Index place = offset(x) + vector * LANES;
       store(to + place, load(base + place) + value);
@@ -96,7 +144,7 @@ void add_product(const Operand& left, Index start, Index pixels, const Matrix& m
 }
 
 // The same along row y of a piece.
-void add_product(const Operand& left, const Matrix& matrix, const Features& source, const Features& target, Index y,
+void add_product(const Input& left, const Matrix& matrix, const Features& source, const Features& target, Index y,
                  const Piece& piece, Index start = 0) {
   add_product(left, start, piece.columns, matrix, pixel(source, y, piece.left), pixel(target, y, piece.left),
               [channels = source.channels](Index x) { return x * channels; });

@@ -76,6 +76,8 @@ class Projector {
           store_narrow(to + i * BLOCK, (load(from + i * channels + c) - mean[i]) * factor[i]);
       }
     }
+    const Index first = most(left_ - 1, 0);
+    unit_ = input_.finish(first - left_ + 1, stop - first) * weights_.pointwise.unit;
   }
 
   // The means and inverse deviations of up to a vector of pixels.
@@ -101,7 +103,7 @@ class Projector {
     const auto add = [&](auto& sums, Index x, const float* words, Index vector_stride) __attribute__((always_inline)) {
       source_ahead_.step();
       target_ahead_.step();
-      accumulate(sums, input_, x, words, vector_stride);
+      input_.accumulate(sums, x, words, vector_stride, unit_);
     };
     if (inside(y))
       multiply_pair<HALO_ROWS>(pixels, weights_.pointwise, first, add,
@@ -135,7 +137,8 @@ class Projector {
   const Projection& weights_;
   const Features source_, target_;
   const Index pitch_;
-  Operand input_;
+  Input input_;
+  float unit_ = 1;
   Buffer<Vec> ring_;  // (vectors, 3 rows, pitch)
   Buffer<Vec> output_;
   Prefetcher source_ahead_, target_ahead_;

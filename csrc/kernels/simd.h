@@ -76,6 +76,27 @@ SSRT_INLINE Vec dot(Vec sum, Vec words, Vec others) { return sum + words * other
 constexpr int PER_WORD = 4 / sizeof(Narrow);
 constexpr bool BF16 = PER_WORD == 2;
 
+// AVX2 has no bf16, but multiplies twice as many 16-bit integers as floats. See `FixedOperand`.
+#ifdef SSRT_INT16
+constexpr bool INT16 = true;
+
+SSRT_INLINE Ints dot(Ints sum, Vec words, Vec others) {
+  sum += Ints(_mm256_madd_epi16(__m256i(words), __m256i(others)));
+  __asm__("" : "+x"(sum));  // Integer sums may be reordered, and the compiler would run out of registers doing so.
+  return sum;
+}
+
+SSRT_INLINE void store_whole(std::int16_t* to, Vec first, Vec second) {
+  const __m256i packed = _mm256_packs_epi32(_mm256_cvtps_epi32(first), _mm256_cvtps_epi32(second));
+  store(reinterpret_cast<float*>(to), Vec(_mm256_permute4x64_epi64(packed, 0xd8)));
+}
+#else
+constexpr bool INT16 = false;
+#endif
+
+// Where products round their inputs, the other functions may be as coarse.
+constexpr bool ROUNDS = BF16 || INT16;
+
 SSRT_INLINE Vec splat_word(const void* from) {
   float word;
   __builtin_memcpy(&word, from, sizeof word);
@@ -106,18 +127,32 @@ SSRT_INLINE Vec inverse_root(Vec value) {
 // What `F.normalize` multiplies by.
 SSRT_INLINE Vec inverse_length(Vec squares) { return inverse_root(larger(squares, splat(1e-24f))); }
 
-// Every second lane of a, then of b, from lane `First`.
-template <int First, int... Lane>
-SSRT_INLINE Vec alternate(Vec a, Vec b, std::integer_sequence<int, Lane...>) {
 #ifdef __clang__
-  return __builtin_shufflevector(a, b, (2 * Lane + First)...);
+#define SSRT_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-  return __builtin_shuffle(a, b, Ints{(2 * Lane + First)...});
+#define SSRT_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Ints{__VA_ARGS__})
 #endif
+
+// Within each 128 bits: every second lane of a, then of b. Crossing those costs AVX2 three times as much.
+template <int First, int... Lane>
+SSRT_INLINE Vec alternate_nearby(Vec a, Vec b, std::integer_sequence<int, Lane...>) {
+  return SSRT_SHUFFLE(a, b, (Lane / 4 * 4 + Lane % 2 * 2 + First + Lane / 2 % 2 * LANES)...);
 }
 
-SSRT_INLINE Vec evens(Vec a, Vec b) { return alternate<0>(a, b, std::make_integer_sequence<int, LANES>()); }
-SSRT_INLINE Vec odds(Vec a, Vec b) { return alternate<1>(a, b, std::make_integer_sequence<int, LANES>()); }
+// Every second 128 bits of a, then of b.
+template <int First, int... Lane>
+SSRT_INLINE Vec alternate_fours(Vec a, Vec b, std::integer_sequence<int, Lane...>) {
+  return SSRT_SHUFFLE(a, b, (Lane / 4 * 8 + Lane % 4 + 4 * First)...);
+}
+
+// One round of a transposition, which brings together vectors that are `Distance` apart.
+template <int Distance, int First>
+SSRT_INLINE Vec mix(Vec a, Vec b) {
+  if constexpr (Distance < 4)
+    return alternate_nearby<First>(a, b, std::make_integer_sequence<int, LANES>());
+  else
+    return alternate_fours<First>(a, b, std::make_integer_sequence<int, LANES>());
+}
 
 // Lane i is the sum of the lanes of vectors[i].
 template <int Count = LANES>
@@ -126,18 +161,19 @@ SSRT_INLINE Vec sum_each(const Vec* vectors) {
     return vectors[0];
   } else {
     const Vec a = sum_each<Count / 2>(vectors), b = sum_each<Count / 2>(vectors + Count / 2);
-    return evens(a, b) + odds(a, b);
+    return mix<Count / 2, 0>(a, b) + mix<Count / 2, 1>(a, b);
   }
 }
 
+template <int Distance = 1>
 SSRT_INLINE void transpose(Vec (&rows)[LANES]) {
-  SSRT_UNROLL for (int round = 1; round < LANES; round *= 2) {
-    Vec next[LANES];
-    SSRT_UNROLL for (int i = 0; i < LANES / 2; ++i) {
-      next[i] = evens(rows[2 * i], rows[2 * i + 1]);
-      next[LANES / 2 + i] = odds(rows[2 * i], rows[2 * i + 1]);
+  if constexpr (Distance < LANES) {
+    SSRT_UNROLL for (int i = 0; i < LANES; ++i) {
+      if (i & Distance) continue;
+      const Vec a = rows[i], b = rows[i + Distance];
+      rows[i] = mix<Distance, 0>(a, b), rows[i + Distance] = mix<Distance, 1>(a, b);
     }
-    SSRT_UNROLL for (int i = 0; i < LANES; ++i) rows[i] = next[i];
+    transpose<2 * Distance>(rows);
   }
 }
 

@@ -18,7 +18,7 @@ class UpsamplerWorker {
   UpsamplerWorker(const Upsampler& weights, Features source, Picture small, Picture large)
       : weights_(weights), source_(source), small_(small), large_(large), side_(weights.side),
         pitch_(round_up(STRIP, ROWS) + side_ - 1), outputs_(weights.taps.vectors * LANES),
-        ring_(side_ * pitch_, source.channels), detail_(round_up(STRIP, ROWS) * outputs_) {
+        ring_(side_ * pitch_, source.channels), units_(side_), detail_(round_up(STRIP, ROWS) * outputs_) {
     for (int place = 0; place < Scale; ++place)
       for (int tap = 0; tap < TAPS; ++tap) bicubic_[place][tap] = cubic((place + 0.5) / Scale - 0.5 - (tap - 2));
   }
@@ -47,15 +47,17 @@ class UpsamplerWorker {
       for (Index c = 0; c < source_.channels; c += LANES)
         store_narrow(ring_.at(start + i, c), inside ? load(pixel(source_, y, x) + c) : Vec{});
     }
+    units_[start / pitch_] = ring_.finish(start, piece.columns + side_ - 1) * weights_.taps.unit;
   }
 
   void convolve(Index y, Index columns) {
-    const Index tap_stride = source_.channels / PER_WORD * LANES, outputs = outputs_;
+    const Index tap_stride = source_.channels / Input::INPUTS_PER_WORD * LANES, outputs = outputs_;
+    const Index top = ring_start(y - side_ / 2) / pitch_;
     const auto add = [&](auto& sums, Index x, const float* words, Index vector_stride) __attribute__((always_inline)) {
       ahead_.step();
-      for (Index row = 0; row < side_; ++row)
-        for (Index column = 0, start = ring_start(y - side_ / 2 + row); column < side_; ++column, words += tap_stride)
-          accumulate(sums, ring_, start + x + column, words, vector_stride);
+      for (Index row = 0, slot = top; row < side_; ++row, slot = slot + 1 < side_ ? slot + 1 : 0)
+        for (Index column = 0; column < side_; ++column, words += tap_stride)
+          ring_.accumulate(sums, slot * pitch_ + x + column, words, vector_stride, units_[slot]);
     };
     float* detail = detail_;
     for (Index first = 0; first < weights_.taps.vectors; first += 2)
@@ -102,7 +104,8 @@ class UpsamplerWorker {
   const Features source_;
   const Picture small_, large_;
   const Index side_, pitch_, outputs_;
-  Operand ring_;  // The last `side` rows, with their zero padding.
+  Input ring_;  // The last `side` rows, with their zero padding.
+  Buffer<float> units_;
   Buffer<float> detail_;
   Prefetcher ahead_;
   float bicubic_[Scale][TAPS];

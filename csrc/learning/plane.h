@@ -29,8 +29,9 @@ struct Strided {
 SSRT_INLINE void add(float* to, Vec value) { store(to, load(to) + value); }
 
 SSRT_INLINE float total(Vec value) {
-  for (int count = LANES; count > 1; count /= 2) value = evens(value, value) + odds(value, value);
-  return value[0];
+  Vec copies[LANES];
+  for (Vec& copy : copies) copy = value;
+  return sum_each(copies)[0];
 }
 
 // Call `use(item, sums...)` for each item, with the sums of the lanes of the `Count` vectors that `measure(item,

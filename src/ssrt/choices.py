@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from ssrt.schema import require
 
 EngineName = Literal["auto", "torch", "native", "triton", "plain"]
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "int16"]
 LayoutName = Literal["auto", "sbs", "cross", "over-under", "half-sbs", "half-over-under", "mono"]
 To = Literal[
     "same",

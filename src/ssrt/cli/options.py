@@ -31,7 +31,7 @@ SearchText = Annotated[
 Engine = Annotated[choices.EngineName, typer.Option(help="What runs the network.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
-    choices.Precision, typer.Option(help="auto takes bf16 where the device has instructions for it.")
+    choices.Precision, typer.Option(help="auto takes the fastest that the device has instructions for.")
 ]
 Threads = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one for each core")

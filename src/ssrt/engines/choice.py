@@ -38,19 +38,26 @@ def device_for(engine: str, device: str | torch.device) -> torch.device:
     return choose_device("cpu" if (engine, device) == ("native", "auto") else device)
 
 
-def precision_for(engine: str, precision: str, device: torch.device) -> str:
+def precision_for(engine: str, precision: str, device: torch.device, *, trains: bool = False) -> str:
     """Return the precision that was asked for or, for `auto`, the engine's fastest on the device."""
+    if precision == "int16":
+        if trains or engine not in ("auto", "native"):
+            raise SSRTError("int16 is only for upscaling with the native engine")
+        require_available("native", device, precision)
+        return precision
     if (precision, device.type) == ("auto", "cpu") and engine != "torch":
         if engine in ("triton", "plain"):
             return "fp32"  # The interpreter gains nothing from bf16, and the plain model is the measure.
-        for each in ("bf16", "fp32"):
-            if not native.why_unavailable(device, each):
-                return each
+        if not native.why_unavailable(device, "fp32"):
+            fastest = native.fastest_precision()
+            return "fp32" if trains and fastest == "int16" else fastest
     return choose_precision(precision, device)
 
 
 def why_unavailable(engine: str, device: torch.device, precision: str) -> str | None:
     """Say why an engine cannot run here, or return None if it can."""
+    if precision == "int16" and engine not in ("auto", "native"):
+        return "only the native engine has int16"
     find = {"native": native.why_unavailable, "triton": triton.why_unavailable}.get(engine)
     return find(device, precision) if find else None
 
@@ -67,7 +74,7 @@ def first_sound(engine: str, device: torch.device, precision: str, prepare: Call
     require_available(engine, device, precision)
     for name in ("native", "torch") if engine == "auto" else ():
         try:
-            if not why_unavailable(name, device, precision):
+            if name == "torch" or not why_unavailable(name, device, precision):
                 return prepare(name)
         except EngineFault as fault:
             log.warning("%s; trying the next best", fault)
@@ -76,7 +83,7 @@ def first_sound(engine: str, device: torch.device, precision: str, prepare: Call
 
 def create_engine(model: SSRT, engine: str, device: str | torch.device, precision: str) -> Engine:
     """Prepare a snapshot of `model`. A choice made by name is met or refused."""
-    chosen = device_for(engine, device)
+    chosen = device_for("native" if precision == "int16" else engine, device)
     usual = precision_for(engine, precision, chosen)
     with torch.inference_mode(False):
         snapshot = copy.deepcopy(model).to(chosen, torch.float32).eval().requires_grad_(False)
@@ -102,8 +109,10 @@ def _table(name: str) -> PipelineTable:
 
 
 def _prepare(model: SSRT, name: str, device: torch.device, precision: str, *, named: bool) -> Engine:
+    floating = "fp32" if precision == "int16" else precision
     if name == "plain":
-        return PlainEngine(model, device, precision)
+        return PlainEngine(model, device, floating)
+    precision = precision if name == "native" else floating
     walk = Walk(model.config, _table(name), device, precision, reference=_table("torch"), named=named)
     parts = (
         [part for stage in model.stages for part in walk.stage(stage)]
@@ -112,7 +121,7 @@ def _prepare(model: SSRT, name: str, device: torch.device, precision: str, *, na
     )
     walk.report()
     if parts is None:
-        return PlainEngine(model, device, precision)
+        return PlainEngine(model, device, floating)
     return Pipeline(model, _table(name), parts, device, precision)
 
 

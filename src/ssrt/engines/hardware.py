@@ -43,7 +43,7 @@ def choose_device(device: str | torch.device) -> torch.device:
 
 def choose_precision(precision: str, device: torch.device) -> str:
     """The key in `DTYPES` for `auto`, `fp32` or `bf16`."""
-    require(precision in ("auto", *DTYPES), "precision", precision, "auto, fp32 or bf16")
+    require(precision in ("auto", *DTYPES), "precision", precision, "auto, fp32, bf16 or int16")
     if precision != "auto":
         return precision
     return "bf16" if has_bf16(device) else "fp32"

@@ -91,9 +91,10 @@ def time_engines(
         for name in ENGINES
         if name == engine or (plain if name == "plain" else engine == "auto")
         for each in precisions_to_time(precision, device)
+        if each != "int16" or name == "native" or precision != "auto"
         if engine != "auto" or not why_unavailable(name, device, each)
     ]
-    if engine == "auto" and device.type == "cpu" and precision != "bf16" and runtime.is_installed():
+    if engine == "auto" and device.type == "cpu" and precision in ("auto", "fp32") and runtime.is_installed():
         cases.append(partial(_measure, workload, PEER, "fp32", device))
     return each_in_a_new_process(cases, progress)
 

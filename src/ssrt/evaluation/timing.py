@@ -10,7 +10,8 @@ from typing import TypeVar
 
 import torch
 
-from ssrt.engines.hardware import DTYPES, choose_precision, device_name
+from ssrt.engines.choice import precision_for
+from ssrt.engines.hardware import DTYPES, device_name
 from ssrt.progress import Progress
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ def describe_machine(device: torch.device) -> dict[str, object]:
 
 def precisions_to_time(precision: str, device: torch.device) -> list[str]:
     """`auto` is each that the device has instructions for."""
-    chosen = choose_precision(precision, device)
+    chosen = precision_for("auto", precision, device)
     return ["fp32", chosen] if precision == "auto" and chosen != "fp32" else [chosen]
 
 
@@ -53,7 +54,7 @@ def beside_matmul(
     work: Callable[[], object], device: torch.device, precision: str, matrix_side: int, repeats: int
 ) -> tuple[float, float]:
     """The best time of `work`, and the best rate of a square matrix product in GFLOP/s."""
-    matrix = torch.randn(matrix_side, matrix_side).to(device, DTYPES[precision])
+    matrix = torch.randn(matrix_side, matrix_side).to(device, DTYPES.get(precision, torch.float32))
     work_times, matmul_times = [], []
     # They take turns, so that a machine whose speed drifts treats both alike.
     for _ in range(repeats):

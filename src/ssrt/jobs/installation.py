@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from ssrt.choices import BICUBIC, ENGINES, SCALES
-from ssrt.engines.choice import device_for, why_unavailable
-from ssrt.engines.hardware import choose_precision, device_name, devices
+from ssrt.engines.choice import device_for, precision_for, why_unavailable
+from ssrt.engines.hardware import device_name, devices
 from ssrt.engines.native.library import instruction_sets
 from ssrt.weights.bundled import bundled_models
 
@@ -22,7 +22,11 @@ def describe_installation() -> dict[str, Any]:
         "models": [*models, {"name": BICUBIC, "scales": list(SCALES)}],
         "engines": [_describe_engine(name) for name in ENGINES],
         "devices": [
-            {"name": str(each), "hardware": device_name(each), "precision": choose_precision("auto", each)}
+            {
+                "name": str(each),
+                "hardware": device_name(each),
+                "precision": precision_for("auto", "auto", each),
+            }
             for each in map(torch.device, devices())
         ],
     }

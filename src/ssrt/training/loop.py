@@ -53,10 +53,8 @@ class Resources:
 def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress = ignore) -> Run:
     """Train in `folder`, from its checkpoint if it has one, until the recipe's budget is spent."""
     deadline = time.monotonic() + 60 * resources.stop_after
-    processes, precision = (
-        resources.processes,
-        precision_for(resources.engine, resources.precision, resources.processes.device),
-    )
+    processes = resources.processes
+    precision = precision_for(resources.engine, resources.precision, processes.device, trains=True)
     if recipe.data.batch < processes.size:
         raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {processes.size} processes")
     require_available(resources.engine, processes.device, precision)

@@ -50,8 +50,9 @@ def time_steps(
         for recipe in recipes
         for name in (ENGINES if engine == "auto" else [engine])
         for each in precisions_to_time(precision, device)
+        if each != "int16"
         if (not why_unavailable(name, device, each) and (name != "plain" or engine == name))
-        or (engine != "auto" and each == precision_for(name, precision, device))
+        or (engine != "auto" and each == precision_for(name, precision, device, trains=True))
     ]
     return each_in_a_new_process(cases, progress)
 

@@ -11,8 +11,8 @@ from torch import Tensor
 from ssrt.choices import Search
 from ssrt.engines import Engine, create_engine
 from ssrt.engines.base import BicubicEngine
-from ssrt.engines.choice import check_engine
-from ssrt.engines.hardware import choose_device, choose_precision
+from ssrt.engines.choice import check_engine, precision_for
+from ssrt.engines.hardware import choose_device
 from ssrt.engines.search import SearchPlan
 from ssrt.errors import SSRTError
 from ssrt.geometry.colour import apply_curves
@@ -72,7 +72,7 @@ class Enlarger:
                 self._engines[scale] = create_engine(self._networks(scale), engine, device, precision)
             else:
                 check_engine(engine)
-                choose_precision(precision, chosen := choose_device(device))
+                precision_for("auto", precision, chosen := choose_device(device))
                 self._engines[scale] = BicubicEngine(scale, chosen, "fp32")
         return self._engines[scale]
 

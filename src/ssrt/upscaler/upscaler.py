@@ -125,7 +125,7 @@ def load(
 ) -> Upscaler:
     """Make an upscaler from a bundled model's name, `"bicubic"`, a weights file or an `SSRT` module.
 
-    `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32` or `bf16`, and `auto`
-    takes bf16 where the device has instructions for it. `window` is for the authors' files.
+    `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32`, `bf16` or `int16`,
+    and `auto` takes the fastest that the device has. `window` is for the authors' files.
     """
     return Upscaler(*open_model(model, scale, window, engine, device, precision))

@@ -1,5 +1,5 @@
 """The `native` engine: each layer is one fused, multi-threaded C++ kernel from `csrc/`."""
 
-from ssrt.engines.native.library import why_unavailable
+from ssrt.engines.native.library import fastest_precision, why_unavailable
 
-__all__ = ["why_unavailable"]
+__all__ = ["fastest_precision", "why_unavailable"]

@@ -21,12 +21,15 @@ LIMIT = "SSRT_INSTRUCTIONS"
 CALL_PIXELS = 1 << 18
 """Pixels for each thread in one call. Python sees Ctrl-C between calls, which take about 0.2 s on an EPYC."""
 
-Matrix = tuple[Tensor, Tensor]
+LARGEST_WEIGHT, LARGEST_SUM = 2**15 - 1, 2**18
+"""These are the limits of an int16 weight and of one output's magnitudes; see csrc/interface.h."""
+
+Matrix = tuple[Tensor, Tensor, float]
 Projection = tuple[Matrix, Tensor, bool]
 
 
-def instruction_sets() -> dict[str, Any]:
-    """Return the kernels that this CPU runs, by name, slowest first."""
+def instruction_sets() -> dict[str, dict[str, Any]]:
+    """Return the kernels that this CPU runs, by instruction set and then by precision, slowest first."""
     try:
         module = import_module("ssrt.engines.native._kernels")
     except ModuleNotFoundError:
@@ -34,11 +37,18 @@ def instruction_sets() -> dict[str, Any]:
         raise SSRTError(f"it was not built; install {compiler}, then install ssrt again") from None
     except ImportError as error:
         raise SSRTError(f"it cannot be loaded ({error}); install ssrt again") from error
-    found = [(each.name, each) for each in module.available()]
-    names = [name for name, _ in found]
+    found: dict[str, dict[str, Any]] = {}
+    for each in module.available():
+        found.setdefault(each.name, {})[each.precision] = each
+    names = [*found]
     if (last := os.environ.get(LIMIT) or names[-1]) not in names:
         raise SSRTError(f"{LIMIT} is {last!r}, but this CPU runs {', '.join(names)}")
-    return dict(found[: names.index(last) + 1])
+    return {name: found[name] for name in names[: names.index(last) + 1]}
+
+
+def fastest_precision() -> str:
+    """Name the precision of the fastest kernels."""
+    return [*[*instruction_sets().values()][-1]][-1]
 
 
 def why_unavailable(device: torch.device, precision: str) -> str | None:
@@ -59,22 +69,33 @@ class Kernels:
     """The time that this process has spent in each kernel, for `ssrt bench`."""
 
     def __init__(self, precision: str) -> None:
-        per_word = 2 if precision == "bf16" else 1
-        fitting = [each for each in instruction_sets().values() if each.inputs_per_word == per_word]
-        if not fitting:
-            raise SSRTError("its bf16 needs a CPU with AVX-512 bf16")
+        if not (fitting := [each[precision] for each in instruction_sets().values() if precision in each]):
+            raise SSRTError(
+                f"its {precision} needs a CPU with {'AVX2' if precision == 'int16' else 'AVX-512 bf16'}"
+            )
         self._compiled = fitting[-1]
         self.name: str = self._compiled.name
         self.lanes: int = self._compiled.lanes
 
     def matrix(self, weight: Tensor, bias: Tensor) -> Matrix:
         """Lay out (outputs, inputs) and (outputs,) as a `Matrix` of csrc/interface.h."""
-        if self._compiled.inputs_per_word == 2:
+        weight, unit = weight.detach(), 1.0
+        if self._compiled.precision == "bf16":
             weight = weight.bfloat16().contiguous().view(torch.int32)
-        return self._by_vector(weight).view(torch.float32), self._by_vector(bias[:, None])[:, 0]
+        elif self._compiled.precision == "int16":
+            sizes, room = weight.abs(), LARGEST_SUM - weight.shape[1]  # Rounding may add to each.
+            unit = max(float(sizes.max()) / LARGEST_WEIGHT, float(sizes.sum(dim=1).max()) / room, 1e-20)
+            weight = (weight / unit).round().short().contiguous().view(torch.int32)
+        return self._by_vector(weight).view(torch.float32), self._by_vector(bias[:, None])[:, 0], unit
 
     def projection(self, weights: ProjectionWeights, *, normalises: bool) -> Projection:
         """Lay out the weights as a `Projection` of csrc/interface.h."""
+        if self._compiled.precision == "int16":  # Outputs share a unit, so their sizes go to the taps.
+            size = weights.weight.abs().sum(dim=1).clamp(min=1e-9)
+            kernel = weights.kernel * size.view(-1, 1, 1, 1)
+            weights = ProjectionWeights(
+                weights.weight / size[:, None], weights.bias / size, kernel, weights.offset
+            )
         return self.matrix(weights.weight, weights.bias), self._by_vector(weights.taps), normalises
 
     def _by_vector(self, rows: Tensor) -> Tensor:
