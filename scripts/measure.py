@@ -3,36 +3,36 @@
 
 import io
 import tempfile
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 import typer
+from example_files import example, write_videos
 from PIL import Image
 from torch import Tensor
 
 import ssrt
-from ssrt.cli import main
 from ssrt.datasets.discovery import find_scenes
 from ssrt.datasets.scenes import as_image, as_tensor, read_views
 from ssrt.engines import create_engine
+from ssrt.engines.walk import Walk
 from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for
+from ssrt.geometry.packing import find_packing
 from ssrt.media.example import VIEWS
 from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel
 from ssrt.weights.bundled import bundled_models
 
 app, CPU = typer.Typer(add_completion=False, help=__doc__), torch.device("cpu")
-
-
-def _example(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
-    left, right = (np.array(Image.fromarray(view).resize((width, height))) for view in read_views(VIEWS))
-    return left, right
 
 
 def _pair_psnr(results: tuple[Tensor, Tensor], truth: Tensor) -> float:
@@ -86,7 +86,7 @@ def shifts(dataset: Path, rows: str = "0,1,4,7,-10,15,-15") -> None:
 def growth() -> None:
     """The time for ten times the pixels."""
     upscale = ssrt.load(scale=4)
-    pairs = _example(640, 480), _example(640, 480), _example(2024, 1518)
+    pairs = example(640, 480), example(640, 480), example(2024, 1518)
     first, second, large = (seconds_for(partial(upscale, *pair), CPU) for pair in pairs)
     print(f"{min(first, second):.1f} s and {large:.1f} s: {large / min(first, second):.1f} times")
 
@@ -95,7 +95,7 @@ def growth() -> None:
 def cores() -> None:
     """The speed-up from a second thread, for two stages of the paper's network and for `torch.matmul`."""
     upscale, matrix = ssrt.load(ssrt.SSRT(ssrt.Config(stages=2, initial_gain=0.1))), torch.rand(2048, 2048)
-    works, times = (partial(upscale, *_example(256, 256), 0), partial(torch.matmul, matrix, matrix)), []
+    works, times = (partial(upscale, *example(256, 256), 0), partial(torch.matmul, matrix, matrix)), []
     for threads in (1, 2) * 8:
         torch.set_num_threads(threads)
         times.append([seconds_for(work, CPU) for work in works])
@@ -107,7 +107,7 @@ def cores() -> None:
 def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: int = 2) -> None:
     """The process's peak, for two stages of the paper's network. More stages take no more."""
     network = ssrt.SSRT(ssrt.Config(scale=scale, stages=2, initial_gain=0.1))
-    ssrt.load(network, engine=engine, device="cpu")(*_example(width, height))
+    ssrt.load(network, engine=engine, device="cpu")(*example(width, height))
     peak, pixels = 1e6 * (peak_memory_mb(CPU) or 0), width * height
     foreseen = bytes_per_pixel(create_engine(network, engine, "cpu", "auto")) * pixels + WORKING_BYTES
     print(f"{peak / 1e9:.2f} GB, {peak / pixels:.0f} bytes a pixel; {foreseen / 1e9:.2f} GB was foreseen")
@@ -129,34 +129,64 @@ def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
     print(f"Lanczos: {np.diff(np.array(lanczos, float), axis=0).std():.2f}")
     for model in bundled_models():
         upscale = ssrt.load(model, scale=scale)
-        print(
-            f"{model}: {np.diff(np.array([upscale(*pair) for pair in frames_of_bytes], float), axis=0).std():.2f}"
-        )
+        results = np.array([upscale(*pair) for pair in frames_of_bytes], float)
+        print(f"{model}: {np.diff(results, axis=0).std():.2f}")
 
 
 @app.command()
-def batch(count: int = 3) -> None:
-    """What reading and writing add to a folder of 256x256 MPOs, at the paper's size."""
+def overhead(
+    model: str = "fast", scale: int = 2, frames: int = 16, photos: int = 12, rounds: int = 2
+) -> None:
+    """The rate of a 720p video and a folder of 640x480 MPOs, as a share of the network's alone."""
+    upscale = ssrt.load(model, scale=scale)
     with tempfile.TemporaryDirectory() as name:
-        left, right = _example(256, 256)
-        ssrt.save_weights(
-            ssrt.SSRT(ssrt.Config(initial_gain=0.1)), weights := Path(name, "paper.safetensors")
-        )
-        for number in range(count):
-            ssrt.write(Path(name, "in", f"{number}.mpo"), (left, right))
+        videos = write_videos(Path(name), 1280, 720, frames)
+        files = [ssrt.write(Path(name, "in", f"{each}.mpo"), example(640, 480))[0] for each in range(photos)]
+        cases = {"video": (videos, [*ssrt.read(*videos)]), "folder": (files, [*map(ssrt.read, files)])}
+        for title, (inputs, pairs) in cases.items():
+            works: list[Callable[[], object]] = [
+                partial(_enlarge_all, upscale, pairs),
+                partial(ssrt.upscale, inputs, Path(name, "out"), model=model, scale=scale, overwrite=True),
+            ]
+            alone, whole = np.min([[seconds_for(work, CPU) for work in works] for _ in range(rounds)], axis=0)
+            print(f"{title}: {alone:.1f} s alone, {whole:.1f} s from file to file: {alone / whole:.0%}")
 
-        def command() -> None:
-            with suppress(SystemExit):
-                main(["upscale", f"{name}/in", "-o", f"{name}/out", "--model", str(weights), "--overwrite"])
 
-        def bare() -> None:
-            upscale = ssrt.load(weights)
-            for _ in range(count):
-                upscale(left, right)
+def _enlarge_all(upscale: ssrt.Upscaler, pairs: Iterable[Any]) -> None:
+    for pair in pairs:
+        upscale(*pair)
 
-        times = [[seconds_for(work, CPU) for work in (bare, command)] for _ in range(2)]
-    alone, whole = np.min(times, axis=0)
-    print(f"{alone:.1f} s alone, {whole:.1f} s as a batch: {whole / alone - 1:+.1%}")
+
+@app.command()
+def alignment(photo: Path, rounds: int = 5) -> None:
+    """What recognising a packed picture and aligning it add to a stereo photo at x4."""
+    left, right = (np.asarray(view) for view in ssrt.read(photo))
+    upscale = ssrt.load("bicubic")
+    works: list[Callable[[], object]] = [
+        partial(find_packing, np.hstack([left, right])),
+        partial(upscale, left, right, align=True),
+        partial(upscale, left, right),
+    ]
+    finding, aligned, plain = np.min(
+        [[seconds_for(work, CPU) for work in works] for _ in range(rounds)], axis=0
+    )
+    print(f"recognition {finding:.2f} s, alignment {aligned - plain:.2f} s")
+
+
+@app.command()
+def checking(model: str = "photo", engine: str = "auto") -> None:
+    """The time that loading spends on comparing the engine with the model."""
+    check, times = Walk._failure, []
+
+    def timed(*arguments: Any) -> str | None:
+        start = time.perf_counter()
+        failure = check(*arguments)
+        times.append(time.perf_counter() - start)
+        return failure
+
+    with mock.patch.object(Walk, "_failure", timed):
+        ssrt.load(model, engine=engine)
+    print(f"{len(times)} checks in {sum(times):.3f} s")
 
 
 if __name__ == "__main__":

@@ -93,3 +93,13 @@ def test_auto_takes_bf16_only_with_instructions_for_it(instructions, precision, 
 def test_a_choice_that_cannot_be_met_is_refused(choice):
     with pytest.raises(ssrt.SSRTError, match=next(iter(choice.values()))):
         ssrt.load(random_model(), **choice)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (5, 16), (16, 3), (33, 47), (48, 32)])
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_the_bicubic_model_is_pytorchs(scale, size):
+    views = torch.rand(2, 3, *size)
+    expected = torch.nn.functional.interpolate(views, scale_factor=scale, mode="bicubic")
+    torch.testing.assert_close(
+        torch.stack(ssrt.load("bicubic", scale=scale)(*views)), expected, atol=1e-5, rtol=0
+    )

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, noise
 
 import ssrt
 
@@ -54,6 +54,33 @@ def test_help_does_not_import_torch(arguments):
     modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in modules
     assert not modules & {"torch", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        ("info photo.mpo", 0),
+        ("upscale photo.mpo -o out --dry-run", 0),
+        ("upscale photo.mpo -o out --scale 9", 2),
+        ("upscale photo.mpo -o out --device gpu", 1),
+        ("upscale photo.mpo -o out --model nothing", 1),
+        ("upscale photo.mpo -o out.mp4", 1),
+        ("upscale missing.mpo -o out", 1),
+    ],
+)
+def test_answers_and_refusals_need_no_torch(arguments, code, tmp_path):
+    ssrt.write(tmp_path / "photo.mpo", (noise(32, 48), noise(32, 48)))
+    command = [sys.executable, "-X", "importtime", "-m", "ssrt", *arguments.split()]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, cwd=tmp_path)
+    assert result.returncode == code, result.stderr[-300:]
+    assert "torch" not in {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def test_upscaling_does_not_import_torchs_compiler(tmp_path, pair):
+    command = [sys.executable, "-X", "importtime", "-m", "ssrt", "upscale", *pair, "-o", "out"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stderr
+    assert "ssrt.engines" in imported
+    assert "torch._dynamo" not in imported
 
 
 def test_every_public_name_exists():

@@ -74,19 +74,22 @@ class FixedOperand : public Operand {
     for (int lane = 0; lane < LANES; ++lane) peak = both[lane] > peak ? both[lane] : peak;
     const float factor = LARGEST_INPUT / peak;
     for (Index b = 0; b < blocks; ++b) {
-      std::int16_t* to = whole_ + b * stride + first * BLOCK;
+      std::int16_t* to = whole(first, b * BLOCK);
       for (const float *from = at(first, b * BLOCK), *stop = from + count * BLOCK; from < stop; from += BLOCK, to += BLOCK)
         store_whole(to, load(from) * factor, load(from + LANES) * factor);
     }
     return peak / LARGEST_INPUT;
   }
 
+  // A caller that knows its unit beforehand writes these itself, and needs no `finish`.
+  SSRT_INLINE std::int16_t* whole(Index x, Index channel) const { return whole_ + channel / BLOCK * stride + x * BLOCK; }
+
   template <int Rows, int Vectors>
   SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], Index x, const float* words, Index vector_stride, float unit) const {
-    Ints whole[Rows][Vectors] = {};
-    add_words(whole, whole_ + x * BLOCK, words, vector_stride);
+    Ints products[Rows][Vectors] = {};
+    add_words(products, whole(x, 0), words, vector_stride);
     SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
-      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] += __builtin_convertvector(whole[r][v], Vec) * unit;
+      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] += __builtin_convertvector(products[r][v], Vec) * unit;
     }
   }
 

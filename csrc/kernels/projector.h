@@ -63,27 +63,40 @@ class Projector {
 
   __attribute__((noinline)) void read(Index y) {
     if (!inside(y)) return;
-    const Index channels = source_.channels, stop = least(left_ + columns_ + 1, source_.width);
-    for (Index x = most(left_ - 1, 0); x < stop; x += LANES) {
-      const Index count = least(LANES, stop - x);
-      const float* from = pixel(source_, y, x);
-      alignas(Vec) float mean[LANES] = {}, factor[LANES];
-      store(factor, splat(1));
-      if (weights_.normalises) measure(from, count, mean, factor);
-      for (Index c = 0; c < channels; c += LANES) {
-        Narrow* to = input_.at(x - left_ + 1, c);
-        for (Index i = 0; i < count; ++i)
-          store_narrow(to + i * BLOCK, (load(from + i * channels + c) - mean[i]) * factor[i]);
-      }
-    }
-    const Index first = most(left_ - 1, 0);
-    unit_ = input_.finish(first - left_ + 1, stop - first) * weights_.pointwise.unit;
+    const Index first = most(left_ - 1, 0), stop = least(left_ + columns_ + 1, source_.width);
+    // No normalised value is larger than the root of the number of channels.
+    const float unit = INT16 && weights_.normalises ? __builtin_sqrtf(source_.channels) / LARGEST_INPUT : 1;
+    Index x = first;
+    for (; x + LANES <= stop; x += LANES) read_pixels(y, x, LANES, unit);
+    if (x < stop) read_pixels(y, x, stop - x, unit);
+    unit_ = weights_.pointwise.unit * (weights_.normalises ? unit : input_.finish(first - left_ + 1, stop - first));
   }
 
-  // The means and inverse deviations of up to a vector of pixels.
-  SSRT_INLINE void measure(const float* from, Index count, float* mean, float* factor) const {
+  SSRT_INLINE void read_pixels(Index y, Index x, Index count, float unit) {
     const Index channels = source_.channels;
-    const auto average = [&](const auto& term) {
+    const float* from = pixel(source_, y, x);
+    alignas(Vec) float mean[LANES] = {}, factor[LANES];
+    store(factor, weights_.normalises ? measure(from, count, mean) * (1 / unit) : splat(1));
+    const auto value = [&](Index i, Index c) { return (load(from + i * channels + c) - mean[i]) * factor[i]; };
+#ifdef SSRT_INT16
+    if (weights_.normalises) {
+      for (Index c = 0; c < channels; c += BLOCK) {
+        std::int16_t* to = input_.whole(x - left_ + 1, c);
+        for (Index i = 0; i < count; ++i) store_whole(to + i * BLOCK, value(i, c), value(i, c + LANES));
+      }
+      return;
+    }
+#endif
+    for (Index c = 0; c < channels; c += LANES) {
+      Narrow* to = input_.at(x - left_ + 1, c);
+      for (Index i = 0; i < count; ++i) store_narrow(to + i * BLOCK, value(i, c));
+    }
+  }
+
+  // Finds the means of up to a vector of pixels, and returns their inverse deviations.
+  SSRT_INLINE Vec measure(const float* from, Index count, float* mean) const {
+    const Index channels = source_.channels;
+    const auto average = [&](const auto& term) __attribute__((always_inline)) {
       Vec sums[LANES] = {};
       for (Index c = 0; c < channels; c += LANES) {
         SSRT_UNROLL for (int i = 0; i < LANES; ++i) {
@@ -93,8 +106,7 @@ class Projector {
       return sum_each(sums) * (1.0f / channels);
     };
     store(mean, average([](int, Vec value) { return value; }));
-    const Vec variance = average([&](int i, Vec value) { return (value - mean[i]) * (value - mean[i]); });
-    store(factor, inverse_root(variance + EPSILON));
+    return inverse_root(average([&](int i, Vec value) { return (value - mean[i]) * (value - mean[i]); }) + EPSILON);
   }
 
   __attribute__((noinline)) void pointwise(Index y, Index first) {

@@ -1,8 +1,10 @@
 """The values that options take. The command lists them without importing torch."""
 
+import re
 from numbers import Integral, Real
 from typing import Literal, get_args
 
+from ssrt.errors import SSRTError
 from ssrt.schema import require
 
 EngineName = Literal["auto", "torch", "native", "triton", "plain"]
@@ -48,6 +50,12 @@ def check_search(search: object) -> None:
     require(
         fits or str(search) == "auto", "search", search, f"'auto' or a whole number from 0 to {MAX_SEARCH}"
     )
+
+
+def check_device(device: str) -> None:
+    """Refuse what names no device on any machine."""
+    if not re.fullmatch(r"auto|cpu|mps(:0)?|cuda(:[0-9]+)?", device):
+        raise SSRTError(f"there is no device {device!r}; choose from auto, cpu, cuda, cuda:N or mps")
 
 
 def check_finish(

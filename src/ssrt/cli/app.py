@@ -1,5 +1,7 @@
 """The `ssrt` program: its commands, and how it ends."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -48,6 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     if arguments is None:  # Ending as on Ctrl-C lets drafts be removed and workers be stopped.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        atexit.register(gc.freeze)  # Or Python ends by searching all of torch's objects for garbage.
     try:
         app(arguments, prog_name="ssrt")
     except SSRTError as error:

@@ -1,4 +1,4 @@
-"""What every engine offers, and the two engines that need no table."""
+"""What every engine offers, and the engine that needs no table."""
 
 from abc import ABC, abstractmethod
 
@@ -9,7 +9,6 @@ from ssrt.engines.bands import in_bands_that_fit
 from ssrt.engines.hardware import exact_float32, mixed_precision
 from ssrt.engines.search import SearchPlan, locate_search
 from ssrt.model import SSRT
-from ssrt.model.network import bicubic
 from ssrt.progress import Progress
 
 
@@ -54,12 +53,3 @@ class PlainEngine(Engine):
             search = locate_search(search, height, width, self.device).increment
         with mixed_precision(self.device, self.precision):
             return torch.cat(self.model(views[:1], views[1:], search)).float()
-
-
-class BicubicEngine(Engine):
-    """It is PyTorch's bicubic interpolation of each view, as in the paper's tables."""
-
-    name = "torch"
-
-    def enlarge(self, views: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
-        return bicubic(views, self.scale)

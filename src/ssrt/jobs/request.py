@@ -15,6 +15,7 @@ from ssrt.choices import (
     Screen,
     Search,
     To,
+    check_device,
     check_finish,
     check_search,
     is_number,
@@ -62,6 +63,7 @@ class Request:
     def __post_init__(self) -> None:
         check_types(self)
         check_search(self.search)
+        check_device(self.device)
         check_finish(scale=self.scale, size=self.size, denoise=self.denoise, converge=self.converge)
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ssrt.choices import Search
 from ssrt.engines import Engine, create_engine
-from ssrt.engines.base import BicubicEngine
+from ssrt.engines.bicubic import BicubicEngine
 from ssrt.engines.choice import check_engine, precision_for
 from ssrt.engines.hardware import choose_device
 from ssrt.engines.search import SearchPlan

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.bands import bands
+from ssrt.engines.bicubic import quick_bicubic
 from ssrt.geometry.alignment import Correction
 from ssrt.media.layouts import Size
-from ssrt.model.network import bicubic
 
 WARP_PIXELS = 1 << 17
 """So many are warped at once, which keeps their grid in the cache."""
@@ -21,7 +21,7 @@ def restore_grain(enlarged: Tensor, views: Tensor, share: float) -> None:
     # What it took from edges is blur, not grain, and is far larger than the typical difference.
     limit = 4 * removed[..., ::3, ::3].abs().flatten(1).median(dim=1).values.view(-1, 1, 1, 1)
     for result, grain in zip(enlarged, removed.clamp_(-limit, limit), strict=True):
-        result.add_(bicubic(grain[None], enlarged.shape[-1] // views.shape[-1])[0], alpha=share)
+        result.add_(quick_bicubic(grain[None], enlarged.shape[-1] // views.shape[-1])[0], alpha=share)
 
 
 def resample(enlarged: Tensor, size: Size, correction: Correction | None) -> Tensor:

@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from ssrt.engines.bands import bands
 from ssrt.errors import SSRTError
 from ssrt.media.layouts import check_samples
 from ssrt.media.pictures import plain_mode
+
+BAND_VALUES = 1 << 17
 
 
 class View(NamedTuple):
@@ -37,8 +40,6 @@ def take_apart(picture: object) -> View:
         raise SSRTError(f"expected a PIL image, a NumPy array or a tensor, not {type(picture).__name__}")
     if view.colour.numel() == 0:
         raise SSRTError("the picture is empty")
-    if not view.colour.isfinite().all():
-        raise SSRTError("the picture holds NaN or infinity")
     return view
 
 
@@ -64,8 +65,9 @@ def _from_array(array: NDArray[Any]) -> View:
         result = colour if colours == 3 else colour.mean(dim=1, keepdim=True)
         if has_alpha and alpha is not None:
             result = torch.cat([result, alpha], dim=1)
-        result = _from_unit(result[0].clamp_(0, 1), samples.dtype).permute(1, 2, 0).cpu()
-        return result.numpy().astype(array.dtype, order="C").reshape(*result.shape[:2], *array.shape[2:])
+        pixels = np.empty((*result.shape[2:], result.shape[1]), array.dtype.newbyteorder("="))
+        _fill(torch.from_numpy(pixels).permute(2, 0, 1), result[0])
+        return pixels.astype(array.dtype, copy=False).reshape(*result.shape[2:], *array.shape[2:])
 
     return View(
         planes[:, :colours].expand(-1, 3, -1, -1), planes[:, colours:] if has_alpha else None, restore
@@ -87,13 +89,31 @@ def _from_image(image: Image.Image) -> View:
 
 def _to_unit(samples: Tensor) -> Tensor:
     if samples.is_floating_point():
-        return samples.float()
+        if not (values := samples.float()).isfinite().all():
+            raise SSRTError("the picture holds NaN or infinity")
+        return values
     if samples.dtype not in (torch.uint8, torch.uint16):
         raise SSRTError(f"samples must be uint8, uint16 or float, not {samples.dtype}")
-    return samples.float() / torch.iinfo(samples.dtype).max
+    return samples.float().div_(torch.iinfo(samples.dtype).max)
 
 
 def _from_unit(values: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype.is_floating_point:
         return values.to(dtype)
-    return values.clamp_(0, 1).mul_(torch.iinfo(dtype).max).round_().to(dtype)
+    # NumPy asks for huge pages.
+    samples = torch.from_numpy(np.empty(values.shape, np.uint8 if dtype == torch.uint8 else np.uint16))
+    _fill(samples.view(-1, *values.shape[-2:]), values.flatten(0, -3))
+    return samples
+
+
+def _fill(samples: Tensor, values: Tensor) -> None:
+    """Clamp and round (planes, height, width) into `samples`, in bands that stay in the cache."""
+    height, width = values.shape[1:]
+    for band in bands(0, height, max(BAND_VALUES // width, 1) if values.is_cpu else height):
+        for target, source in zip(samples[:, band], values[:, band], strict=True):
+            part = source.clamp(0, 1)
+            if not samples.is_floating_point():
+                part = (
+                    part.mul_(torch.iinfo(samples.dtype).max).round_().int()
+                )  # Only this cast is vectorised.
+            target.copy_(part.cpu())
