@@ -51,7 +51,7 @@ def test_a_camera_moves_nothing_and_keeps_flat_colours(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_views_share_a_camera_but_not_its_noise(seed):
-    cameras = (replace(BARE, noise=(level, level)) for level in (0, 6))
+    cameras = (replace(BARE, noise=(level, level), blotched=0) for level in (0, 6))
     quiet, noisy = (photograph(TRUTH, 2, camera, np.random.default_rng(seed)) for camera in cameras)
     assert (quiet[0] - quiet[1]).abs().mean() < 0.01
     assert 2 < (noisy[0] - noisy[1]).std() / 2**0.5 < 12

@@ -113,7 +113,7 @@ def test_a_much_shorter_eye_is_a_failure(cli):
     [
         ("full.mkv", "320:90", 1, "-o out.mp4", "32/9"),
         ("full.mkv", "320:90", 1, "-o out.mkv", "32/9"),
-        ("film.HSBS.mkv", "160:90", 1, "-o out --to anaglyph", "16/9"),
+        ("film.HSBS.mkv", "160:90", 1, "-o out --to anaglyph --no-align", "16/9"),
         ("film.HSBS.mkv", "160:90", 1, "-o out.mp4", "16/9"),
         ("film.HSBS.mkv", "160:90", 1, "-o out --to sbs", "32/9"),
         ("film.mkv", "160:90", 3, "-o out.mp4 --to over-under", "8/9"),

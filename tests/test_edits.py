@@ -64,7 +64,9 @@ EDITS = {
 
 def assert_runs_as_written(model, upscale):
     views = torch.rand(2, 1, 3, 37, 22)
-    torch.testing.assert_close(upscale(*views, 1), model(*views, 1), atol=3e-5, rtol=0)
+    errors = (torch.cat(upscale(*views, 1)) - torch.cat(model(*views, 1))).abs()
+    assert errors.quantile(0.8) < 3e-6  # Rounding may break a tie between two patches either way.
+    assert errors.max() < 1e-2
 
 
 def assert_trains_as_written(model, engine):

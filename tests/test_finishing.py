@@ -96,7 +96,9 @@ def test_each_way_of_converging(crooked):
     assert -1 < np.quantile(disparities, 0.98) < 0.3
     views = scene(400)
     left, right = upscale(*views, converge=5)
-    np.testing.assert_allclose([left, right], [views[0][:, 20:], views[1][:, :-20]], atol=1)
+    unmoved = upscale(*views)
+    np.testing.assert_allclose(left[:, 2:-2], unmoved[0][:, 22:-2], atol=1)
+    np.testing.assert_allclose(right[:, 2:-2], unmoved[1][:, 2:-22], atol=1)
 
 
 def test_aligning_costs_no_sharpness(crooked):
@@ -155,10 +157,10 @@ def test_anaglyphs_and_wiggles_are_aligned_unless_told_not_to_be(cli, crooked):
     assert widths[0] < widths[1] == 2 * crooked[0].shape[1]
 
 
-def test_a_sideways_camera_is_aligned_along_its_own_rows(cli, crooked):
-    Path("in.mpo").write_bytes(mpo([encoded(view, exif=exif(6)) for view in crooked]))
-    left, right = ssrt.read(*upscaled(cli, "in.mpo", "-o", "out", "--align", "--size=900x500"))
-    assert left.shape[0] == 500 > left.shape[1]
+def test_a_sideways_camera_is_aligned_along_its_own_rows(cli):
+    Path("in.mpo").write_bytes(mpo([encoded(view, exif=exif(6)) for view in hand_held(scene(1200))]))
+    left, right = ssrt.read(*upscaled(cli, "in.mpo", "-o", "out", "--align", "--size=1800x1000"))
+    assert left.shape[0] == 1000 > left.shape[1]
     assert errors(left.swapaxes(0, 1), right.swapaxes(0, 1))[0] < 0.7
 
 

@@ -95,7 +95,7 @@ def test_pairs_in_a_batch_do_not_mix_but_views_do():
         {"feed_forward": 0.0},
         {"initial_gain": float("nan")},
         {"upsampler": "other"},
-        {"blocks": "natb"},
+        {"blocks": "natb+other"},
         {"merges": 12},
         {"merges": -1},
     ],

@@ -14,8 +14,9 @@ import ssrt
 from ssrt.datasets.camera import filters
 from ssrt.datasets.downscale import downscale
 from ssrt.datasets.scenes import as_tensor
-from ssrt.media.example import VIEWS
+from ssrt.jobs.demo import EXAMPLE
 from ssrt.training.data.batches import Batches
+from ssrt.training.data.files import Files
 from ssrt.training.data.resident import ResidentBatches
 from ssrt.training.data.store import fill_store
 from ssrt.training.recipe import Data, Recipe, Synthetic
@@ -25,7 +26,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def store(tmp_path):
-    with fill_store([VIEWS], Recipe(data=Data(height=8, width=8)), tmp_path / "store") as filled:
+    with fill_store(Files([EXAMPLE], []), Recipe(data=Data(height=8, width=8)), tmp_path / "store") as filled:
         yield filled
 
 

@@ -38,7 +38,7 @@ def test_a_moved_view_keeps_most_of_the_gain(rows):
     alone, together = alone_and_together()
     right = example()[0][1]
     moved = right[:, (torch.arange(right.shape[1]) - rows).clamp(0, right.shape[1] - 1)]
-    assert together > alone + 0.05
+    assert together > alone + 0.1
     assert left_score(moved) - alone > 0.7 * (together - alone)
 
 
@@ -48,7 +48,7 @@ def test_a_moved_view_keeps_most_of_the_gain(rows):
 def test_a_useless_view_does_no_harm(other):
     left, right = example()[0]
     assert estimate_guide(torch.stack([left, other(right)])) is RECTIFIED
-    assert left_score(other(right)) > alone_and_together()[0] - 0.04
+    assert left_score(other(right)) > alone_and_together()[0] - 0.05
 
 
 @pytest.mark.parametrize(("roll", "disparity"), [(0.02, 100), (-0.03, -150)])

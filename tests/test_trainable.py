@@ -79,9 +79,9 @@ def test_checkpointing_keeps_a_small_share_of_the_activations():
     model, views = random_model(upsampler="direct"), torch.rand(2, 3, 32, 32)
 
     def kept_bytes(recompute):
-        sizes = []
+        sizes, network = [], Trainable(model, "fp32", recompute=recompute)
         with torch.autograd.graph.saved_tensors_hooks(lambda kept: sizes.append(kept.nbytes), lambda _: None):
-            Trainable(model, "fp32", recompute=recompute)(views, [1, 1])
+            network(views, [1, 1])
         return sum(sizes)
 
     assert kept_bytes(True) < kept_bytes(False) / 10

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from ssrt.engines.parts import Part
 from ssrt.engines.probes import agree, probing
@@ -17,13 +19,25 @@ from ssrt.extras import need
 from ssrt.model import Config
 
 
+class _WithoutBags(TorchFunctionMode):
+    """The exporter would make the merge's `embedding_bag` a loop over every cell."""
+
+    def __torch_function__(self, function: Any, _: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        keywords = keywords or {}
+        if function is F.embedding_bag and keywords["per_sample_weights"] is not None:
+            places, rows = arguments
+            return (rows[places] * keywords["per_sample_weights"][..., None]).sum(dim=1)
+        return function(*arguments, **keywords)
+
+
 class _AtSearch(nn.Module):
     def __init__(self, part: Part, search: int) -> None:
         super().__init__()
         self.part, self.search = part, search
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.part(features, self.search)
+        with _WithoutBags():
+            return self.part(features, self.search)
 
 
 def _include(model: Any, features: Value, context: Context) -> Value:

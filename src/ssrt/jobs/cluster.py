@@ -70,6 +70,8 @@ def _own_cluster() -> Iterator[str]:
         def start_api_server(self, **_: Any) -> None:
             """Start nothing: only the dashboard and job submission need it."""
 
+    # As in `ray.init`, a token in the user's home keeps the machine's other users out.
+    need("ray._private.authentication.authentication_token_setup", "ray").ensure_token_if_auth_enabled()
     head = HeadWithoutServer(parameters(node_ip_address="127.0.0.1", include_dashboard=False), head=True)
     try:
         yield head.address
