@@ -46,7 +46,7 @@ def _test_versions(name: str, python: str, resolution: str, arguments: list[str]
 
 
 def newest(arguments: list[str]) -> None:
-    """The newest Python that pyenv or uv finds, with the newest dependencies."""
+    """Test the newest Python that pyenv or uv finds, with the newest dependencies."""
     python = ">=3.12"
     if shutil.which("pyenv"):
         python = _output("pyenv", "prefix", _output("pyenv", "latest", "3"))
@@ -71,13 +71,16 @@ def _build_kernels(name: str, **settings: object) -> Path:
 
 
 def clang(arguments: list[str]) -> None:
-    """The native kernels, built with Clang."""
+    """Test the native kernels, built with Clang."""
     module = _build_kernels("clang", CMAKE_CXX_COMPILER="clang++")
     run(sys.executable, "-m", "pytest", *KERNEL_TESTS, *WITHOUT_TOOLCHAINS, f"--kernels={module}", *arguments)
 
 
 def arm(arguments: list[str]) -> None:
-    """The native kernels, built for aarch64 and run by qemu. docs/architecture.md lists what to install."""
+    """Test the native kernels, built for aarch64 and run by qemu.
+
+    docs/architecture.md lists what to install.
+    """
     compiler, headers = "aarch64-linux-gnu-g++", "/usr/include/python3.11"
     module = _build_kernels("arm", CMAKE_CXX_COMPILER=compiler, Python_INCLUDE_DIR=headers)
     (source := module.with_name("python.cpp")).write_text(

@@ -92,7 +92,7 @@ def _report(cases: dict[str, Callable[[], float]], rounds: int) -> None:
 
 @app.command()
 def start(commit: str = "f1559a9", rounds: int = 5) -> None:
-    """The whole command on a tiny JPEG pair, against importing torch."""
+    """Time the whole command on a tiny JPEG pair, against importing torch."""
     with _releases(commit) as (old, new, folder):
         for eye, view in zip("LR", example(64, 48), strict=True):
             Image.fromarray(view).save(folder / f"{eye}.jpg")
@@ -103,7 +103,7 @@ def start(commit: str = "f1559a9", rounds: int = 5) -> None:
 
 @app.command()
 def networks(commit: str = "f1559a9", rounds: int = 3, precision: str = "auto") -> None:
-    """A 912x684 pair at x4, as arrays."""
+    """Time a 912x684 pair at x4, as arrays."""
     with _releases(commit) as (old, new, folder):
         np.save(folder / "views.npy", example(912, 684))
 
@@ -119,7 +119,7 @@ def networks(commit: str = "f1559a9", rounds: int = 3, precision: str = "auto") 
 
 @app.command()
 def video(commit: str = "f1559a9", rounds: int = 2, frames: int = 48, model: str = "bicubic") -> None:
-    """The whole command on a pair of 720p videos at x2."""
+    """Time the whole command on a pair of 720p videos at x2."""
     with _releases(commit) as (old, new, folder):
         files = write_videos(folder, 1280, 720, frames)
         command = "-m", "ssrt", "upscale", *files, "-o", "out", "--overwrite", "--scale=2", "--model", model

@@ -41,7 +41,7 @@ def _pair_psnr(results: tuple[Tensor, Tensor], truth: Tensor) -> float:
 
 @app.command()
 def gain(dataset: Path, model: str = "clean", scale: int = 4) -> None:
-    """The pair PSNR and the stereo gain."""
+    """Measure the pair PSNR and the stereo gain."""
     print(
         "{:.3f} dB, gain {:.3f}".format(
             *psnr_and_stereo_gain(ssrt.load(model, scale=scale), find_scenes(dataset, scale))
@@ -51,7 +51,7 @@ def gain(dataset: Path, model: str = "clean", scale: int = 4) -> None:
 
 @app.command()
 def jpeg(dataset: Path, scale: int = 2, quality: int = 75, models: str = "bicubic,clean,photo") -> None:
-    """The pair PSNR from inputs that were saved as JPEG."""
+    """Measure the pair PSNR from inputs that were saved as JPEG."""
 
     def saved(view: Tensor) -> np.ndarray:
         as_image(view).save(file := io.BytesIO(), "JPEG", quality=quality)
@@ -68,7 +68,7 @@ def jpeg(dataset: Path, scale: int = 2, quality: int = 75, models: str = "bicubi
 
 @app.command()
 def shifts(dataset: Path, rows: str = "0,1,4,7,-10,15,-15") -> None:
-    """The stereo gain of `--search auto` when the right view's crop starts so many rows lower."""
+    """Measure the stereo gain of `--search auto` when the right view's crop starts so many rows lower."""
     upscale, scenes = ssrt.load(), [scene.load(4) for scene in find_scenes(dataset, 4)]
     for shift in map(int, rows.split(",")):
         gains = []
@@ -84,7 +84,7 @@ def shifts(dataset: Path, rows: str = "0,1,4,7,-10,15,-15") -> None:
 
 @app.command()
 def growth() -> None:
-    """The time for ten times the pixels."""
+    """Measure the time for ten times the pixels."""
     upscale = ssrt.load(scale=4)
     pairs = example(640, 480), example(640, 480), example(2024, 1518)
     first, second, large = (seconds_for(partial(upscale, *pair), CPU) for pair in pairs)
@@ -93,7 +93,7 @@ def growth() -> None:
 
 @app.command()
 def cores() -> None:
-    """The speed-up from a second thread, for two stages of the paper's network and for `torch.matmul`."""
+    """Measure the speed-up from a second thread, for two of the paper's stages and for `torch.matmul`."""
     upscale, matrix = ssrt.load(ssrt.SSRT(ssrt.Config(stages=2, initial_gain=0.1))), torch.rand(2048, 2048)
     works, times = (partial(upscale, *example(256, 256), 0), partial(torch.matmul, matrix, matrix)), []
     for threads in (1, 2) * 8:
@@ -105,7 +105,7 @@ def cores() -> None:
 
 @app.command()
 def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: int = 2) -> None:
-    """The process's peak, for two stages of the paper's network. More stages take no more."""
+    """Measure the process's peak, for two stages of the paper's network. More stages take no more."""
     network = ssrt.SSRT(ssrt.Config(scale=scale, stages=2, initial_gain=0.1))
     ssrt.load(network, engine=engine, device="cpu")(*example(width, height))
     peak, pixels = 1e6 * (peak_memory_mb(CPU) or 0), width * height
@@ -115,7 +115,7 @@ def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: i
 
 @app.command()
 def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
-    """The root-mean-square change from frame to frame, in levels, of a still scene with fresh noise."""
+    """Measure the root-mean-square change between frames, in levels, of a still scene with fresh noise."""
     still = F.avg_pool2d(as_tensor(read_views(VIEWS)), 2).permute(0, 2, 3, 1).numpy()
     clip = (still + np.random.default_rng(0).normal(0, noise / 255, (frames, *still.shape))).clip(0, 1)
     frames_of_bytes, size = (
@@ -137,7 +137,7 @@ def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
 def overhead(
     model: str = "fast", scale: int = 2, frames: int = 16, photos: int = 12, rounds: int = 2
 ) -> None:
-    """The rate of a 720p video and a folder of 640x480 MPOs, as a share of the network's alone."""
+    """Measure the rate of a 720p video and a folder of 640x480 MPOs, as a share of the network's alone."""
     upscale = ssrt.load(model, scale=scale)
     with tempfile.TemporaryDirectory() as name:
         videos = write_videos(Path(name), 1280, 720, frames)
@@ -159,7 +159,7 @@ def _enlarge_all(upscale: ssrt.Upscaler, pairs: Iterable[Any]) -> None:
 
 @app.command()
 def alignment(photo: Path, rounds: int = 5) -> None:
-    """What recognising a packed picture and aligning it add to a stereo photo at x4."""
+    """Measure what recognising a packed picture and aligning it add to a stereo photo at x4."""
     left, right = (np.asarray(view) for view in ssrt.read(photo))
     upscale = ssrt.load("bicubic")
     works: list[Callable[[], object]] = [
@@ -175,7 +175,7 @@ def alignment(photo: Path, rounds: int = 5) -> None:
 
 @app.command()
 def checking(model: str = "photo", engine: str = "auto") -> None:
-    """The time that loading spends on comparing the engine with the model."""
+    """Measure the time that loading spends on comparing the engine with the model."""
     check, times = Walk._failure, []
 
     def timed(*arguments: Any) -> str | None:

@@ -28,7 +28,7 @@ CUDA, NEWER_CUDA = "cu126", "cu130"
 
 
 def pip_install(*arguments: str, quiet: bool = False) -> bool:
-    """Whether pip succeeded. Its output goes to stderr, since stdout is for the tool's results."""
+    """Tell whether pip succeeded. Its output goes to stderr, since stdout is for the tool's results."""
     output = subprocess.DEVNULL if quiet else sys.stderr
     command = [str(PROGRAMS / "python"), "-m", "pip", "install", *arguments]
     return subprocess.run(command, stdout=output, stderr=output, check=False).returncode == 0

@@ -40,7 +40,7 @@ MAX_SEARCH, MAX_CONVERGE, LONGEST_SIDE = 64, 50, 100_000
 
 
 def is_number(value: object, least: float, most: float) -> bool:
-    """Whether `value` is a number within these limits. Neither a bool nor NaN is."""
+    """Tell whether `value` is a number within these limits. Neither a bool nor NaN is."""
     return isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
 
 

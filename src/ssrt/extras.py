@@ -7,7 +7,7 @@ from ssrt.errors import SSRTError
 
 
 def need(module: str, extra: str) -> Any:
-    """The module, or an error that says how to install it."""
+    """Return the module, or an error that says how to install it."""
     try:
         return import_module(module)
     except ModuleNotFoundError:

@@ -27,7 +27,7 @@ _MACHINE = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 
 
 def has_short_paths() -> bool:
-    """Whether this is Windows without its setting for long paths."""
+    """Tell whether this is Windows without its setting for long paths."""
     if sys.platform == "win32":
         return not ctypes.windll.ntdll.RtlAreLongPathsEnabled() & 0xFF
     return False

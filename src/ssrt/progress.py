@@ -7,11 +7,11 @@ Progress = Callable[[float], None]
 
 
 def ignore(share: float) -> None:
-    """The `Progress` of a caller that shows none."""
+    """Be the `Progress` of a caller that shows none."""
 
 
 def part(progress: Progress, index: int, count: int) -> Progress:
-    """The `Progress` for piece `index` of `count` equal pieces of work."""
+    """Return the `Progress` for piece `index` of `count` equal pieces of work."""
     return lambda share: progress((index + share) / count)
 
 

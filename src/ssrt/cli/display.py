@@ -23,7 +23,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """One line on stderr, above the progress bar if there is one."""
+    """Print one line on stderr, above the progress bar if there is one."""
     print(printable(message), file=sys.stderr)
 
 
@@ -51,14 +51,14 @@ def show_log() -> None:
 
 @contextmanager
 def progress_bar(title: str, *, shown: bool = True) -> Iterator[Progress]:
-    """A bar with the time left, shown only on a terminal and gone when the work ends."""
+    """Show a bar with the time left, only on a terminal and until the work ends."""
     with titled_bar(title, shown=shown) as (progress, _):
         yield progress
 
 
 @contextmanager
 def titled_bar(title: str, *, shown: bool = True) -> Iterator[tuple[Progress, Callable[[str], None]]]:
-    """A `progress_bar`, and a function that changes its title."""
+    """Lend a `progress_bar`, and a function that changes its title."""
     console = Console(stderr=True, soft_wrap=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),

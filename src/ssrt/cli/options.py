@@ -42,7 +42,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def parse_search(text: str) -> choices.Search:
-    """The value of `--search`."""
+    """Return the value of `--search`."""
     if text == "auto":
         return "auto"
     if not text.isdecimal():
@@ -59,7 +59,7 @@ def open_upscaler(
     precision: str,
     threads: int | None,
 ) -> "Upscaler":
-    """The upscaler that the options describe."""
+    """Return the upscaler that the options describe."""
     from ssrt.engines.hardware import use_threads
     from ssrt.upscaler.upscaler import load
     from ssrt.weights.bundled import DEFAULT_MODEL

@@ -29,7 +29,7 @@ Workers = Annotated[
 
 
 def _changes(**given: Any) -> dict[str, Any]:
-    """The options that were given, as settings of a recipe."""
+    """Return the options that were given, as settings of a recipe."""
     changes = {name: value for name, value in given.items() if value is not None}
     if {"steps", "minutes"} <= changes.keys():
         raise typer.BadParameter("give --steps or --minutes, not both")

@@ -21,7 +21,7 @@ def downscale(picture: Picture, scale: int) -> Picture:
 
 
 def shrinking_weights(scale: int) -> NDArray[np.float64]:
-    """Of the rows around one output row."""
+    """Return the weights of the rows around one output row."""
     margin = 3 * scale // 2  # How far the stretched kernel reaches past the rows that an output row covers.
     distance = np.abs(np.arange(-margin, scale + margin) - (scale - 1) / 2) / scale
     near = (1.5 * distance - 2.5) * distance**2 + 1

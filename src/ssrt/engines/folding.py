@@ -20,12 +20,12 @@ class ProjectionWeights(NamedTuple):
 
     @property
     def taps(self) -> Tensor:
-        """(outputs, nine taps and a bias)."""
+        """Return (outputs, nine taps and a bias)."""
         return torch.cat([self.kernel.flatten(1), self.offset[:, None]], dim=1)
 
     @property
     def rows(self) -> Tensor:
-        """(outputs, the weights and a bias, and then the taps)."""
+        """Return (outputs, the weights and a bias, and then the taps)."""
         return torch.cat([self.weight, self.bias[:, None], self.taps], dim=1)
 
 

@@ -13,27 +13,27 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
 def devices() -> list[str]:
-    """The devices here, best first."""
+    """Return the devices here, best first."""
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     return [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
 
 
 def device_name(device: torch.device) -> str:
-    """The maker's name for a device."""
+    """Return the maker's name for a device."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return str(torch.cpu.get_capabilities()["cpu_name"])
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether the device has bf16 instructions. Emulated, bf16 is slower than float32."""
+    """Tell whether the device has bf16 instructions. Emulated, bf16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def choose_device(device: str | torch.device) -> torch.device:
-    """The device for `auto`, `cpu`, `cuda[:N]` or `mps`."""
+    """Return the device for `auto`, `cpu`, `cuda[:N]` or `mps`."""
     here = devices()
     name = {"auto": here[0], "cuda": "cuda:0", "mps:0": "mps"}.get(str(device), str(device))
     if name not in here:
@@ -42,7 +42,7 @@ def choose_device(device: str | torch.device) -> torch.device:
 
 
 def choose_precision(precision: str, device: torch.device) -> str:
-    """The key in `DTYPES` for `auto`, `fp32` or `bf16`."""
+    """Return the key in `DTYPES` for `auto`, `fp32` or `bf16`."""
     require(precision in ("auto", *DTYPES), "precision", precision, "auto, fp32, bf16 or int16")
     if precision != "auto":
         return precision

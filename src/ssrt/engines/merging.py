@@ -49,15 +49,15 @@ class BandedMerge(ABC):
 
     @abstractmethod
     def describe(self, features: Tensor) -> Tensor:
-        """What `match` needs of one view."""
+        """Return what `match` needs of one view."""
 
     @abstractmethod
     def match(self, own: Tensor, other: Tensor, candidates: Candidates) -> Matches:
-        """The best candidate for each cell of `own`."""
+        """Return the best candidate for each cell of `own`."""
 
     @abstractmethod
     def band_height(self, features: Tensor) -> int:
-        """An even number of rows to work on at once."""
+        """Return an even number of rows to work on at once."""
 
     @abstractmethod
     def value_space(self, features: Tensor, rows: int) -> Tensor:

@@ -93,7 +93,7 @@ def _whole_rows(increment: int, rows: int, columns: int) -> Candidates:
 
 
 def _rows_to_try(row_offsets: Tensor, rows: int, columns: int) -> Tensor:
-    """(tiles down, tiles across, runs): shifts that cover the offsets at each tile's four corners."""
+    """Return (tiles down, tiles across, runs): shifts that cover the offsets at each tile's four corners."""
     down, across = (
         torch.arange(0, length + tile, tile).clamp(max=length) * 2 / length - 1
         for length, tile in zip((rows, columns), TILE, strict=True)

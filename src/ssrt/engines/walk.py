@@ -56,7 +56,7 @@ Check = Callable[[Table[Any], torch.device, str], bool]
 
 
 def is_exactly(module: nn.Module, *kinds: type) -> bool:
-    """Whether `module` is of one of these very types, and has no hook that would be missed."""
+    """Tell whether `module` is of one of these very types, and has no hook that would be missed."""
     return type(module) in kinds and not (module._forward_hooks or module._forward_pre_hooks)
 
 
@@ -181,7 +181,7 @@ class Walk(Generic[T]):
         return [*parts, *_merge_of(stage)]
 
     def _is_made_of(self, module: nn.Module, inner: list[Any], split: Callable[[Any], list[Part]]) -> bool:
-        """Whether a stage or a block is just its parts, one after another."""
+        """Tell whether a stage or a block is just its parts, one after another."""
 
         def check(*_: object) -> bool:
             probe, features = probe_of(module, inner), tiny_features(self.config.channels)

@@ -42,7 +42,7 @@ class CropSheet:
         self.rows.append([(caption, _magnified(crop)) for caption, crop in zip(captions, crops, strict=True)])
 
     def write(self) -> None:
-        """With the scenes added so far."""
+        """Write the sheet, with the scenes added so far."""
         write_sheet(
             self.path, self.rows, "Left views, magnified twice, where bicubic is worst. PSNR is of the crop."
         )

@@ -29,11 +29,11 @@ class Inspection:
     view: Tensor
     """(3, height, width)."""
     distances: dict[str, Tensor] = field(default_factory=dict)
-    """By block: (rows of windows, columns of windows, query channels of the first head)."""
+    """Each block has (rows of windows, columns of windows, query channels of the first head)."""
     transfers: dict[str, Tensor] = field(default_factory=dict)
     """The first feature map at the first merge: of both views, and what is borrowed at each n."""
     matches: dict[str, Tensor] = field(default_factory=dict)
-    """For each cell of the first merge: `disparity` and `rows` in pixels, and `cosine`."""
+    """Each cell of the first merge has `disparity` and `rows` in pixels, and `cosine`."""
     change: Tensor | None = None
     """The result's mean difference from that of the view paired with itself, in levels of 255."""
 

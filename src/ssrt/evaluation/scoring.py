@@ -112,7 +112,7 @@ def evaluate(
 
 
 def psnr_and_stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> tuple[float, float]:
-    """The pair PSNR, and how much of it is lost when each view is given itself as the other view, in dB."""
+    """Return the pair PSNR, and what it loses when each view is given itself as the other view, in dB."""
     together, alone = [], []
     for scene in scenes:
         inputs, truth = scene.load(upscaler.scale)

@@ -28,7 +28,7 @@ from ssrt.upscaler.upscaler import load
 from ssrt.weights.bundled import bundled_models
 
 PEER = "onnxruntime"
-"""In place of an engine: the exported model, on a CPU in float32."""
+"""In place of an engine, this is the exported model, on a CPU in float32."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def describe_machine(device: torch.device) -> dict[str, object]:
-    """What timings are made on."""
+    """Return what timings are made on."""
     software = {"threads": torch.get_num_threads(), "torch": str(torch.__version__)}
     return {"device": str(device), "device_name": device_name(device), **software}
 
@@ -41,7 +41,7 @@ def each_in_a_new_process(cases: Sequence[Callable[[], T]], progress: Progress) 
 
 
 def seconds_for(work: Callable[[], object], device: torch.device) -> float:
-    """The time until the device has finished `work`."""
+    """Return the time until the device has finished `work`."""
     synchronize = partial(torch.accelerator.synchronize, device) if device.type != "cpu" else lambda: None
     synchronize()
     start = time.perf_counter()
@@ -53,7 +53,7 @@ def seconds_for(work: Callable[[], object], device: torch.device) -> float:
 def beside_matmul(
     work: Callable[[], object], device: torch.device, precision: str, matrix_side: int, repeats: int
 ) -> tuple[float, float]:
-    """The best time of `work`, and the best rate of a square matrix product in GFLOP/s."""
+    """Return the best time of `work`, and the best rate of a square matrix product in GFLOP/s."""
     matrix = torch.randn(matrix_side, matrix_side).to(device, DTYPES.get(precision, torch.float32))
     work_times, matmul_times = [], []
     # They take turns, so that a machine whose speed drifts treats both alike.
@@ -64,7 +64,7 @@ def beside_matmul(
 
 
 def peak_memory_mb(device: torch.device) -> float | None:
-    """On a CUDA device, of its tensors; elsewhere of the whole process. None on Windows."""
+    """Return the peak of a CUDA device's tensors, or else of the whole process. Windows gives None."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e6
     if sys.platform == "win32":

@@ -11,7 +11,7 @@ from ssrt.model.neighbourhood import HEAD_WIDTH, TILE, NeighbourhoodAttention
 
 
 class Size(NamedTuple):
-    """Of the features. Each has one element."""
+    """It is the features' size. Each has one element."""
 
     height: Value
     width: Value
@@ -54,7 +54,7 @@ class Tiles:
         return queries, keys, near.then("Where", offsets + (neighbourhood - 1), self.outside)
 
     def attend(self, layer: NeighbourhoodAttention, qkv: Value) -> Value:
-        """The model's `neighbourhood_attention`."""
+        """Return the model's `neighbourhood_attention`."""
         heads, temperature = len(layer.temperature), layer.temperature[:, None, None]
         parts = qkv.shaped(2, 3, heads, HEAD_WIDTH, -1).permuted(1, 0, 2, 4, 3)
         q, k, v = (parts.take(part, 0) for part in range(3))
@@ -72,7 +72,7 @@ class Tiles:
 def window_attention(
     qkv: Value, temperature: Tensor, size: Size, window: int | None, shift: int = 0
 ) -> Value:
-    """The model's, on a grid moved by `shift`. No `window` is the whole picture."""
+    """Return the model's, on a grid moved by `shift`. No `window` is the whole picture."""
 
     def moved(features: Value, by: int) -> Value:
         return rolled(rolled(features, by, size.height, 2), by, size.width, 3) if by else features

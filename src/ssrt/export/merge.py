@@ -6,7 +6,7 @@ from ssrt.model.merge import row_shifts
 
 
 def _others(features: Value, height: Value, search: int, rows_per_cell: int) -> Value:
-    """The model's `widen` of its `other_views`."""
+    """Return the model's `widen` of its `other_views`."""
     swapped = features.take([1, 0], 0)
     copies = (rolled(swapped, -shift * rows_per_cell, height, 1) for shift in row_shifts(search))
     return features.graph.node("Concat", *copies, axis=2) if search else swapped

@@ -13,7 +13,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Whatever imports onnxruntime after 
 
 
 def is_installed() -> bool:
-    """Whether the `onnx` extra is installed."""
+    """Tell whether the `onnx` extra is installed."""
     return bool(find_spec("onnx") and find_spec("onnxruntime"))
 
 

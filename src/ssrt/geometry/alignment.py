@@ -65,8 +65,7 @@ def _moved(warp: Values, points: Values) -> Values:
 
 
 def differences(matches: Matches, found: Misalignment) -> Values:
-    """Return left minus right, (points, 2), once the views are levelled: the disparities and the row
-    errors."""
+    """Return left minus right, (points, 2), of the levelled views: the disparities and the row errors."""
     left, right = found.warps()
     return _moved(left, matches.left) - _moved(right, matches.right)
 

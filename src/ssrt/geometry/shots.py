@@ -42,8 +42,7 @@ class Shot(NamedTuple):
 
 
 class Study(NamedTuple):
-    """Every shot keeps the same shares of the width and the height, so that the frame's size never
-    changes."""
+    """Every shot keeps the same shares of the width and the height, so the frame's size never changes."""
 
     shots: tuple[Shot, ...] = (Shot(),)
     kept: tuple[float, float] = (1, 1)

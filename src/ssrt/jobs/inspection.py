@@ -23,7 +23,7 @@ from ssrt.upscaler.views import take_apart
 def inspect_files(
     paths: Sequence[Path], output: Path, model: SSRT, request: Request, progress: Progress
 ) -> Iterator[Path | SSRTError]:
-    """Each file as it is written, and what is wrong with the inputs that give none."""
+    """Yield each file as it is written, and what is wrong with the inputs that give none."""
     if names_a_file(output):
         raise SSRTError(f"{output}: there are several pictures for each pair, so name a folder")
     inputs = find_inputs(paths, request.layout, output)

@@ -13,7 +13,7 @@ from ssrt.weights.bundled import bundled_models
 
 
 def describe_installation() -> dict[str, Any]:
-    """The models, engines and devices here."""
+    """Return the models, engines and devices here."""
     models = [{"name": name, "scales": list(files)} for name, files in bundled_models().items()]
     return {
         "version": version("ssrt"),

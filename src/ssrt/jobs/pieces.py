@@ -47,7 +47,7 @@ class Pieces:
         return json.loads((self.folder / f"{piece}.json").read_bytes())
 
     def is_sound(self, piece: int) -> bool:
-        """Whether a piece was finished, and is still as it was then."""
+        """Tell whether a piece was finished, and is still as it was then."""
         with suppress(OSError, ValueError, LookupError, TypeError):
             record = self.record(piece)
             if not (record["times"] and "state" in record):

@@ -107,7 +107,7 @@ def _thumbnail(view: Pixels, size: tuple[int, int]) -> Pixels:
 
 
 def resembles(sources: Sources, eye: int, path: Path, layouts: Iterable[Layout]) -> bool | None:
-    """Whether a file without a record shows a view of `sources`, in one of `layouts`.
+    """Tell whether a file without a record shows a view of `sources`, in one of `layouts`.
 
     None is "unreadable".
     """

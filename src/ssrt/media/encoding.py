@@ -95,7 +95,7 @@ def _save(pixels: Pixels, form: Format, **options: Any) -> bytes:
 def encode(
     picture: Picture, form: Format, quality: int | None = None, *, subsampling: str = "4:4:4"
 ) -> bytes:
-    """The bytes of a file. WebP is lossless unless it is given a quality."""
+    """Return the bytes of a file. WebP is lossless unless it is given a quality."""
     pixels, metadata = form.fit(picture.pixels), picture.metadata
     if metadata.icc_profile[16:20] == b"GRAY" and channels_of(pixels) >= 3:
         metadata = replace(metadata, icc_profile=b"")
@@ -136,7 +136,7 @@ def _png_chunks(metadata: Metadata) -> bytes:
 
 
 def encode_wiggle(left: Pixels, right: Pixels, form: Format, quality: int | None) -> bytes:
-    """An endless animation of the two views: a GIF, a WebP or a PNG."""
+    """Return an endless animation of the two views: a GIF, a WebP or a PNG."""
     alpha = form.alpha and channels_of(left) % 2 == 0
     first, second = (convert(view, colour=True, alpha=alpha, deep=False) for view in (left, right))
     how = {"quality": quality} if quality else {"lossless": True}

@@ -27,13 +27,13 @@ class Form:
     kind: Literal["packed", "pair", "mono", "mpo", "cardboard", "spatial", "anaglyph", "wiggle"]
     suffix: str
     layout: Layout = MONO
-    """Of each stored picture."""
+    """Each stored picture has it."""
     marked: bool = False
     """A packed JPEG or PNG states its layout."""
 
     @property
     def format(self) -> Format:
-        """Of a picture."""
+        """Return a picture's format."""
         return PICTURE_SUFFIXES[self.suffix.lower()]
 
     def __str__(self) -> str:
@@ -41,12 +41,12 @@ class Form:
 
 
 def read_layout(sources: Sources) -> Layout:
-    """How the views came: packed, separate or mono."""
+    """Return how the views came: packed, separate or mono."""
     return sources[0].require_layout() if len(sources) == 1 else SEPARATE
 
 
 def names_the_eyes(sources: Sources, form: Form) -> bool:
-    """Whether writing this form takes knowing which view is the left, and not only which comes first."""
+    """Tell whether writing this form takes knowing which view is the left, and not only which comes first."""
     keeps_order = (
         form.kind == "packed"
         and not form.marked
@@ -56,7 +56,7 @@ def names_the_eyes(sources: Sources, form: Form) -> bool:
 
 
 def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
-    """For a file with `suffix` or, without one, for a folder. `sources` is empty for views from no file."""
+    """Choose for a file with `suffix`, or else for a folder. `sources` is empty for views from no file."""
     require(to in TO, "to", to, f"one of {', '.join(TO)}")
     layout, is_video = read_layout(sources), bool(sources and sources[0].video)
     known = MUXERS if is_video else PICTURE_SUFFIXES
@@ -146,5 +146,5 @@ def _form_for_suffix(usual: Form, to: str, suffix: str) -> Form:
 
 
 def file_paths(path: Path, form: Form) -> list[Path]:
-    """The file that was named or, for a pair, two with `_L` and `_R` added."""
+    """Return the file that was named or, for a pair, two with `_L` and `_R` added."""
     return [path.with_stem(path.stem + side) for side in ("_L", "_R")] if form.kind == "pair" else [path]

@@ -19,12 +19,15 @@ BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1", b"msf1", b"hevc", b"hevx"
 
 QUALITY = 75
 MOST_TILES = 400
-"""In one image. libheif reads no file of over 1,000 items."""
+"""One image has no more than this. libheif reads no file of over 1,000 items."""
 
 
 @contextmanager
 def opened(data: bytes) -> Iterator[tuple[Any, ...]]:
-    """The left and the right image of a spatial photo, or else the main image alone. None is decoded yet."""
+    """Return the left and the right image of a spatial photo, or else the main image alone.
+
+    None is decoded yet.
+    """
     library = need("pillow_heif", "heic")
     try:
         file = library.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
@@ -41,7 +44,7 @@ def opened(data: bytes) -> Iterator[tuple[Any, ...]]:
 
 
 def decode(image: Any) -> Picture:
-    """One of `opened`'s images. libheif turns it upright."""
+    """Return one of `opened`'s images. libheif turns it upright."""
     info, colours = image.info, image.info.get("nclx_profile")
     metadata = Metadata(
         (info.get("exif") or b"").removeprefix(exif.PREFIX),
@@ -55,7 +58,7 @@ def decode(image: Any) -> Picture:
 
 
 def encode(pictures: Sequence[Picture], quality: int | None) -> bytes:
-    """A file of the pictures, in tiles as Apple's are. Deep ones get 10 bits."""
+    """Return a file of the pictures, in tiles as Apple's are. Deep ones get 10 bits."""
     file, buffer = need("pillow_heif", "heic").HeifFile(), io.BytesIO()
     for pixels, metadata in pictures:
         mode = ("L", "LA", "RGB", "RGBA")[channels_of(pixels) - 1] + ";16" * (pixels.itemsize == 2)

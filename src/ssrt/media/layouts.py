@@ -31,7 +31,7 @@ class Layout:
 
     @property
     def axis(self) -> int:
-        """Of a packed picture, the one that the views follow each other on."""
+        """Return the axis that a packed picture's views follow each other on."""
         return 1 if self.kind == "sbs" else 0
 
     @property
@@ -54,19 +54,19 @@ class Layout:
         return view
 
     def stored_size(self, view: Size) -> Size:
-        """The inverse of `view_size`."""
+        """Undo `view_size`."""
         width, height = view
         gap = -width % 8 if self.aligned else 0
         return width * (1 + (self.kind == "sbs")) + gap, height * (1 + (self.kind == "over-under"))
 
     def split(self, pixels: Pixels) -> tuple[Pixels, Pixels]:
-        """The left and the right view of a packed picture."""
+        """Return the left and the right view of a packed picture."""
         width, height = self.view_size(size_of(pixels))
         first, second = pixels[:height, :width], pixels[-height:, -width:]
         return (second, first) if self.right_first else (first, second)
 
     def join(self, left: Pixels, right: Pixels) -> Pixels:
-        """The inverse of `split`."""
+        """Undo `split`."""
         first, second = alike(right, left) if self.right_first else alike(left, right)
         gap = [np.zeros_like(first[:, :1]).repeat(-first.shape[1] % 8, axis=1)] if self.aligned else []
         return np.concatenate([first, *gap, second], axis=self.axis)
@@ -86,7 +86,7 @@ EVERY_LAYOUT = LAYOUTS | {
 
 
 def size_of(pixels: Pixels) -> Size:
-    """(width, height)."""
+    """Return (width, height)."""
     return pixels.shape[1], pixels.shape[0]
 
 
@@ -96,7 +96,7 @@ def channels_of(pixels: Pixels) -> int:
 
 
 def convert(pixels: Pixels, *, colour: bool, alpha: bool, deep: bool) -> Pixels:
-    """With at least the colour asked for, and just the alpha and the depth."""
+    """Return the pixels with at least the colour asked for, and just the alpha and the depth."""
     has_alpha, planes = channels_of(pixels) % 2 == 0, np.atleast_3d(pixels)
     if deep and planes.dtype == np.uint8:
         planes = planes.astype(np.uint16) * 257
@@ -138,14 +138,14 @@ def check_samples(array: Pixels) -> None:
 
 
 def alike(*views: Pixels) -> list[Pixels]:
-    """The views in one form that holds all of each."""
+    """Return the views in one form that holds all of each."""
     colour, alpha = any(channels_of(v) >= 3 for v in views), any(channels_of(v) % 2 == 0 for v in views)
     deep = any(view.dtype == np.uint16 for view in views)
     return [convert(view, colour=colour, alpha=alpha, deep=deep) for view in views]
 
 
 def anaglyph(left: Pixels, right: Pixels) -> Pixels:
-    """For red-cyan glasses: red from the left view, green and blue from the right."""
+    """Take red from the left view, and green and blue from the right, for red-cyan glasses."""
     alpha, deep = channels_of(right) % 2 == 0, np.uint16 in (left.dtype, right.dtype)
     red, mixed = (convert(view, colour=True, alpha=alpha, deep=deep) for view in (left, right))
     return np.concatenate([red[..., :1], mixed[..., 1:]], axis=2)
@@ -169,5 +169,5 @@ def reshaped(view: Pixels, was: Layout, becomes: Layout) -> Pixels:
 
 
 def looks_squeezed(layout: Layout, aspect: float) -> bool:
-    """A guess for tags that do not say half or full: half layouts fill a television's 16:9 frame."""
+    """Guess, for tags that do not say half or full: half layouts fill a television's 16:9 frame."""
     return layout.packed and 1.7 < aspect < 1.9

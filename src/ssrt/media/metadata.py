@@ -21,7 +21,7 @@ class Metadata:
     """It describes one stored picture."""
 
     exif: bytes = b""
-    """From the byte-order mark on."""
+    """It runs from the byte-order mark on."""
     xmp: bytes = b""
     icc_profile: bytes = b""
     orientation: int = 1
@@ -38,7 +38,7 @@ class Metadata:
 
     @property
     def needs_colour_codes(self) -> bool:
-        """Whether the picture looks wrong without them, being HDR, or wide in colour with no profile."""
+        """Tell whether the picture looks wrong without them, being HDR, or wide in colour with no profile."""
         primaries, transfer = self.colour_codes or (1, 1)
         return transfer in (16, 18) or (primaries > 2 and not self.icc_profile)
 
@@ -53,7 +53,7 @@ class Metadata:
 
 
 def lies_sideways(orientation: int) -> bool:
-    """Whether rows are stored as columns."""
+    """Tell whether rows are stored as columns."""
     return orientation in (5, 6, 7, 8)
 
 
@@ -64,5 +64,5 @@ def to_upright(pixels: Pixels, orientation: int) -> Pixels:
 
 
 def to_stored(pixels: Pixels, orientation: int) -> Pixels:
-    """The inverse of `to_upright`."""
+    """Undo `to_upright`."""
     return to_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))

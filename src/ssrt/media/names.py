@@ -49,7 +49,7 @@ def _set_off(pattern: str) -> re.Pattern[str]:
 
 
 def split_name(path: Path) -> tuple[str, str]:
-    """The stem and the suffix, which for a Cardboard photo has two parts."""
+    """Return the stem and the suffix, which for a Cardboard photo has two parts."""
     length = len(CARDBOARD if path.name.lower().endswith(CARDBOARD) else path.suffix)
     return path.name[: len(path.name) - length], path.name[len(path.name) - length :]
 
@@ -66,7 +66,10 @@ def tagged_layout(stem: str) -> tuple[Layout, bool | None, str] | None:
 
 
 def says_spherical(stem: str) -> bool:
-    """Whether a name has a tag by which headsets know 180 and 360 degrees. A bare number may count frames."""
+    """Tell whether a name has a tag by which headsets know 180 and 360 degrees.
+
+    A bare number may count frames.
+    """
     if _set_off(r"vr(?:180|360)|(?:180|360)(?:x180|vr|f|eac)|fisheye\d*|equirect\w*").search(stem):
         return True
     return bool(
@@ -88,7 +91,10 @@ def untagged(stem: str) -> str:
 
 
 def right_names(path: Path) -> Iterator[Path]:
-    """What the other view may be called, but for case, if `path` is named as a left view. Likeliest first."""
+    """Return what the other view may be called, but for case, if `path` is named as a left view.
+
+    Likeliest first.
+    """
     parts = [*path.parent.parts, path.stem]
     for index in reversed(range(len(parts))):
         for eye in reversed(list(_set_off("|".join(EYES)).finditer(parts[index]))):
@@ -115,7 +121,7 @@ def named_pairs(paths: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
 
 
 def without_eye(stem: str) -> str:
-    """The stem of a left view, as a name for both."""
+    """Return the stem of a left view, as a name for both."""
     return re.sub(
         r"(?<=.)[-._ ](?:l|left)$|^(?:l|left)[-._ ](?=[^.])", "", stem, count=1, flags=re.IGNORECASE
     )

@@ -21,7 +21,10 @@ from ssrt.media.metadata import Metadata, lies_sideways, to_upright
 log = logging.getLogger(__name__)
 
 MAX_PIXELS = 89_000_000
-"""In one view. Larger input is refused before it is decoded. Pillow opens no picture of over twice this."""
+"""One view may have so many.
+
+Larger input is refused before it is decoded. Pillow opens no picture of over twice this.
+"""
 
 _CARRIED_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"gAMA", b"cHRM", b"cLLI", b"mDCV")
 _REWRITTEN_TEXT = (b"XML:com.adobe.xmp\0", b"ssrt\0", b"Raw profile type")
@@ -48,7 +51,10 @@ def check_size(size: tuple[int, int], views: int = 1) -> None:
 
 @contextmanager
 def opened(file: IO[bytes], views: int = 1) -> Iterator[Image.Image]:
-    """A picture that is within the limit but not yet decoded. Failures to decode it become our errors."""
+    """Return a picture that is within the limit but not yet decoded.
+
+    Failures to decode it become our errors.
+    """
     try:
         magic = file.read(8)
         file.seek(0)
@@ -80,7 +86,7 @@ def _orientation(picture: Image.Image) -> int:
 
 
 def upright_size(picture: Image.Image) -> tuple[int, int]:
-    """Of an opened picture. Pillow has turned a TIFF's size already."""
+    """Return an opened picture's size. Pillow has turned a TIFF's already."""
     sideways = lies_sideways(_orientation(picture)) and picture.format != "TIFF"
     return picture.size[::-1] if sideways else picture.size
 
@@ -158,7 +164,7 @@ def read_picture(path: Path) -> Image.Image:
 
 
 def _has_deep_colour(picture: Image.Image) -> bool:
-    """Whether Pillow, which does not say so, is about to drop the low byte of each sample."""
+    """Tell whether Pillow, which does not say so, is about to drop the low byte of each sample."""
     if picture.mode not in ("RGB", "RGBA"):
         return False
     if picture.format == "TIFF":
@@ -167,7 +173,7 @@ def _has_deep_colour(picture: Image.Image) -> bool:
 
 
 def plain_mode(picture: Image.Image) -> Image.Image:
-    """The picture as RGB, RGBA, L, LA or I;16, whichever holds all of it."""
+    """Return the picture as RGB, RGBA, L, LA or I;16, whichever holds all of it."""
     if picture.mode.startswith(("I", "F")):
         samples = np.asarray(picture)
         if picture.mode == "F" or samples.min() < 0 or samples.max() > 65535:
@@ -194,7 +200,7 @@ def read_pair(left: Path, right: Path) -> tuple[Image.Image, Image.Image]:
 
 
 def rgb_array(picture: Image.Image) -> NDArray[np.uint8]:
-    """(height, width, 3) bytes, whatever the picture was stored as."""
+    """Return (height, width, 3) bytes, whatever the picture was stored as."""
     return np.array(eight_bit(picture).convert("RGB"))
 
 

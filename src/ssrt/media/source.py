@@ -98,11 +98,11 @@ class Source:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it could be one view of a pair, whatever its name."""
+        """Tell whether it could be one view of a pair, whatever its name."""
         return self.layout in (None, MONO) or self.by_name
 
     def require_layout(self) -> Layout:
-        """Its layout, or an error with the hint."""
+        """Return its layout, or raise an error with the hint."""
         if self.layout is None:
             raise SSRTError(f"{self.path}: {UNCLEAR}", Remedy.LAYOUT)
         return self.layout
@@ -113,7 +113,7 @@ Sources = tuple[Source, ...]
 
 
 def pair_up(left: Source, right: Source) -> Sources:
-    """Two files as one view each, if they can be."""
+    """Return two files as one view each, if they can be."""
     for source in (left, right):
         if not source.is_plain:
             raise SSRTError(

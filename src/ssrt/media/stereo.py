@@ -32,7 +32,10 @@ class Origin(NamedTuple):
 
     @property
     def is_sideways(self) -> bool:
-        """Whether a stereo camera was held with one lens above the other. Matches then lie along columns."""
+        """Tell whether a stereo camera was held with one lens above the other.
+
+        Matches then lie along columns.
+        """
         return bool(self.mpo_geometry) and lies_sideways(self.metadata[0].orientation)
 
 
@@ -48,7 +51,7 @@ class Stereo:
         return iter((self.left, self.right))
 
     def map(self, change: Change) -> "Stereo":
-        """The photo that `change(left, right)` gives, with this one's container and metadata."""
+        """Return the photo that `change(left, right)` gives, with this one's container and metadata."""
         left, right = change(*along_rows(self))
         if self._origin.is_sideways:
             left, right = left.swapaxes(0, 1), right.swapaxes(0, 1)

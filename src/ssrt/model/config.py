@@ -73,11 +73,14 @@ class Config:
 
     @property
     def merging_stages(self) -> list[int]:
-        """The stages, from 0, that end in a merge. They cut the network into runs of near-equal length."""
+        """Return the stages, from 0, that end in a merge.
+
+        They cut the network into runs of near-equal length.
+        """
         runs = self.stages if self.merges is None else self.merges + 1
         return [run * self.stages // runs - 1 for run in range(1, runs)]
 
     @property
     def hidden(self) -> int:
-        """The feed-forward's hidden width in channels."""
+        """Return the feed-forward's hidden width in channels."""
         return int(self.feed_forward * self.channels)

@@ -11,12 +11,12 @@ def planes(features: Tensor) -> Tensor:
 
 
 def pixels(features: Tensor) -> Tensor:
-    """The inverse of `planes`."""
+    """Undo `planes`."""
     return features.permute(0, 2, 3, 1)
 
 
 def gain(channels: int, value: float) -> nn.Parameter:
-    """A learnt factor for each channel of a residual branch."""
+    """Return a learnt factor for each channel of a residual branch."""
     return nn.Parameter(torch.full((channels,), float(value)))
 
 

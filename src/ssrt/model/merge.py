@@ -11,7 +11,7 @@ from ssrt.model.layers import Projection, gain, pixels, planes
 
 
 def row_shifts(search: int) -> list[int]:
-    """The rows of cells, relative to its own, that a patch is looked for in: 0, +1, -1, ..., +n, -n."""
+    """Return the rows of cells, from its own, that a patch is looked for in: 0, +1, -1, ..., +n, -n."""
     return [0, *(sign * rows for rows in range(1, search + 1) for sign in (1, -1))]
 
 
@@ -36,7 +36,7 @@ def describe(padded: Tensor) -> Tensor:
 
 
 def neighbours(padded: Tensor) -> list[Tensor]:
-    """The nine views of (batch, rows + 2, columns + 2, ...) that make up its 3x3 patches, row by row."""
+    """Return the nine views of (batch, rows + 2, columns + 2, ...) that make up its 3x3 patches, by rows."""
     rows, columns = padded.shape[1] - 2, padded.shape[2] - 2
     return [padded[:, y : y + rows, x : x + columns] for y in range(3) for x in range(3)]
 
@@ -49,7 +49,7 @@ def best_matches(own: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def overlap(scores: Tensor, winners: Tensor) -> tuple[Tensor, Tensor]:
-    """What each cell receives from the nine patches that cover it.
+    """Return what each cell receives from the nine patches that cover it.
 
     `scores` and `winners` are (batch, rows, columns). Returns weights, and columns of cells in the padded
     other view, each (batch, rows, columns, 9). Patches that would lie outside the picture weigh nothing.
@@ -100,7 +100,7 @@ class CrossMerge(nn.Module):
         return features + torch.cat([self.beta * to_left, self.gamma * to_right])
 
     def borrow(self, match: Tensor, other_value: Tensor, search: int) -> Tensor:
-        """For each pixel, the values of the other view's patches that match those around it."""
+        """Gather for each pixel the values of the other view's patches that match those around it."""
         match = pixels(F.avg_pool2d(planes(match), 2))
         scores, winners = best_matches(match, widen(other_views(match), search, 1))
         return transfer(widen(other_value, search, 2), *overlap(scores, winners))
@@ -113,7 +113,7 @@ class PixelMerge(CrossMerge):
     """
 
     def borrow(self, match: Tensor, other_value: Tensor, search: int) -> Tensor:
-        """For each pixel, a softmax-weighted sum of the other view's values."""
+        """Gather for each pixel a softmax-weighted sum of the other view's values."""
         keys, values = widen(other_views(match), search, 1), widen(other_value, search, 1)
         # Fused attention, which never holds all the logits, wants one width for keys and values.
         scale, padding = match.shape[-1] ** -0.5, (0, values.shape[-1] - match.shape[-1])

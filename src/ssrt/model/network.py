@@ -70,6 +70,6 @@ class SSRT(nn.Module):
         return features.to(views.dtype).contiguous()
 
     def add_detail(self, views: Tensor, detail: Tensor) -> Tensor:
-        """The bicubic enlargement of `views`, plus the upsampler's `detail` without its padding."""
+        """Return the bicubic enlargement of `views`, plus the upsampler's `detail` without its padding."""
         base = bicubic(views, self.config.scale)
         return base + detail[..., : base.shape[-2], : base.shape[-1]]

@@ -25,13 +25,13 @@ class TransformerBlock(nn.Module):
         return self.feed(self.attend(features))
 
     def attend(self, features: Tensor) -> Tensor:
-        """The block's first half."""
+        """Apply the block's first half."""
         if self.attention is None:
             return features
         return features + self.beta * self.attention(self.attention_norm(features))
 
     def feed(self, features: Tensor) -> Tensor:
-        """The block's second half."""
+        """Apply the block's second half."""
         return features + self.gamma * self.feed_forward(self.feed_forward_norm(features))
 
 

@@ -11,7 +11,7 @@ _PANELS = {"loss": "Training loss", "psnr": "Validation PSNR (dB)", "stereo_gain
 
 
 def draw_plot(metrics: Metrics) -> bytes:
-    """A PNG file with a panel for the loss, and one for each validation figure that there is."""
+    """Return a PNG file with a panel for the loss, and one for each validation figure that there is."""
     from matplotlib.figure import Figure
 
     names = [name for name in _PANELS if name == "loss" or any(name in row for row in metrics)]
@@ -28,7 +28,7 @@ def draw_plot(metrics: Metrics) -> bytes:
 
 @contextmanager
 def event_log(folder: Path, resumed_step: int) -> Iterator[Callable[[dict[str, float]], None]]:
-    """A function that adds a row of metrics. Events that a killed run left past its step are void."""
+    """Return a function that adds a row of metrics. Events that a killed run left past its step are void."""
     from torch.utils.tensorboard import SummaryWriter
 
     with SummaryWriter(str(folder.absolute()), purge_step=resumed_step + 1) as writer:

@@ -13,5 +13,5 @@ class Purpose(IntEnum):
 
 
 def draws(seed: int, purpose: Purpose, step: int, place: int = 0) -> np.random.Generator:
-    """The generator for one decision of one step."""
+    """Return the generator for one decision of one step."""
     return np.random.default_rng([seed, purpose, step, place])

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def initial_model(recipe: Recipe) -> SSRT:
-    """A fresh network, or one to fine-tune. It depends only on the recipe."""
+    """Return a fresh network, or one to fine-tune. It depends only on the recipe."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(recipe.seed)
         if recipe.weights is not None:
@@ -52,7 +52,7 @@ def _take_over(weights: str, recipe: Recipe) -> SSRT:
 
 
 def deepen(source: SSRT, stages: int) -> SSRT:
-    """The same function with `stages` stages: each old one is followed by copies of it with zero gains."""
+    """Return the same function with `stages` stages: copies with zero gains follow each old one."""
     before = source.config.stages
     if stages <= before:
         return source

@@ -93,7 +93,7 @@ class Learner:
         return torch.stack(losses).sum().item()
 
     def state(self) -> dict[str, Any]:
-        """What a checkpoint holds of it."""
+        """Return what a checkpoint holds of it."""
         return {
             "model": self.model.state_dict(),
             "average": self.result.state_dict() if self.recipe.average else None,

@@ -28,7 +28,7 @@ def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.
 
 
 def learning_rate(settings: Optimiser, step: int, share_done: float) -> float:
-    """The rate for `step`, counted from 0, which starts with `share_done` of the budget spent."""
+    """Return the rate for `step`, counted from 0, which starts with `share_done` of the budget spent."""
     warmth = min(1.0, (step + 1) / (settings.warmup_steps + 1))
     fallen = (share_done - settings.hold) / (1 - settings.hold) if share_done > settings.hold else 0
     cosine = (1 + math.cos(math.pi * fallen)) / 2

@@ -51,7 +51,7 @@ class Processes:
             tensor /= self.size
 
     def total(self, value: float) -> float:
-        """The sum of every process's `value`."""
+        """Return the sum of every process's `value`."""
         if self.size == 1:
             return value
         values = torch.tensor(value, dtype=torch.float64, device=self.device)

@@ -15,7 +15,7 @@ RECIPES, STUDIES = (Path(__file__).with_name(name) for name in ("recipes", "stud
 
 
 def bundled_names(folder: Path) -> list[str]:
-    """The names in `RECIPES` or `STUDIES`."""
+    """Return the names in `RECIPES` or `STUDIES`."""
     return sorted(path.stem for path in folder.glob("*.toml"))
 
 
@@ -29,7 +29,7 @@ def changed(base: Table, changes: Table) -> Table:
 
 
 def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Path, ...] = ()) -> Table:
-    """The settings of a name in `bundled`, or of a path from `beside`, laid over those of its base."""
+    """Return the settings of a name in `bundled`, or of a path from `beside`, laid over those of its base."""
     names = bundled_names(bundled)
     path = bundled / f"{name}.toml" if name in names else beside / name
     with naming(path):
@@ -57,7 +57,7 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
 
 
 def read_recipe(name: str, changes: Table | None = None) -> Recipe:
-    """A bundled recipe or a TOML file, with `changes` laid over it."""
+    """Return a bundled recipe or a TOML file, with `changes` laid over it."""
     values = read_table(name, RECIPES)
     with naming(name):
         return from_mapping(Recipe, changed(values, changes or {}))

@@ -69,7 +69,7 @@ class Data:
 
     @property
     def takes_given_inputs(self) -> bool:
-        """Whether a scene's own `lr_xS` views are used. `camera` always makes its own."""
+        """Tell whether a scene's own `lr_xS` views are used. `camera` always makes its own."""
         return self.degradation != "camera"
 
 
@@ -84,7 +84,7 @@ class Synthetic:
     layers: int = 2
     """Shapes cut from other photographs, which float in front of the background and occlude it."""
     disparity: float = 6.0
-    """Of either sign, for each layer."""
+    """Each layer has one, of either sign."""
     row_offset: float = 0.5
     exposure: float = 0.05
     """The views' relative difference in brightness."""
@@ -181,5 +181,5 @@ class Recipe:
         require(self.minutes is None or 0 < self.minutes < math.inf, "minutes", self.minutes, "above 0")
 
     def share_done(self, step: int, seconds: float) -> float:
-        """How much of the run's budget so many steps and seconds are."""
+        """Return how much of the run's budget so many steps and seconds are."""
         return min(1.0, step / self.steps if self.minutes is None else seconds / 60 / self.minutes)

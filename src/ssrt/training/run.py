@@ -43,7 +43,7 @@ class Run:
 
 
 def open_run(folder: Path, recipe: Recipe) -> Run:
-    """The run in a folder, or a new one if there is none. A run of another recipe is refused."""
+    """Return the run in a folder, or a new one if there is none. A run of another recipe is refused."""
     outputs = [folder / name for name in (CHECKPOINT, MODEL, RECIPE, METRICS, PLOT)]
     check_writable(outputs, overwrite=True)
     if not (folder / CHECKPOINT).exists():

@@ -43,7 +43,7 @@ class Finding:
 
 
 def read_study(name: str, changes: Table) -> dict[str, Recipe]:
-    """The recipe of each variant in a bundled study or a TOML file, with `changes` laid over them all."""
+    """Return each variant's recipe in a bundled study or a TOML file, with `changes` laid over them all."""
     shared, recipes = read_table(name, STUDIES), {}
     with naming(name):
         variants = shared.pop("variants", None)

@@ -33,7 +33,7 @@ class DegradedScene(Scene):
 
 
 def validation_scenes(folder: Path, recipe: Recipe) -> list[Scene]:
-    """The scenes that can be scored, with inputs made as the recipe makes them."""
+    """Return the scenes that can be scored, with inputs made as the recipe makes them."""
     scale, usable = recipe.model.scale, []
     for scene in find_scenes(folder, scale):
         try:
@@ -51,7 +51,7 @@ def validation_scenes(folder: Path, recipe: Recipe) -> list[Scene]:
 
 
 def validate(model: SSRT, scenes: list[Scene], device: torch.device, precision: str) -> dict[str, float]:
-    """The pair PSNR and the stereo gain, if there are any scenes."""
+    """Return the pair PSNR and the stereo gain, if there are any scenes."""
     if not scenes:
         return {}
     psnr, gain = psnr_and_stereo_gain(load(model, device=device, precision=precision), scenes)

@@ -13,7 +13,7 @@ ROW_TOLERANCE = 0.5
 
 
 def still_serves(old: Guide, new: Guide) -> bool:
-    """Whether `new` is no reason to change. A frame with nothing to match, as in a fade, is none."""
+    """Tell whether `new` is no reason to change. A frame with nothing to match, as in a fade, is none."""
     if new is RECTIFIED:
         return True
     (least, greatest), (new_least, new_greatest) = old.disparities, new.disparities

@@ -5,7 +5,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 UPLOAD_BYTES, OTHER_BYTES = 4 << 30, 1 << 20
-"""In one file, and in any other request."""
+"""One file and any other request may have so many bytes."""
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",

@@ -14,7 +14,7 @@ DEFAULT_SCALE = 4
 
 
 def bundled_models() -> dict[str, dict[int, Path]]:
-    """The file of each bundled model, by name and then by scale."""
+    """Return the file of each bundled model, by name and then by scale."""
     models: dict[str, dict[int, Path]] = {}
     for path in sorted(Path(__file__).with_name("models").glob("*.safetensors")):
         name, _, scale = path.stem.rpartition("-x")
@@ -23,7 +23,7 @@ def bundled_models() -> dict[str, dict[int, Path]]:
 
 
 def locate(model: str | Path, scale: int | None) -> Path:
-    """The file that `model`, a bundled name or a path, stands for."""
+    """Return the file that `model`, a bundled name or a path, stands for."""
     bundled = bundled_models()
     if isinstance(model, str) and model in bundled:
         files, scale = bundled[model], DEFAULT_SCALE if scale is None else scale

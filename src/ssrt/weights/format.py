@@ -19,14 +19,14 @@ _KEY = "ssrt"
 
 
 def encode_weights(model: SSRT) -> bytes:
-    """The bytes of a weights file."""
+    """Return the bytes of a weights file."""
     tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     header = {"version": VERSION, "config": asdict(model.config)}
     return safetensors.torch.save(tensors, {_KEY: json.dumps(header)})
 
 
 def read_weights(path: Path) -> tuple[Config, dict[str, Tensor]]:
-    """The configuration and the tensors in a weights file."""
+    """Return the configuration and the tensors in a weights file."""
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[_KEY])

@@ -13,7 +13,7 @@ SIGNATURES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
 
 
 def load_plain(path: Path) -> Any:
-    """The tensors and plain containers in a file, on the CPU."""
+    """Return the tensors and plain containers in a file, on the CPU."""
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:

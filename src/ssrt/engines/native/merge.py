@@ -11,7 +11,10 @@ from ssrt.engines.pipeline import allocate
 from ssrt.engines.search import Candidates
 
 BAND_BYTES = 4 << 20
-"""Of values, for each thread. They are read back at once, so they should stay in the L3 cache."""
+"""Each thread has so many bytes of values.
+
+They are read back at once, so they should stay in the L3 cache.
+"""
 
 CANDIDATES_A_PIXEL = 300
 """Comparing a cell with so many takes about as long as a pixel of the feed-forward."""
@@ -29,7 +32,7 @@ class Merge(BandedMerge):
         ]
 
     def describe(self, features: Tensor) -> Tensor:
-        """(height, width / 2, channels): the sums of two pixels side by side."""
+        """Return (height, width / 2, channels): the sums of two pixels side by side."""
         height, width, channels = features.shape
         cells = allocate(features.device, height, width // 2, channels // 4)
         self.exact.sweep("project_cells", height, width, self.matching, features, cells)

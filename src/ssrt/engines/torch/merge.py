@@ -15,7 +15,10 @@ from ssrt.model.merge import describe, overlap
 
 
 def mirrored(places: Tensor, length: int) -> Tensor:
-    """Where the places one beyond either end of an axis are reflected to. Those further out are of no use."""
+    """Return where the places one beyond either end of an axis are reflected to.
+
+    Those further out are of no use.
+    """
     return (length - 1 - (length - 1 - places.abs()).abs()).clamp(min=0)
 
 
@@ -40,7 +43,7 @@ class Merge(BandedMerge):
         ]
 
     def describe(self, features: Tensor) -> Tensor:
-        """(height, width / 2, channels): the sum of the 2x2 pixels that start at each row."""
+        """Return (height, width / 2, channels): the sum of the 2x2 pixels that start at each row."""
         height, width, channels = features.shape
         cells = features.new_empty(height, width // 2, channels // 4)
         for band in bands(0, height, self.band_height(features)):

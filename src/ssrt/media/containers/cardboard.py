@@ -16,12 +16,12 @@ _PIECE = 65_000
 
 
 def is_cardboard(main: bytes) -> bool:
-    """By its main XMP. Lens-blur photos also hold a second picture, but are no panorama."""
+    """Tell by its main XMP. Lens-blur photos also hold a second picture, but are no panorama."""
     return b"GImage:" in main and b"GPano:" in main and b"GFocus:" not in main
 
 
 def read_right_eye(data: bytes, main: bytes) -> tuple[bytes, bytes]:
-    """The right eye's file, and the rest of the extended XMP, which may hold sound."""
+    """Return the right eye's file, and the rest of the extended XMP, which may hold sound."""
     identity, pieces = (xmp.get(main, _IDENTITY) or b"").strip().upper(), {}
     for segment in jpeg.find(data, jpeg.APP1, _PREFIX):
         own_identity, _, offset = unpack(">32sII", segment.content)
@@ -39,7 +39,7 @@ def read_right_eye(data: bytes, main: bytes) -> tuple[bytes, bytes]:
 
 
 def embed_right_eye(main: bytes, extended: bytes, right: bytes) -> tuple[bytes, bytes]:
-    """The main XMP and the further segments for the left eye's JPEG, from what `read_right_eye` left."""
+    """Return the main XMP and the other segments of the left eye's JPEG, from what `read_right_eye` left."""
     extended = xmp.put(extended, _EYE, base64.b64encode(right).decode())
     identity = hashlib.md5(extended, usedforsecurity=False).hexdigest().upper()
     segments = (

@@ -20,7 +20,7 @@ class Directory(NamedTuple):
     link: int
 
     def number(self, tag: int) -> int | None:
-        """The value of a tag that is one whole number."""
+        """Return the value of a tag that is one whole number."""
         if tag not in self.entries:
             return None
         kind, count = unpack(self.order + "HI", self.data, self.entries[tag] + 2)
@@ -29,7 +29,7 @@ class Directory(NamedTuple):
         return unpack(self.order + ("H" if kind == SHORT else "I"), self.data, self.entries[tag] + 8)[0]
 
     def place(self, tag: int) -> tuple[int, int, int] | None:
-        """The type, the offset and the size of a tag's value."""
+        """Return the type, the offset and the size of a tag's value."""
         if tag not in self.entries:
             return None
         kind, count, offset = unpack(self.order + "HII", self.data, self.entries[tag] + 2)
@@ -38,13 +38,13 @@ class Directory(NamedTuple):
         return (kind, offset, size) if offset + size <= len(self.data) else None
 
     def following(self) -> "Directory | None":
-        """The next directory of the chain."""
+        """Return the next directory of the chain."""
         (offset,) = unpack(self.order + "I", self.data, self.link)
         return read_directory(self.data, offset) if offset else None
 
 
 def read_directory(data: bytes, offset: int | None = None) -> Directory:
-    """The directory at `offset`, or the first."""
+    """Return the directory at `offset`, or the first."""
     if data[:2] not in (b"II", b"MM"):
         raise SSRTError("the file's metadata is damaged")
     order = "<" if data[:2] == b"II" else ">"

@@ -24,7 +24,7 @@ class Segment(NamedTuple):
 
 
 def segments(data: bytes) -> Iterator[Segment]:
-    """Those before the pixels. Like decoders, this passes over stray bytes between them."""
+    """Return those before the pixels. Like decoders, this passes over stray bytes between them."""
     place = 2
     while 0 <= (place := data.find(0xFF, place)) < len(data) - 3:
         marker, length = unpack(">xBH", data, place)
@@ -56,7 +56,7 @@ def main_xmp(data: bytes) -> bytes:
 
 
 def find(data: bytes, marker: int, prefix: bytes) -> list[Segment]:
-    """The segments that start with `prefix`, without it."""
+    """Return the segments that start with `prefix`, without it."""
     return [
         Segment(marker, each.offset + len(prefix), each.content[len(prefix) :])
         for each in segments(data)
@@ -65,7 +65,7 @@ def find(data: bytes, marker: int, prefix: bytes) -> list[Segment]:
 
 
 def segment(marker: int, content: bytes) -> bytes:
-    """The bytes of one."""
+    """Return one segment's bytes."""
     return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
 
 
@@ -75,7 +75,7 @@ def insertion_point(data: bytes) -> int:
 
 
 def insert(data: bytes, new_segments: bytes) -> bytes:
-    """The JPEG with more segments."""
+    """Return the JPEG with more segments."""
     place = insertion_point(data)
     return data[:place] + new_segments + data[place:]
 

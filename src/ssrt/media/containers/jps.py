@@ -11,7 +11,7 @@ _SIDE_BY_SIDE, _OVER_UNDER, _STEREO = 2, 3, 1
 
 
 def read_layout(data: bytes) -> Layout | None:
-    """The layout that a JPEG states, if it does."""
+    """Return the layout that a JPEG states, if it does."""
     for segment in jpeg.find(data, jpeg.APP3, _PREFIX)[:1]:
         flags, layout, kind = unpack(">3xBBB", segment.content)
         if kind != _STEREO:
@@ -24,7 +24,7 @@ def read_layout(data: bytes) -> Layout | None:
 
 
 def mark(data: bytes, layout: Layout) -> bytes:
-    """The JPEG with a segment that states a packed layout."""
+    """Return the JPEG with a segment that states a packed layout."""
     half, code = (_HALF_WIDTH, _SIDE_BY_SIDE) if layout.kind == "sbs" else (_HALF_HEIGHT, _OVER_UNDER)
     flags = half * layout.half | _LEFT_FIRST * (not layout.right_first)
     return jpeg.insert(data, jpeg.segment(jpeg.APP3, _PREFIX + bytes([0, 4, 0, flags, code, _STEREO, 0, 0])))

@@ -42,7 +42,7 @@ class Entry(NamedTuple):
 
 
 def read_index(data: bytes) -> list[Entry]:
-    """The images that a JPEG lists. Without a readable index there are none."""
+    """Return the images that a JPEG lists. Without a readable index there are none."""
     with suppress(SSRTError):
         for _, start, content in jpeg.find(data, jpeg.APP2, _PREFIX)[:1]:
             index = read_directory(content)
@@ -69,7 +69,10 @@ def from_the_left(file: IO[bytes], entries: list[Entry]) -> list[Entry]:
 
 
 def read_geometry(image: bytes) -> bytes:
-    """An image's convergence angle and baseline, as two big-endian fractions. All ones means unknown."""
+    """Return an image's convergence angle and baseline, as two big-endian fractions.
+
+    All ones means unknown.
+    """
     attributes, values = _attributes(image), b""
     for tag in (_CONVERGENCE, _BASELINE):
         if attributes and (place := attributes.place(tag)) and place[2] == 8:
@@ -96,7 +99,7 @@ def grow_last_image(head: bytes, more: int) -> bytes:
 
 
 def write_mpo(left: bytes, right: bytes, geometry: tuple[bytes, ...] = ()) -> bytes:
-    """Two JPEGs as a Disparity pair, with what `read_geometry` gave for each."""
+    """Return two JPEGs as a Disparity pair, with what `read_geometry` gave for each."""
     left, right = jpeg.without_jfif(left), jpeg.without_jfif(right)
     version = {_VERSION: (UNDEFINED, b"0100")}
 

@@ -60,7 +60,7 @@ def measure_cameras(cameras: Cameras) -> tuple[float | None, float | None]:
 
 
 def _read_links(table: bytes) -> dict[int, list[tuple[bool, int]]]:
-    """An `ipma` box: for each item, whether each of its properties is essential, and its number from 1."""
+    """Read an `ipma` box: whether each of each item's properties is essential, and its number from 1."""
     version, flags, count = unpack(">BxxBI", table)
     item_form, link_form, flag = (
         ">IB" if version else ">HB",
@@ -96,7 +96,7 @@ def read_cameras(data: bytes) -> Cameras:
 
 
 def _shown_items(meta: bytes) -> tuple[list[int], int]:
-    """The images that are not tiles or alpha of others, and the highest number of any item."""
+    """Return the images that are not tiles or alpha of others, and the highest number of any item."""
     table = child(meta, b"iinf")
     entries = [unpack(">3xBH2x4s", box.content) for box in boxes(table[8 if table[0] else 6 :])]
     parts = set[int]()
@@ -108,7 +108,7 @@ def _shown_items(meta: bytes) -> tuple[list[int], int]:
 
 
 def _move_locations(table: bytes, distance: int) -> bytes:
-    """An `iloc` box for data that now lies further on in the file."""
+    """Return an `iloc` box for data that now lies further on in the file."""
     result, version = bytearray(table), table[0]
     offset_size, length_size, base_size = table[4] >> 4, table[4] & 15, table[5] >> 4
     index_size, number_size = table[5] & 15 if version else 0, 4 if version == 2 else 2
@@ -134,7 +134,7 @@ def _move_locations(table: bytes, distance: int) -> bytes:
 
 
 def make_spatial(data: bytes, cameras: Cameras) -> bytes:
-    """A file of two images as libheif writes it, left first, with their group and their properties."""
+    """Return a file of two images as libheif writes it, left first, with their group and their properties."""
     header, meta = child(data, b"meta")[:4], child(data, b"meta")[4:]
     (left, right), last = _shown_items(meta)
     properties, links = list(boxes(child(meta, b"iprp", b"ipco"))), _read_links(child(meta, b"iprp", b"ipma"))

@@ -51,7 +51,7 @@ def _description(tags: bytes) -> Image.Exif:
 def write_tiff(
     pixels: Pixels, tags: bytes, xmp: bytes, icc_profile: bytes, dpi: tuple[float, float] | None
 ) -> bytes:
-    """One deflated strip of differences along the rows, with what the EXIF `tags` describe."""
+    """Return one deflated strip of differences along the rows, with what the EXIF `tags` describe."""
     header, channels = _description(tags), channels_of(pixels)
     header.endian = "<"
     differences = np.diff(pixels, axis=1, prepend=np.zeros_like(pixels[:, :1]))

@@ -23,12 +23,12 @@ _COMPANIONS = {
 
 
 def _property(name: str) -> re.Pattern[bytes]:
-    """As an attribute, in either quotes, or as an element."""
+    """Match a property as an attribute, in either quotes, or as an element."""
     return re.compile(rb"([<\s]" + name.encode() + rb"""(?:\s*=\s*["']|>))([^"'<]*)""")
 
 
 def get(xmp: bytes, name: str) -> bytes | None:
-    """The value of a property such as `GImage:Mime`."""
+    """Return the value of a property such as `GImage:Mime`."""
     return found[2] if (found := _property(name).search(xmp)) else None
 
 

@@ -95,7 +95,7 @@ class Encoding:
 
 
 def is_deep(facts: VideoFacts) -> bool:
-    """Whether a video has more than 8 bits."""
+    """Tell whether a video has more than 8 bits."""
     return need("av", "video").VideoFormat(facts.pixel_format).components[0].bits > 8
 
 
@@ -131,7 +131,7 @@ def choose_encoding(
 
 
 def _nearest_format(given: Any, offered: list[Any]) -> str:
-    """The planar YUV format that loses least depth, then least colour, and is otherwise smallest."""
+    """Return the planar YUV format that loses least depth, then least colour, and is otherwise smallest."""
 
     def measures(form: Any) -> tuple[int, int]:
         return form.components[0].bits, form.chroma_width(4) * form.chroma_height(4)

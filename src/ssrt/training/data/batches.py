@@ -64,7 +64,7 @@ class Batches(Dataset[Batch]):
         return make_example(planes[:, :3].contiguous(), recipe, random, given)
 
     def stream(self, first_step: int, workers: int) -> Iterator[Batch]:
-        """The batches from `first_step` on, made ahead by `workers` other processes if that is not 0."""
+        """Return the batches from `first_step` on, made ahead by `workers` other processes, if any."""
         steps = count(first_step)
         return iter(DataLoader(self, None, sampler=steps, num_workers=workers, generator=torch.Generator()))
 

@@ -10,7 +10,7 @@ from ssrt.training.recipe import Data
 
 
 def best_overlap(patch: Picture, strip: Picture) -> int:
-    """The column of `strip`, a band as high as `patch`, at which it most resembles `patch`."""
+    """Return the column of `strip`, a band as high as `patch`, at which it most resembles `patch`."""
     # A sparse sample of the green channel is enough to tell.
     wanted, offered = (view[::4, :, 1].astype(np.int16) for view in (patch, strip))
     candidates = sliding_window_view(offered, wanted.shape)[0]

@@ -40,7 +40,7 @@ class ResidentBatches:
         )
 
     def stream(self, first_step: int) -> Iterator[Batch]:
-        """The batches from `first_step` on."""
+        """Return the batches from `first_step` on."""
         return map(self.__getitem__, count(first_step))
 
     def __getitem__(self, step: int) -> Batch:
@@ -77,7 +77,7 @@ class ResidentBatches:
         return self.pixels[start + mirrored(y, rows) * columns + mirrored(x, columns)].movedim(-1, 1).float()
 
     def _room(self, pictures: list[Stored]) -> np.ndarray:
-        """The last row and the last column at which a patch can start in each."""
+        """Return the last row and the last column at which a patch can start in each."""
         return np.array([(each.height - self.height, each.width - self.width) for each in pictures]).T
 
     def _cut_pairs(self, size: int, random: np.random.Generator) -> Tensor:
@@ -121,7 +121,7 @@ class ResidentBatches:
         return views.round().clamp(0, 255)
 
     def _shapes(self, down: np.ndarray, across: np.ndarray, random: np.random.Generator) -> Tensor:
-        """(2, pairs, 1, height, width): how much of each pixel a turned ellipse or rectangle covers."""
+        """Return (2, pairs, 1, height, width): how much of a pixel a turned ellipse or rectangle covers."""
         row, column, first, second, angle, kind = self._put(random.random((6, len(down), 1, 1, 1)))
         down_by, across_by = (
             self._put(np.stack([0 * each, each])).view(2, -1, 1, 1, 1) for each in (down, across)

@@ -99,8 +99,7 @@ def _first_path(files: Scene | Path) -> Path:
 
 
 def decode_scene(scene: Scene, recipe: Recipe) -> list[Picture]:
-    """Decode a scene's truth, and then its own inputs if it has any, with each pixel repeated to that
-    size."""
+    """Decode a scene's truth, then any inputs of its own, with each pixel repeated to that size."""
     if scene.inputs:
         scale = recipe.model.scale
         inputs, truth = ((255 * each).round().byte().movedim(1, -1).numpy() for each in scene.load(scale))

@@ -13,7 +13,10 @@ from ssrt.training.recipe import Recipe
 Values = NDArray[np.float32]
 
 LOBES = 6
-"""Of the Lanczos kernel. A shorter one would leave the second view's truth softer than the first's."""
+"""The Lanczos kernel has so many.
+
+A shorter one would leave the second view's truth softer than the first's.
+"""
 
 
 def shifted(texture: Values, start: float, width: int) -> Values:
@@ -27,7 +30,7 @@ def shifted(texture: Values, start: float, width: int) -> Values:
 
 
 def _texture(photo: Stored, height: int, width: int, random: np.random.Generator) -> Values:
-    """A random piece of a photograph, mirrored outwards if that is too small."""
+    """Return a random piece of a photograph, mirrored outwards if that is too small."""
     rows, columns = min(height, photo.height), min(width, photo.width)
     top, first = (int(random.integers(room + 1)) for room in (photo.height - rows, photo.width - columns))
     piece = photo.rows(top, rows)[:, first : first + columns]
@@ -45,7 +48,7 @@ class _Shape:
         self.angle, self.round = random.uniform(0, math.pi), random.random() < 0.5
 
     def coverage(self, down: float, across: float) -> Values:
-        """(height, width, 1): how much of each pixel it covers, in a view that starts at this offset."""
+        """Return how much it covers of each of (height, width, 1), in a view at this offset."""
         y, x = self.y + down - self.centre[0], self.x + across - self.centre[1]
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         u, v = np.abs(x * cos + y * sin) / self.radii[0], np.abs(y * cos - x * sin) / self.radii[1]
@@ -54,7 +57,7 @@ class _Shape:
 
 
 def synthesise(photos: Sequence[Stored], recipe: Recipe, random: np.random.Generator) -> list[Picture]:
-    """The truth for one input patch of each view."""
+    """Return the truth for one input patch of each view."""
     limits, scale = recipe.synthetic, recipe.model.scale
     height, width = recipe.data.height * scale, recipe.data.width * scale
     row_offset = round(random.uniform(-1, 1) * limits.row_offset * scale)

@@ -25,7 +25,10 @@ _windows = lru_cache(maxsize=8)(Windows)
 
 
 def attend_half(qk: Tensor, v: Tensor, temperature: Tensor, side: int, shift: int) -> Tensor:
-    """The model's `window_attention` on a grid moved by `shift`. Tensors are (views, height, width, -)."""
+    """Return the model's `window_attention` on a grid moved by `shift`.
+
+    Tensors are (views, height, width, -).
+    """
     windows = _windows(v.shape[:3], side, shift, v.device)
     return windows.back(mix_channels(windows.cut(qk), windows.cut(v), temperature)).view_as(v)
 
@@ -33,7 +36,7 @@ def attend_half(qk: Tensor, v: Tensor, temperature: Tensor, side: int, shift: in
 def attend(
     layer: ChannelAttention, qk: Tensor, v: Tensor, shifted_qk: Tensor, shifted_v: Tensor
 ) -> list[Tensor]:
-    """The two halves of the input of the layer's output convolution."""
+    """Return the two halves of the input of the layer's output convolution."""
     return [
         attend_half(qk, v, layer.fixed_temperature, layer.window, 0),
         attend_half(shifted_qk, shifted_v, layer.shifted_temperature, layer.window, layer.window // 2),

@@ -22,7 +22,7 @@ GATE_GROUP = 32
 """Hidden channels that are computed together."""
 
 Core = tuple[int, int, int]
-"""Its kind, the side of its neighbourhood or window, and the width of a head."""
+"""It has its kind, the side of its neighbourhood or window, and the width of a head."""
 
 
 class _Branch(torch.autograd.Function):

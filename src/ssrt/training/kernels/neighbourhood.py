@@ -63,7 +63,7 @@ class _Logits(torch.autograd.Function):
 
 
 def attend(layer: NeighbourhoodAttention, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """The model's `neighbourhood_attention`. Each tensor is (views, height, width, heads x 32)."""
+    """Return the model's `neighbourhood_attention`. Each tensor is (views, height, width, heads x 32)."""
     heads, neighbourhood = len(layer.position_bias), (layer.position_bias.shape[-1] + 1) // 2
     tiles = _tiles(q.shape[:3], heads, neighbourhood, q.device)
     table = layer.position_bias * layer.temperature[:, None, None]

@@ -58,7 +58,7 @@ def _attention(
     BLOCK: tl.constexpr,
     SIDE: tl.constexpr,
 ) -> Any:
-    """The softmax, the cosines under it, and the inverse lengths of the queries and the keys."""
+    """Return the softmax, the cosines under it, and the inverse lengths of the queries and the keys."""
     products = tl.zeros((BLOCK, BLOCK), tl.float32)
     q_squares, k_squares = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
     for first in range(0, SIDE * SIDE, PIXELS):
@@ -151,7 +151,7 @@ def _result(qkv: Tensor, temperature: Tensor, side: int) -> Tensor:
 
 @torch.library.custom_op("ssrt::dual_window", mutates_args=())
 def dual_window(qkv: Tensor, temperature: Tensor, side: int) -> Tensor:
-    """What the model's `ChannelAttention` does between its projection and its output."""
+    """Return what the model's `ChannelAttention` does between its projection and its output."""
     target = _result(qkv, temperature, side)
     _run(_forward, side, qkv, temperature, target)
     return target

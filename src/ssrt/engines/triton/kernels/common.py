@@ -10,7 +10,10 @@ import triton.language as tl
 INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 
 inlined = (lambda function: function) if INTERPRETED else triton.jit
-"""For functions that kernels call. The interpreter would patch the whole language again at each call."""
+"""It is for functions that kernels call.
+
+The interpreter would patch the whole language again at each call.
+"""
 
 # Triton's compiler evaluates annotations, and takes only its own names.
 Pointer: TypeAlias = tl.tensor
@@ -25,7 +28,7 @@ def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **settings: int)
 
 
 def block_for(width: int) -> int:
-    """A block's side is a power of two, and a product needs at least 16."""
+    """Return a block's side is a power of two, and a product needs at least 16."""
     return max(16, 1 << (width - 1).bit_length())
 
 
@@ -40,11 +43,11 @@ def dot(a: Block, b: Block, dtype: tl.constexpr) -> Block:
 
 @inlined
 def read(pointers: Block, mask: Block) -> Block:
-    """As float32, and zero outside the mask."""
+    """Load as float32, with zero outside the mask."""
     return tl.load(pointers, mask, other=0.0).to(tl.float32)
 
 
 @inlined
 def inverse_length(squares: Block) -> Block:
-    """What `F.normalize` multiplies by."""
+    """Return what `F.normalize` multiplies by."""
     return 1 / tl.sqrt(tl.maximum(squares, 1e-24))

@@ -152,7 +152,7 @@ def _result(source: Tensor, taps: Tensor, gated: bool) -> Tensor:
 
 @torch.library.custom_op("ssrt::depthwise", mutates_args=())
 def depthwise(source: Tensor, taps: Tensor, gated: bool) -> Tensor:
-    """The convolution or, if `gated`, GELU of its first half times its second."""
+    """Return the convolution or, if `gated`, GELU of its first half times its second."""
     target = _result(source, taps, gated)
     grid, sizes = _sizes(target)
     launch(

@@ -42,7 +42,7 @@ def _cells(
     CHANNELS: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> Any:
-    """The offsets and the mask of one row of patches around this program's, in padded `column`s."""
+    """Return the offsets and the mask of one row of patches around this program's, in padded `column`s."""
     view, row = tl.program_id(0) // (height // 2), tl.program_id(0) % (height // 2)
     y = ((2 * _mirrored(row + tap // 3 - 1, height // 2) + shift) % height + height) % height
     cell = (view.to(tl.int64) * height + y) * width + _mirrored(column - 1, width)
@@ -64,7 +64,7 @@ def _patch_parts(
     CHANNELS: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> Any:
-    """One of the nine cells of the patches of queries `x`, and of candidates `entry`."""
+    """Return one of the nine cells of the patches of queries `x`, and of candidates `entry`."""
     own, own_mask = _cells(tap, x * 0, x + tap % 3, exists, height, width, CHANNELS, BLOCK)
     shift, column = tl.load(shifts + entry + tap % 3, known, 0), tl.load(columns + entry + tap % 3, known, 0)
     other, other_mask = _cells(tap, shift, column, known, height, width, CHANNELS, BLOCK)

@@ -33,7 +33,7 @@ def _first_key(place: Block, length: Index, SIDE: tl.constexpr) -> Block:
 
 @inlined
 def _tile(height: Index, width: Index) -> Any:
-    """The first pixel of this program's view, and the corner of its tile."""
+    """Return the first pixel of this program's view, and the corner of its tile."""
     across, down = tl.cdiv(width, 8), tl.cdiv(height, 8)
     tile = tl.program_id(0)
     return (
@@ -45,14 +45,14 @@ def _tile(height: Index, width: Index) -> Any:
 
 @inlined
 def _square(top: Index, left: Index, height: Index, width: Index, COLUMNS: tl.constexpr) -> Any:
-    """The rows and columns of 64 pixels, and which of them exist."""
+    """Return the rows and columns of 64 pixels, and which of them exist."""
     y, x = top + tl.arange(0, 64) // COLUMNS, left + tl.arange(0, 64) % COLUMNS
     return y, x, (y < height) & (x < width)
 
 
 @inlined
 def _vectors(pixel: Block, stride: Index) -> Block:
-    """The offsets of this program's head."""
+    """Return the offsets of this program's head."""
     return pixel[:, None] * stride + tl.program_id(1) * HEAD + tl.arange(0, HEAD)[None, :]
 
 
@@ -186,7 +186,7 @@ def _results(qkv: Tensor, table: Tensor, temperature: Tensor) -> tuple[Tensor, T
 
 @torch.library.custom_op("ssrt::neighbourhood", mutates_args=())
 def neighbourhood(qkv: Tensor, table: Tensor, temperature: Tensor) -> tuple[Tensor, Tensor]:
-    """The model's `neighbourhood_attention`, and the log of each softmax's sum, which has no gradient."""
+    """Return the model's `neighbourhood_attention`, and the log of each softmax's sum, with no gradient."""
     results = _results(qkv, table, temperature)
     _run(_forward, qkv, table, temperature, *results)
     return results
