@@ -290,6 +290,7 @@ void define(nb::class_<Kernels>& kernels, const char* name, void (*function)(con
 }  // namespace
 
 NB_MODULE(_kernels, module) {
+  nb::set_leak_warnings(false);  // The command exits without collecting garbage.
   nb::class_<Kernels> kernels(module, "Kernels");
   kernels.def_ro("name", &Kernels::name)
       .def_ro("precision", &Kernels::precision)

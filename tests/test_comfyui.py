@@ -3,6 +3,7 @@
 import runpy
 import subprocess
 import sys
+from importlib.metadata import version
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -68,5 +69,5 @@ def test_installing_holds_the_hosts_torch(tmp_path, monkeypatch, code):
             install()
     else:
         install()
-    assert f"torch=={torch.__version__}" in constraints[0].split()
+    assert f"torch=={version('torch')}" in constraints[0].split()
     assert (tmp_path / "custom_nodes/ssrt_stereo/__init__.py").exists() != code

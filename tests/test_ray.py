@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,9 +25,10 @@ def test_outputs_are_those_of_one_machine_even_if_workers_are_killed(cli, weight
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
         while driver.poll() is None and not contents("far"):
             time.sleep(0.02)
-        family = {
-            each: " ".join(each.cmdline()) for each in psutil.Process(driver.pid).children(recursive=True)
-        }
+        family = {}
+        for each in psutil.Process(driver.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                family[each] = " ".join(each.cmdline())
         workers = [each for each, title in family.items() if title.startswith("ray::MapWorker")]
         for worker in workers:
             worker.kill()

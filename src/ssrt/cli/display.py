@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich import progress as bars
 from rich.console import Console
@@ -67,15 +67,15 @@ def titled_bar(title: str, *, shown: bool = True) -> Iterator[tuple[Progress, Ca
         bars.TimeElapsedColumn(),
         bars.TimeRemainingColumn(),
     )
-    with bars.Progress(
+    bar = bars.Progress(
         *columns,
         console=console,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
-        disable=not (shown and console.is_terminal),
         refresh_per_second=4,
         speed_estimate_period=300,
-    ) as bar:
+    )
+    with bar if shown and console.is_terminal else nullcontext():
         task = bar.add_task(title, total=1)
         yield (
             lambda share: bar.update(task, completed=share),
