@@ -32,9 +32,8 @@ def main() -> None:
         if subprocess.call(
             [sys.executable, "-m", "pip", "install", "--constraint", constraints, HERE.parent]
         ):
-            sys.exit(
-                f"ssrt was not installed. It needs torch 2.11 or later, and ComfyUI has {held['torch']}."
-            )
+            needs = "It needs NumPy 2 and torch 2.11 or later"
+            sys.exit(f"ssrt was not installed. {needs}, and ComfyUI has torch {held['torch']}.")
     (nodes / "ssrt_stereo").mkdir(exist_ok=True)
     print(shutil.copy(HERE / "__init__.py", nodes / "ssrt_stereo"))
 

@@ -65,7 +65,7 @@ def test_installing_holds_the_hosts_torch(tmp_path, monkeypatch, code):
     )
     install = runpy.run_path(ROOT / "comfyui/install.py")["main"]
     if code:
-        with pytest.raises(SystemExit, match="ComfyUI has 2"):
+        with pytest.raises(SystemExit, match="ComfyUI has torch 2"):
             install()
     else:
         install()
