@@ -20,6 +20,8 @@ from PIL import Image
 from torch import Tensor
 
 import ssrt
+from ssrt.datasets.camera.sensor import photograph
+from ssrt.datasets.camera.settings import Camera
 from ssrt.datasets.discovery import find_scenes
 from ssrt.datasets.scenes import as_image, as_tensor, read_views
 from ssrt.engines import create_engine
@@ -28,7 +30,8 @@ from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for
 from ssrt.geometry.packing import find_packing
-from ssrt.media.example import VIEWS
+from ssrt.media.example import CREDIT, VIEWS
+from ssrt.media.sheet import write_sheet
 from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel
 from ssrt.weights.bundled import bundled_models
 
@@ -187,6 +190,30 @@ def checking(model: str = "photo", engine: str = "auto") -> None:
     with mock.patch.object(Walk, "_failure", timed):
         ssrt.load(model, engine=engine)
     print(f"{len(times)} checks in {sum(times):.3f} s")
+
+
+@app.command()
+def picture(output: Path) -> None:
+    """Draw the README's picture: the example as a compact camera might save it, enlarged four times."""
+    truth = as_tensor(read_views(VIEWS))
+    shares = dict.fromkeys(("flawless", "grainy", "mild", "bilinear", "reduced", "blotched", "resized"), 0.0)
+    settings: dict[str, Any] = shares | {"sharpened": 1, "uncompressed": 0, "video": 0}
+    fixed = {
+        "blur": 0.6,
+        "noise": 4,
+        "sharpening": 0.6,
+        "sharpening_radius": 1,
+        "chroma_blur": 0.8,
+        "quality": 85,
+    }
+    camera = Camera(**settings | {name: (value, value) for name, value in fixed.items()})
+    left, right = photograph(255 * truth, 4, camera, np.random.default_rng(0)) / 255
+    columns = {
+        "A small, noisy JPEG: bicubic x4": ssrt.load("bicubic")(left, right)[0],
+        "ssrt x4, photo model": ssrt.load("photo")(left, right)[0],
+        "Original": truth[0],
+    }
+    write_sheet(output, [[(title, as_image(view)) for title, view in columns.items()]], CREDIT)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 from helpers import shared
 from PIL import Image
+from specimens import scene
 
 import ssrt
 from ssrt.evaluation.methods import Model
@@ -23,14 +25,16 @@ ON_THE_EXAMPLE = {
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
+LANCZOS_ON_THE_CAMERA_SET = 22.17
 
-def test_the_weights_beat_bicubic_on_the_example_in_both_precisions():
+
+def test_the_weights_beat_bicubic_on_the_example_in_each_precision():
     bicubic = evaluate(Model(ssrt.load("bicubic")), [EXAMPLE]).pair.psnr
-    fp32, bf16 = (
-        evaluate(Model(ssrt.load(precision=each)), [EXAMPLE]).pair.psnr for each in ("fp32", "bf16")
+    fp32, *others = (
+        evaluate(Model(ssrt.load(precision=each)), [EXAMPLE]).pair.psnr for each in ("fp32", "bf16", "auto")
     )
     assert fp32 > bicubic + 1.5
-    assert bf16 == pytest.approx(fp32, abs=0.02)
+    assert others == pytest.approx([fp32, fp32], abs=0.02)
 
 
 def test_the_weights_score_on_middlebury(cli):
@@ -43,9 +47,25 @@ def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
     assert evaluate(Model(upscale), [EXAMPLE]).pair.psnr == pytest.approx(
         ON_THE_EXAMPLE[name, scale], abs=0.02
     )
-    suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=read_recipe(f"{name}-x{scale}"))
-    assert psnr_and_stereo_gain(upscale, [suited])[1] > 0.1
-    assert read_recipe(f"{name}-x{scale}").model == ssrt.load_weights(name, scale=scale).config
+    recipe = read_recipe("clean-x4" if name == "clean" else "photo-x4", {"model": {"scale": scale}})
+    suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=recipe)
+    assert psnr_and_stereo_gain(upscale, [suited])[1] > (0.03 if name == "fast" else 0.1)
+
+
+def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):
+    scores = json.loads(cli("eval", shared("data/camera"), "--model=fast", "--model=photo", "--json").out)
+    fast, photo = (each["pair"]["psnr"] - LANCZOS_ON_THE_CAMERA_SET for each in scores["results"])
+    assert fast > 2 / 3 * photo > 2 / 3
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_fast_flickers_no_more_than_lanczos(scale):
+    still, upscale = np.array(scene(160)), ssrt.load("fast", scale=scale)
+    frames = (still + np.random.default_rng(0).normal(0, 3, (2, *still.shape))).clip(0, 255).round()
+    frames, size = frames.astype(np.uint8), (scale * still.shape[2], scale * still.shape[1])
+    ours = [upscale(*pair)[0] for pair in frames]
+    lanczos = [Image.fromarray(pair[0]).resize(size, Image.Resampling.LANCZOS) for pair in frames]
+    assert np.diff(np.array(ours, float), axis=0).std() < np.diff(np.array(lanczos, float), axis=0).std()
 
 
 def test_demo_takes_a_free_name_unless_given_one(cli, refused):

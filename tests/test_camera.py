@@ -22,7 +22,9 @@ from ssrt.training.recipe import Data, Recipe
 
 VIEW = read_views(VIEWS)[0][100:196, 150:294]
 TRUTH = (255 * as_tensor([VIEW, VIEW])).round().contiguous()
-BARE = Camera(flawless=0, mild=0, reduced=0, sharpened=0, resized=0, uncompressed=1, chroma_blur=(0, 0))
+BARE = Camera(
+    flawless=0, grainy=0, mild=0, reduced=0, sharpened=0, resized=0, uncompressed=1, chroma_blur=(0, 0)
+)
 
 
 @pytest.mark.parametrize(("kind", "name"), list(enumerate(["4:2:0", "4:2:2", "4:4:4"])))

@@ -17,6 +17,11 @@ def load_plain(path: Path) -> Any:
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
+        if "not in the zipfile format" in str(error):
+            advice = "convert it with torch 2.13 and ssrt.save_weights"
+            raise SSRTError(
+                f"this torch no longer reads the format of PyTorch 1.5 safely; {advice}"
+            ) from error
         raise SSRTError("damaged, or more than plain tensors, which would be unsafe to load") from error
     except Exception as error:  # A damaged archive fails in torch.load with almost any type.
         raise SSRTError("not a checkpoint, or one that is cut off or damaged") from error

@@ -34,6 +34,11 @@ def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Gene
     kind = random.random()
     if kind < camera.flawless:
         return downscale(truth, scale)
+    is_grey = truth.diff(dim=1).count_nonzero() == 0
+    if kind > 1 - camera.grainy:
+        small = downscale(truth, scale)
+        grain = noise_like(small[:, :1] if is_grey or random.random() < 0.5 else small, random)
+        return to_bytes(small + random.uniform(*camera.noise) * grain)
     shot = _Shot(camera, random, mild=kind < camera.flawless + camera.mild)
     size = np.array(truth.shape[-2:]) // scale
     oversampling = shot.draw(camera.oversampling) if shot.has(camera.resized) else 1
@@ -42,7 +47,7 @@ def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Gene
     # A clip's last frame is its first, or is predicted from one with other noise.
     frames = 1 + (video and shot.has(0.7))
     planes = shot.process(shot.expose(light.repeat(frames, 1, 1, 1)))
-    if truth.diff(dim=1).count_nonzero() == 0:
+    if is_grey:
         planes[:, 1:] = 0  # A black-and-white file has no colour noise.
     if oversampling != 1:
         planes = F.interpolate(planes, size.tolist(), mode="bicubic", antialias=True)

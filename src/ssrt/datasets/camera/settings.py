@@ -16,6 +16,8 @@ class Camera:
 
     flawless: float = 0.07
     """These pairs are only shrunk, as for `clean`."""
+    grainy: float = 0.1
+    """These are shrunk and given white noise, as scans and downsized pictures have. Half of it is grey."""
     mild: float = 0.25
     """These draw from the first `mild_reach` of each range, and are never enlarged or crudely demosaiced."""
     mild_reach: float = 0.35
