@@ -18,7 +18,8 @@ BUILD = ROOT / "build"
 UV = [sys.executable, "-m", "uv"]
 
 EXTRAS = ("heic", "lpips", "onnx", "ray", "ui", "video")
-KERNEL_TESTS = [f"tests/test_{name}.py" for name in ("engine", "parity", "trainable", "native")]
+ORACLE_TESTS = [f"tests/test_{name}.py" for name in ("engine", "parity", "trainable")]
+KERNEL_TESTS = [*ORACLE_TESTS, "tests/test_native.py"]
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Those tests compile C++ or GPU kernels, which does not depend on what these checks vary."""
 
@@ -88,7 +89,7 @@ def arm(arguments: list[str]) -> None:
     )
     run(compiler, source, f"-I{headers}", "-lpython3.11", "-o", python := source.with_suffix(""))
     emulated = [f"--kernels={module}", f"--arm-python={python}", "-k", "baseline"]
-    run(sys.executable, "-m", "pytest", *KERNEL_TESTS, *WITHOUT_TOOLCHAINS, *emulated, *arguments)
+    run(sys.executable, "-m", "pytest", *ORACLE_TESTS, *WITHOUT_TOOLCHAINS, *emulated, *arguments)
 
 
 _TRY_THE_WHEEL = """

@@ -33,6 +33,12 @@ if find_spec("triton") and not torch.cuda.is_available():
 def pytest_addoption(parser):
     parser.addoption("--kernels", help="test this build of the native kernels, not the installed one")
     parser.addoption("--arm-python", help="run them in this aarch64 Python, under qemu")
+    parser.addoption("--every", type=int, default=1, help="run only every Nth of the chosen tests")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    items[:] = items[:: config.getoption("--every")]
 
 
 def pytest_configure(config):

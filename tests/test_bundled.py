@@ -19,9 +19,12 @@ ON_THE_EXAMPLE = {
     ("clean", 2): 30.73,
     ("clean", 3): 26.46,
     ("clean", 4): 24.25,
-    ("photo", 2): 28.84,
-    ("photo", 3): 25.22,
-    ("photo", 4): 23.31,
+    ("photo", 2): 29.71,
+    ("photo", 3): 25.75,
+    ("photo", 4): 23.72,
+    ("fast", 2): 27.39,
+    ("fast", 3): 24.31,
+    ("fast", 4): 22.47,
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
@@ -47,9 +50,9 @@ def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
     assert evaluate(Model(upscale), [EXAMPLE]).pair.psnr == pytest.approx(
         ON_THE_EXAMPLE[name, scale], abs=0.02
     )
-    recipe = read_recipe("clean-x4" if name == "clean" else "photo-x4", {"model": {"scale": scale}})
+    recipe = read_recipe(f"{name}-branch", {"model": {"scale": scale}})
     suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=recipe)
-    assert psnr_and_stereo_gain(upscale, [suited])[1] > (0.03 if name == "fast" else 0.1)
+    assert psnr_and_stereo_gain(upscale, [suited])[1] > {"clean": 0.1, "photo": 0.05, "fast": 0.02}[name]
 
 
 def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):

@@ -23,7 +23,15 @@ from ssrt.training.recipe import Data, Recipe
 VIEW = read_views(VIEWS)[0][100:196, 150:294]
 TRUTH = (255 * as_tensor([VIEW, VIEW])).round().contiguous()
 BARE = Camera(
-    flawless=0, grainy=0, mild=0, reduced=0, sharpened=0, resized=0, uncompressed=1, chroma_blur=(0, 0)
+    flawless=0,
+    grainy=0,
+    resaved=0,
+    mild=0,
+    reduced=0,
+    sharpened=0,
+    resized=0,
+    uncompressed=1,
+    chroma_blur=(0, 0),
 )
 
 

@@ -40,6 +40,8 @@ def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Gene
         grain = noise_like(small[:, :1] if is_grey or random.random() < 0.5 else small, random)
         return to_bytes(small + random.uniform(*camera.noise) * grain)
     shot = _Shot(camera, random, mild=kind < camera.flawless + camera.mild)
+    if kind > 1 - camera.grainy - camera.resaved:
+        return shot.save(downscale(truth, scale), 1, video=shot.has(camera.video))
     size = np.array(truth.shape[-2:]) // scale
     oversampling = shot.draw(camera.oversampling) if shot.has(camera.resized) else 1
     light = shot.through_lens((truth / 255) ** GAMMA, np.ceil(size * oversampling).astype(int))
