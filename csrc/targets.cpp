@@ -11,6 +11,7 @@ namespace baseline { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
 namespace avx2int16 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
+namespace avx512vnni { extern const Kernels kernels; }
 namespace avx512bf16 { extern const Kernels kernels; }
 
 #ifdef SSRT_X86
@@ -37,7 +38,7 @@ unsigned saved_registers() {
 std::vector<const Kernels*> available_kernels() {
   std::vector<const Kernels*> found{&baseline::kernels};
 #ifdef SSRT_X86
-  constexpr unsigned YMM = 0x6, ZMM = 0xe6, BF16 = 1 << 5;
+  constexpr unsigned YMM = 0x6, ZMM = 0xe6, VNNI = 1 << 11, BF16 = 1 << 5;
   const Leaf basic(1, 0), extended(7, 0);
   if (!has(basic.c, bit_OSXSAVE | bit_FMA) || !has(extended.b, bit_AVX2) || !has(saved_registers(), YMM)) return found;
   found.push_back(&avx2::kernels);
@@ -45,7 +46,11 @@ std::vector<const Kernels*> available_kernels() {
   if (!has(extended.b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) || !has(saved_registers(), ZMM))
     return found;
   found.push_back(&avx512::kernels);
-  if (extended.a >= 1 && has(Leaf(7, 1).a, BF16)) found.push_back(&avx512bf16::kernels);
+  if (has(extended.c, VNNI)) found.push_back(&avx512vnni::kernels);
+  // The fastest comes last. Intel's bf16 products are slower than its float32 ones, where AMD's are twice as fast.
+  const bool is_intel = Leaf(0, 0).b == signature_INTEL_ebx;
+  if (extended.a >= 1 && has(Leaf(7, 1).a, BF16))
+    found.insert(found.end() - (is_intel && has(extended.c, VNNI)), &avx512bf16::kernels);
 #endif
   return found;
 }

@@ -9,13 +9,15 @@ import torch
 from helpers import ROOT, program, random_model, random_settings, run
 
 import ssrt
+from ssrt.engines.choice import precision_for
+from ssrt.engines.hardware import device_name
 from ssrt.engines.native import library
 from ssrt.training.kernels import Trainable
 
 needs_native = pytest.mark.parametrize("engine", ["baseline"], indirect=True)
 
 
-@pytest.mark.parametrize("engine", ["baseline", "avx2", "avx512", "avx512bf16"], indirect=True)
+@pytest.mark.parametrize("engine", ["baseline", "avx2", "avx512", "avx512vnni", "avx512bf16"], indirect=True)
 def test_threads_change_nothing(engine, monkeypatch):
     upscale = ssrt.load(random_model(upsampler="direct", neighbourhood=7, window=6), engine=engine)
     views, results = torch.rand(2, 3, 133, 140), []
@@ -36,7 +38,9 @@ def test_threads_change_no_gradient(engine, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("engine", "narrow"), [("avx512bf16", "bf16"), ("avx2", "int16")], indirect=["engine"]
+    ("engine", "narrow"),
+    [("avx512bf16", "bf16"), ("avx2", "int16"), ("avx512vnni", "int16")],
+    indirect=["engine"],
 )
 @pytest.mark.parametrize("seed", range(12))
 def test_narrow_products_are_close_on_any_network(engine, narrow, seed):
@@ -47,7 +51,7 @@ def test_narrow_products_are_close_on_any_network(engine, narrow, seed):
     assert 1e-5 < (rounded - exact).norm() / detail.norm() < 0.01
 
 
-@pytest.mark.parametrize("engine", ["avx2"], indirect=True)
+@pytest.mark.parametrize("engine", ["avx2", "avx512vnni"], indirect=True)
 @pytest.mark.parametrize("size", [1e-6, 1, 1e6])
 def test_int16_sums_never_overflow(engine, size):
     """Equal weights and equal inputs make the largest sum that there can be."""
@@ -61,12 +65,20 @@ def test_int16_sums_never_overflow(engine, size):
     assert picture[0, 8, 8] == pytest.approx(576 * size, rel=2e-3)
 
 
-@pytest.mark.parametrize("engine", ["avx2"], indirect=True)
-def test_int16_is_the_default_on_avx2_and_only_for_native_upscaling(engine, refused, data):
+@pytest.mark.parametrize("engine", ["avx2", "avx512vnni"], indirect=True)
+def test_int16_is_the_default_where_it_is_fastest_and_only_for_native_upscaling(engine, refused, data):
     assert ssrt.load(random_model(), device="cpu").precision == "int16"
     with pytest.raises(ssrt.SSRTError, match="native engine"):
         ssrt.load(random_model(), engine="torch", precision="int16")
     refused(["train", "smoke", "--data", data, "-o", "run", "--precision=int16"], "only for upscaling")
+
+
+@pytest.mark.parametrize("engine", ["avx512bf16"], indirect=True)
+def test_bf16_is_the_default_on_amd_but_not_on_intel(engine, monkeypatch):
+    monkeypatch.delenv(library.LIMIT)
+    cpu = torch.device("cpu")
+    chosen = [precision_for("auto", "auto", cpu, trains=trains) for trains in (False, True)]
+    assert chosen == (["int16", "fp32"] if "Intel" in device_name(cpu) else ["bf16", "bf16"])
 
 
 @needs_native

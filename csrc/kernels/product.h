@@ -65,10 +65,13 @@ class FixedOperand : public Operand {
 
   __attribute__((noinline)) float finish(Index first, Index count) const {
     Vec peaks[2] = {};
-    for (Index b = 0; b < blocks; ++b)
-      for (const float *from = at(first, b * BLOCK), *stop = from + count * BLOCK; from < stop; from += BLOCK) {
+    for (Index b = 0; b < blocks; ++b) {
+      const float *from = at(first, b * BLOCK), *last = from + count * BLOCK - LANES;
+      for (; from < last; from += 2 * LANES) {
         SSRT_UNROLL for (int v = 0; v < 2; ++v) peaks[v] = larger(peaks[v], magnitude(load(from + v * LANES)));
       }
+      peaks[0] = larger(peaks[0], magnitude(load(last)));
+    }
     const Vec both = larger(peaks[0], peaks[1]);
     float peak = 1e-20f;
     for (int lane = 0; lane < LANES; ++lane) peak = both[lane] > peak ? both[lane] : peak;
@@ -76,7 +79,7 @@ class FixedOperand : public Operand {
     for (Index b = 0; b < blocks; ++b) {
       std::int16_t* to = whole(first, b * BLOCK);
       for (const float *from = at(first, b * BLOCK), *stop = from + count * BLOCK; from < stop; from += BLOCK, to += BLOCK)
-        store_whole(to, load(from) * factor, load(from + LANES) * factor);
+        round_block(to, [&](int c) { return load(from + c) * factor; });
     }
     return peak / LARGEST_INPUT;
   }

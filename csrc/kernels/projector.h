@@ -82,7 +82,7 @@ class Projector {
     if (weights_.normalises) {
       for (Index c = 0; c < channels; c += BLOCK) {
         std::int16_t* to = input_.whole(x - left_ + 1, c);
-        for (Index i = 0; i < count; ++i) store_whole(to + i * BLOCK, value(i, c), value(i, c + LANES));
+        for (Index i = 0; i < count; ++i) round_block(to + i * BLOCK, [&](int lane) { return value(i, c + lane); });
       }
       return;
     }

@@ -76,19 +76,40 @@ SSRT_INLINE Vec dot(Vec sum, Vec words, Vec others) { return sum + words * other
 constexpr int PER_WORD = 4 / sizeof(Narrow);
 constexpr bool BF16 = PER_WORD == 2;
 
-// AVX2 has no bf16, but multiplies twice as many 16-bit integers as floats. See `FixedOperand`.
+// x86 multiplies twice as many 16-bit integers as floats. See `FixedOperand`.
 #ifdef SSRT_INT16
 constexpr bool INT16 = true;
+constexpr int WHOLE_VECTORS = 16 / LANES;  // `store_whole` rounds 16 values.
 
+#ifdef __AVX512VNNI__
+SSRT_INLINE Ints dot(Ints sum, Vec words, Vec others) {
+  __asm__("vpdpwssd %1, %2, %0" : "+v"(sum) : "v"(words), "v"(others));  // GCC copies the intrinsic's sums about.
+  return sum;
+}
+
+SSRT_INLINE void store_whole(std::int16_t* to, const Vec* values) {
+  const __m256i packed = _mm512_maskz_cvtepi32_epi16(0xffff, _mm512_maskz_cvtps_epi32(0xffff, values[0]));
+  __builtin_memcpy(to, &packed, sizeof packed);
+}
+#else
 SSRT_INLINE Ints dot(Ints sum, Vec words, Vec others) {
   sum += Ints(_mm256_madd_epi16(__m256i(words), __m256i(others)));
   __asm__("" : "+x"(sum));  // Integer sums may be reordered, and the compiler would run out of registers doing so.
   return sum;
 }
 
-SSRT_INLINE void store_whole(std::int16_t* to, Vec first, Vec second) {
-  const __m256i packed = _mm256_packs_epi32(_mm256_cvtps_epi32(first), _mm256_cvtps_epi32(second));
+SSRT_INLINE void store_whole(std::int16_t* to, const Vec* values) {
+  const __m256i packed = _mm256_packs_epi32(_mm256_cvtps_epi32(values[0]), _mm256_cvtps_epi32(values[1]));
   store(reinterpret_cast<float*>(to), Vec(_mm256_permute4x64_epi64(packed, 0xd8)));
+}
+#endif
+
+// Rounds the 16 values whose vectors are `vector_at(0)`, `vector_at(LANES)` and so on.
+template <typename VectorAt>
+SSRT_INLINE void round_block(std::int16_t* to, const VectorAt& vector_at) {
+  Vec values[WHOLE_VECTORS];
+  SSRT_UNROLL for (int v = 0; v < WHOLE_VECTORS; ++v) values[v] = vector_at(v * LANES);
+  store_whole(to, values);
 }
 #else
 constexpr bool INT16 = false;
