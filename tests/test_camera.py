@@ -67,6 +67,19 @@ def test_the_views_share_a_camera_but_not_its_noise(seed):
     assert 2 < (noisy[0] - noisy[1]).std() / 2**0.5 < 12
 
 
+@pytest.mark.parametrize("blur", [0.5, 0.9])
+def test_a_sharpening_of_one_restores_coarse_contrast_whatever_the_lens(blur):
+    waves = (128 + 20 * torch.sin(torch.arange(192) * torch.pi / 12)).expand(1, 3, 48, -1)
+    camera = replace(BARE, blur=(blur, blur), noise=(0, 0), astigmatism=(0, 0), bilinear=1, blotched=0)
+
+    def contrast(**settings):
+        picture = photograph(waves, 2, replace(camera, **settings), np.random.default_rng(0))
+        return picture[..., 4:-4, 12:-12].std() / filters.downscale(waves, 2)[..., 12:-12].std()
+
+    assert contrast(unsharpened_blur=1) < 0.94
+    assert contrast(sharpened=1, sharpening=(1, 1), sharpening_radius=(1, 1)) == pytest.approx(1, abs=0.05)
+
+
 def test_better_demosaicing_is_closer_and_all_keep_what_was_measured():
     truth = TRUTH[:1] / 255
     mask = colour_filters(truth, np.array([1, 0]))

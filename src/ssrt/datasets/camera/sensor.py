@@ -24,9 +24,13 @@ from ssrt.datasets.camera.settings import Camera, Range
 
 GAMMA, MIDDLE_GREY = 2.2, 0.18
 BLOTCH_RADII = (1.0, 2.5)
+MOST_SHARPENING = 1.5
 
 APERTURE = 12**-0.5
 """The standard deviation of the square that a pixel gathers its light from."""
+
+SENSOR_SOFTNESS = 0.5
+"""About how much that square and demosaicing blur together."""
 
 
 def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Generator) -> Tensor:
@@ -66,6 +70,8 @@ class _Shot:
         self.camera, self.random, self.mild = camera, random, mild
         # Squaring makes little noise commoner than much, as it is in real files.
         self.noise = self.draw(camera.noise, power=2)
+        self.sharpens = self.has(camera.sharpened)
+        self.softness = self.draw(camera.blur) * (1 if self.sharpens else camera.unsharpened_blur)
 
     def has(self, share: float) -> bool:
         return self.random.random() < share
@@ -78,7 +84,7 @@ class _Shot:
         """Blur linear light, and gather it in the sensor's pixels."""
         camera, pixel = self.camera, np.array(light.shape[-2:]) / size
         stretch = (1 + self.draw(camera.astigmatism)) ** self.random.permutation([1.0, -1.0])
-        sigmas = pixel * np.hypot(self.draw(camera.blur) * stretch, APERTURE)
+        sigmas = pixel * np.hypot(self.softness * stretch, APERTURE)
         angle = self.random.uniform(0, math.tau)
         fringe = pixel * self.draw(camera.fringe, power=2) * np.array([math.sin(angle), math.cos(angle)])
         colours = [sample(light[:, colour], size, sigmas, (colour - 1) * fringe) for colour in range(3)]
@@ -106,10 +112,12 @@ class _Shot:
             detail = brightness - blur(brightness, 1)
             variance, floor = blur(detail**2, 1), (self.draw(camera.reduction) * self.noise) ** 2
             brightness = brightness - detail * floor / (variance + floor + 1e-6)
-        if self.has(camera.sharpened):
-            brightness = sharpen(
-                brightness, self.draw(camera.sharpening_radius), self.draw(camera.sharpening)
-            )
+        if self.sharpens:
+            # An unsharp mask undoes a blur's loss of coarse contrast when their variances cancel.
+            radius = self.draw(camera.sharpening_radius)
+            undoing = (self.softness**2 + SENSOR_SOFTNESS**2) / radius**2
+            amount = min(self.draw(camera.sharpening) * undoing, MOST_SHARPENING)
+            brightness = sharpen(brightness, radius, amount)
         colour = blur(planes[:, 1:], self.draw(camera.chroma_blur))
         if not self.mild and self.has(camera.blotched):
             patches = blur(noise_like(colour, self.random), self.random.uniform(*BLOTCH_RADII))
