@@ -196,17 +196,28 @@ def checking(model: str = "photo", engine: str = "auto") -> None:
 def picture(output: Path) -> None:
     """Draw the README's picture: the example as a compact camera might save it, enlarged four times."""
     truth = as_tensor(read_views(VIEWS))
-    shares = dict.fromkeys(("flawless", "grainy", "mild", "bilinear", "reduced", "blotched", "resized"), 0.0)
-    settings: dict[str, Any] = shares | {"sharpened": 1, "uncompressed": 0, "video": 0}
+    absent = (
+        "flawless",
+        "grainy",
+        "resaved",
+        "mild",
+        "bilinear",
+        "blotched",
+        "resized",
+        "uncompressed",
+        "video",
+    )
     fixed = {
         "blur": 0.6,
-        "noise": 4,
-        "sharpening": 0.6,
+        "noise": 3,
+        "sharpening": 1,
         "sharpening_radius": 1,
         "chroma_blur": 0.8,
         "quality": 85,
     }
-    camera = Camera(**settings | {name: (value, value) for name, value in fixed.items()})
+    settings: dict[str, Any] = dict.fromkeys(absent, 0) | {"sharpened": 1, "reduced": 0}
+    settings |= {name: (value, value) for name, value in fixed.items()}
+    camera = Camera(**settings)
     left, right = photograph(255 * truth, 4, camera, np.random.default_rng(0)) / 255
     columns = {
         "A small, noisy JPEG: bicubic x4": ssrt.load("bicubic")(left, right)[0],

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ssrt
+from ssrt.engines.heap import allocate, recycling
 from ssrt.upscaler import memory
 
 
@@ -42,3 +43,13 @@ def test_swap_is_not_an_apple_gpus_memory(monkeypatch):
     for allowed, free in [(20e9, 5e9), (4e9, 3e9)]:
         monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda allowed=allowed: allowed)
         assert memory.free_bytes(torch.device("mps")) == free
+
+
+def test_an_array_is_recycled_only_when_nothing_refers_to_it():
+    cpu = torch.device("cpu")
+    with recycling():
+        row = allocate(cpu, 4, 100).fill_(7)[3].numpy()
+        assert allocate(cpu, 4, 100).fill_(1).sum() == 400
+        assert (row == 7).all()
+        del row
+        assert sorted(float(each[3, 0]) for each in [allocate(cpu, 4, 100), allocate(cpu, 4, 100)]) == [1, 7]

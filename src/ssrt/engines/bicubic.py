@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.base import Engine
-from ssrt.engines.pipeline import allocate
+from ssrt.engines.heap import allocate
 from ssrt.engines.search import SearchPlan
 from ssrt.model.network import bicubic
 from ssrt.progress import Progress

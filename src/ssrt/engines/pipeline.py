@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands, with_halo
 from ssrt.engines.base import Engine
 from ssrt.engines.hardware import mixed_precision
-from ssrt.engines.heap import retained_heap
+from ssrt.engines.heap import allocate, retained_heap
 from ssrt.engines.parts import Branch, Part
 from ssrt.engines.search import Scope, SearchPlan, locate_search
 from ssrt.engines.walk import Table
@@ -68,15 +67,6 @@ class PipelineTable(Table[Layer | Merge]):
 def _as_written(part: Part, precision: str, left: Tensor, right: Tensor, spare: Tensor, scope: Scope) -> None:
     with mixed_precision(left.device, precision):
         spare[:], right[:] = part(torch.stack([left, right]), scope.increment)
-
-
-def allocate(device: torch.device, *shape: int) -> Tensor:
-    """Make a large float32 array. NumPy asks Linux for huge pages, which saves a fault every 4 KB."""
-    if device.type != "cpu":
-        return torch.empty(shape, dtype=torch.float32, device=device)
-    count, line = int(np.prod(shape)), 16
-    values = torch.from_numpy(np.empty(count + line, np.float32))
-    return values[-values.data_ptr() // 4 % line :][:count].view(shape)
 
 
 class Pipeline(Engine):

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ssrt.engines.heap import recycling
 from ssrt.errors import naming
 from ssrt.geometry.shots import Study
 from ssrt.jobs.models import Models
@@ -24,6 +26,7 @@ from ssrt.media.video.clip import Frame, facts_of
 from ssrt.media.video.output import Output
 from ssrt.progress import Progress
 from ssrt.upscaler.enlarger import Enlarger, Treatment, searching
+from ssrt.upscaler.memory import is_plentiful
 from ssrt.upscaler.steady import SteadySearch
 from ssrt.upscaler.views import take_apart
 
@@ -135,7 +138,8 @@ def upscale_video(task: Task, models: Models, progress: Progress, status: Status
         output.tell(task.framing.stored_size(view))
     shots = study(task, _small_frames(task, status), task.framing.shown_aspect)
     work = _Upscaling(task, models.enlarger(name), shots, progress, status)
-    weights = models.fingerprint(name, task.framing.network_scale(models.scales, view, shots.kept))
+    scale = task.framing.network_scale(models.scales, view, shots.kept)
+    weights = models.fingerprint(name, scale)
     files = [
         (each.path.resolve(), each.path.stat().st_size, each.path.stat().st_mtime_ns) for each in task.sources
     ]
@@ -149,5 +153,6 @@ def upscale_video(task: Task, models: Models, progress: Progress, status: Status
                 replace(each, encoding=replace(each.encoding, preset=preset(each.encoding.codec)))
                 for each in outputs
             ]
-    write_video(task.clip, outputs, work, facts, overwrite=task.request.overwrite)
+    with recycling() if is_plentiful(models.enlarger(name).engine(scale), *view) else nullcontext():
+        write_video(task.clip, outputs, work, facts, overwrite=task.request.overwrite)
     log.info("%s: %s", task.sources[0].path, work.speed(finished=True))

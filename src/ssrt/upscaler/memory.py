@@ -51,6 +51,11 @@ def free_bytes(device: torch.device) -> float:
     return max(min(free), 0)
 
 
+def is_plentiful(engine: Engine, width: int, height: int) -> bool:
+    """Tell whether a pair would still fit beside all the arrays of the pair before."""
+    return 4 * (width * height * bytes_per_pixel(engine) + WORKING_BYTES) < free_bytes(engine.device)
+
+
 def require_memory(
     engine: Engine, width: int, height: int, pairs: int = 1, result: tuple[int, int] | None = None
 ) -> None:

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from ssrt.engines.bands import bands
+from ssrt.engines.heap import allocate
 from ssrt.errors import SSRTError
 from ssrt.media.layouts import check_samples
 from ssrt.media.pictures import plain_mode
@@ -100,8 +101,7 @@ def _to_unit(samples: Tensor) -> Tensor:
 def _from_unit(values: Tensor, dtype: torch.dtype) -> Tensor:
     if dtype.is_floating_point:
         return values.to(dtype)
-    # NumPy asks for huge pages.
-    samples = torch.from_numpy(np.empty(values.shape, np.uint8 if dtype == torch.uint8 else np.uint16))
+    samples = allocate(torch.device("cpu"), *values.shape, dtype=dtype)
     _fill(samples.view(-1, *values.shape[-2:]), values.flatten(0, -3))
     return samples
 

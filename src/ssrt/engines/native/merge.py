@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from ssrt.engines.folding import fold_projection
+from ssrt.engines.heap import allocate
 from ssrt.engines.merging import BandedMerge, Matches, Values
 from ssrt.engines.native.library import Kernels
 from ssrt.engines.parts import Searching
-from ssrt.engines.pipeline import allocate
 from ssrt.engines.search import Candidates
 
 BAND_BYTES = 4 << 20

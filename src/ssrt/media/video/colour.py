@@ -26,6 +26,7 @@ class Converter:
         self._colours, self._reformatter, flags = colours, library.VideoReformatter(), library.Interpolation
         # Without these, FFmpeg shares colour between neighbouring pixels and rounds coarsely.
         self._flags = flags.BICUBIC | flags.ACCURATE_RND | flags.FULL_CHR_H_INT | flags.FULL_CHR_H_INP
+        self._spare: Any = None
 
     def to_pixels(self, frame: Any, size: Size) -> Pixels:
         """Convert a decoded frame."""
@@ -35,14 +36,14 @@ class Converter:
         return np.stack([red, green, blue]).transpose(1, 2, 0)
 
     def to_frame(self, parts: list[Pixels], axis: int, pixel_format: str) -> Any:
-        """Make a frame of pictures that follow each other on an axis."""
+        """Make a frame of pictures that follow each other on an axis. All frames have one size."""
         height, width = (
             side * (len(parts) if index == axis else 1) for index, side in enumerate(parts[0].shape[:2])
         )
-        frame, parts = (
-            need("av", "video").VideoFrame(width, height, _PLANAR),
-            [convert(each, colour=True, alpha=False, deep=True) for each in parts],
-        )
+        # A frame that needs no converting goes to the encoder itself, which may keep it.
+        if self._spare is None or pixel_format == _PLANAR:
+            self._spare = need("av", "video").VideoFrame(width, height, _PLANAR)
+        frame, parts = self._spare, [convert(each, colour=True, alpha=False, deep=True) for each in parts]
         for plane, channel in zip(_planes(frame), _ORDER, strict=True):
             np.concatenate([each[..., channel] for each in parts], axis, out=plane)
         # The converted frame takes over these tags, and is converted as they say.
