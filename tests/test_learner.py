@@ -14,7 +14,7 @@ from ssrt.training.data.batches import Batch
 from ssrt.training.initialise import deepen
 from ssrt.training.learner import Learner, stage_factors
 from ssrt.training.muon import Muon
-from ssrt.training.optimisers import build_optimisers, learning_rate
+from ssrt.training.optimisers import build_optimisers, learning_rate, set_rate
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Data, Optimiser, Recipe
 
@@ -106,3 +106,11 @@ def test_deepened_weights_give_the_same_result():
     torch.testing.assert_close(deeper(*views), expected, atol=0, rtol=0)
     with pytest.raises(ssrt.SSRTError, match="a multiple of"):
         deepen(model, 4)
+
+
+def test_only_adamw_takes_a_share_of_the_rate():
+    settings = Optimiser(name="muon", adamw_share=0.25)
+    adamw, muon = build_optimisers(random_model(), settings)
+    for each in (adamw, muon):
+        set_rate(each, settings, 2.0)
+    assert [group["lr"] for group in adamw.param_groups + muon.param_groups] == [0.5, 0.5, 2.0]

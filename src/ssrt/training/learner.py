@@ -15,7 +15,7 @@ from ssrt.training.data.batches import Batch
 from ssrt.training.draws import Purpose, draws
 from ssrt.training.kernels import Trainable
 from ssrt.training.losses import Objective
-from ssrt.training.optimisers import build_optimisers
+from ssrt.training.optimisers import build_optimisers, set_rate
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 
@@ -60,8 +60,7 @@ class Learner:
         if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients).item()):
             return math.nan
         for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate
+            set_rate(optimiser, self.recipe.optimiser, rate)
             optimiser.step()
         self.objective.step()
         if self.recipe.average:

@@ -27,6 +27,12 @@ def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.
     return [adamw, Muon(matrices, decay)]
 
 
+def set_rate(optimiser: torch.optim.Optimizer, settings: Optimiser, rate: float) -> None:
+    """Give one of `build_optimisers` its part of the schedule's rate."""
+    for group in optimiser.param_groups:
+        group["lr"] = rate if isinstance(optimiser, Muon) else rate * settings.adamw_share
+
+
 def learning_rate(settings: Optimiser, step: int, share_done: float) -> float:
     """Return the rate for `step`, counted from 0, which starts with `share_done` of the budget spent."""
     warmth = min(1.0, (step + 1) / (settings.warmup_steps + 1))

@@ -101,8 +101,10 @@ class Optimiser:
     """How the weights move. The rate rises over the warm-up, holds, then falls along a cosine."""
 
     name: Literal["adamw", "muon"] = "adamw"
-    """`muon` takes the 1x1 convolutions, at the same rate, and leaves the rest to AdamW."""
+    """`muon` takes the 1x1 convolutions, and leaves the rest to AdamW."""
     rate: float = 2e-3
+    adamw_share: float = 1.0
+    """AdamW takes this share of the rate. Beside Muon it holds the gains, which are small and easily shaken."""
     final_rate: float = 1e-6
     warmup_steps: int = 0
     hold: float = 0.0
@@ -114,7 +116,7 @@ class Optimiser:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "rate final_rate warmup_steps weight_decay", 0)
+        _require_range(self, "rate adamw_share final_rate warmup_steps weight_decay", 0)
         _require_range(self, "beta1 beta2", 0, 1)
         _require_share(self, "hold")
 

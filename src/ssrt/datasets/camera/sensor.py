@@ -118,9 +118,15 @@ class _Shot:
             undoing = (self.softness**2 + SENSOR_SOFTNESS**2) / radius**2
             amount = min(self.draw(camera.sharpening) * undoing, MOST_SHARPENING)
             brightness = sharpen(brightness, radius, amount)
-        colour = blur(planes[:, 1:], self.draw(camera.chroma_blur))
+        # Small cameras hold only a few rows, so they smooth colour further along them than down.
+        size, radius = planes.shape[-2:], self.draw(camera.chroma_blur)
+        shape = np.array([self.random.uniform(0.3, 0.7), 1]) if self.has(camera.streaked) else np.ones(2)
+        shape = self.random.permutation(shape)  # The picture may have been turned.
+        colour = sample(planes[:, 1:], size, radius * shape)
         if not self.mild and self.has(camera.blotched):
-            patches = blur(noise_like(colour, self.random), self.random.uniform(*BLOTCH_RADII))
+            patches = sample(
+                noise_like(colour, self.random), size, self.random.uniform(*BLOTCH_RADII) * shape
+            )
             colour = colour + patches * (self.draw(camera.blotches) / patches.square().mean().sqrt())
         return torch.cat([brightness, colour], dim=1)
 

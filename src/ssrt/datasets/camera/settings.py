@@ -43,6 +43,8 @@ class Camera:
     reduction: Range = (0.3, 1.5)
     """Noise reduction flattens what varies by less than this many times the noise."""
     chroma_blur: Range = (0.3, 2.0)
+    streaked: float = 0.4
+    """These smooth colour about twice as far along one axis as along the other."""
     blotched: float = 0.3
     blotches: Range = (0.5, 4.0)
     """Small sensors leave patches of colour a few pixels wide, which vary by this many levels."""
