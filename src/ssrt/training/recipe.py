@@ -104,7 +104,7 @@ class Optimiser:
     """`muon` takes the 1x1 convolutions, and leaves the rest to AdamW."""
     rate: float = 2e-3
     adamw_share: float = 1.0
-    """AdamW takes this share of the rate. Beside Muon it holds the gains, which are small and easily shaken."""
+    """AdamW takes this share of the rate. Beside Muon it holds the gains, which are easily shaken."""
     final_rate: float = 1e-6
     warmup_steps: int = 0
     hold: float = 0.0
