@@ -22,6 +22,8 @@ ORACLE_TESTS = [f"tests/test_{name}.py" for name in ("engine", "parity", "traina
 KERNEL_TESTS = [*ORACLE_TESTS, "tests/test_native.py"]
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Those tests compile C++ or GPU kernels, which does not depend on what these checks vary."""
+WITHOUT_BROWSER = "--ignore=tests/test_page.py"
+"""The page's scripts do not depend on Python's packages, and tests/test_web.py covers its routes."""
 
 
 def run(*command: object, folder: Path = ROOT, variables: Mapping[str, str] | None = None) -> None:
@@ -43,7 +45,8 @@ def _test_versions(name: str, python: str, resolution: str, arguments: list[str]
     run(*install, f"--resolution={resolution}", *project)
     (held := environment / "held.txt").write_text(_output(*UV, "pip", "freeze", "--python", str(environment)))
     run(*install[:-1], "--constraint", held, "--editable", ".[dev]", variables={"SSRT_REQUIRE_NATIVE": "1"})
-    run(*UV, "run", "--no-project", "--python", environment, "-m", "pytest", *WITHOUT_TOOLCHAINS, *arguments)
+    pytest = ["-m", "pytest", *WITHOUT_TOOLCHAINS, WITHOUT_BROWSER, *arguments]
+    run(*UV, "run", "--no-project", "--python", environment, *pytest)
 
 
 def newest(arguments: list[str]) -> None:
@@ -55,8 +58,8 @@ def newest(arguments: list[str]) -> None:
 
 
 def lowest(arguments: list[str]) -> None:
-    """Python 3.11, with the lowest versions that pyproject.toml allows."""
-    _test_versions("lowest", "3.11", "lowest-direct", arguments)
+    """Test Python 3.11, with the lowest versions that pyproject.toml allows. Triton is not among them."""
+    _test_versions("lowest", "3.11", "lowest-direct", ["--ignore=tests/test_triton.py", *arguments])
 
 
 def _build_kernels(name: str, **settings: object) -> Path:
