@@ -24,7 +24,7 @@ from ssrt.datasets.camera.settings import Camera, Range
 
 GAMMA, MIDDLE_GREY = 2.2, 0.18
 BLOTCH_RADII = (1.0, 2.5)
-MOST_SHARPENING = 1.5
+MOST_SHARPENING = 1.7
 
 APERTURE = 12**-0.5
 """The standard deviation of the square that a pixel gathers its light from."""

@@ -49,7 +49,7 @@ class Camera:
     blotches: Range = (0.5, 4.0)
     """Small sensors leave patches of colour a few pixels wide, which vary by this many levels."""
     sharpened: float = 0.85
-    sharpening: Range = (0.8, 2.2)
+    sharpening: Range = (1.0, 2.4)
     """Makers sharpen to suit the lens. At 1 that restores the coarse contrast, and more leaves halos."""
     sharpening_radius: Range = (0.8, 1.8)
     unsharpened_blur: float = 0.55
