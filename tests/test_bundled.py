@@ -19,12 +19,12 @@ ON_THE_EXAMPLE = {
     ("clean", 2): 30.73,
     ("clean", 3): 26.46,
     ("clean", 4): 24.25,
-    ("photo", 2): 29.71,
-    ("photo", 3): 25.75,
-    ("photo", 4): 23.72,
-    ("fast", 2): 27.39,
-    ("fast", 3): 24.31,
-    ("fast", 4): 22.47,
+    ("photo", 2): 29.93,
+    ("photo", 3): 25.90,
+    ("photo", 4): 23.81,
+    ("fast", 2): 28.22,
+    ("fast", 3): 24.77,
+    ("fast", 4): 22.89,
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 

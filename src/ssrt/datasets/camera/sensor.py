@@ -99,9 +99,10 @@ class _Shot:
         variance = raw / MIDDLE_GREY + self.draw(camera.read_noise) ** 2
         noise = deviation * variance.sqrt() * (gains[:, None, None] * filters).sum(dim=0)
         raw = (raw + noise * noise_like(raw, self.random)).clamp(0, 1)
-        # Some cameras demosaic before the tone curve and some after it.
-        before = 1 if self.has(0.5) else 1 / GAMMA
         bilinear, edge_directed = not self.mild and self.has(camera.bilinear), self.has(camera.edge_directed)
+        # Colour differences are taken after the tone curve. Before it, they would chequer saturated colours,
+        # which a real sensor's overlapping filters never give it.
+        before = 1 if bilinear and self.has(0.5) else 1 / GAMMA
         colours = demosaic(raw**before, filters, bilinear=bilinear, edge_directed=edge_directed)
         return to_ycc(255 * colours.clamp(0, 1) ** (1 / GAMMA / before))
 
