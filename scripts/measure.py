@@ -202,6 +202,7 @@ def picture(output: Path) -> None:
         "resaved",
         "mild",
         "bilinear",
+        "reduced",
         "blotched",
         "resized",
         "uncompressed",
@@ -215,7 +216,7 @@ def picture(output: Path) -> None:
         "chroma_blur": 0.8,
         "quality": 85,
     }
-    settings: dict[str, Any] = dict.fromkeys(absent, 0) | {"sharpened": 1, "reduced": 0}
+    settings: dict[str, Any] = dict.fromkeys(absent, 0) | {"sharpened": 1}
     settings |= {name: (value, value) for name, value in fixed.items()}
     camera = Camera(**settings)
     left, right = photograph(255 * truth, 4, camera, np.random.default_rng(0)) / 255

@@ -137,7 +137,8 @@ def upscale_video(task: Task, models: Models, progress: Progress, status: Status
     for output in outputs:
         output.tell(task.framing.stored_size(view))
     shots = study(task, _small_frames(task, status), task.framing.shown_aspect)
-    work = _Upscaling(task, models.enlarger(name), shots, progress, status)
+    enlarger = models.enlarger(name)
+    work = _Upscaling(task, enlarger, shots, progress, status)
     scale = task.framing.network_scale(models.scales, view, shots.kept)
     weights = models.fingerprint(name, scale)
     files = [
@@ -153,6 +154,6 @@ def upscale_video(task: Task, models: Models, progress: Progress, status: Status
                 replace(each, encoding=replace(each.encoding, preset=preset(each.encoding.codec)))
                 for each in outputs
             ]
-    with recycling() if is_plentiful(models.enlarger(name).engine(scale), *view) else nullcontext():
+    with recycling() if is_plentiful(enlarger.engine(scale), *view) else nullcontext():
         write_video(task.clip, outputs, work, facts, overwrite=task.request.overwrite)
     log.info("%s: %s", task.sources[0].path, work.speed(finished=True))
