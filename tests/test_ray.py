@@ -25,6 +25,7 @@ def test_outputs_are_those_of_one_machine_even_if_workers_are_killed(cli, weight
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
         while driver.poll() is None and not contents("far"):
             time.sleep(0.02)
+        assert driver.poll() is None, driver.stderr.read()
         family = {}
         for each in psutil.Process(driver.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):

@@ -83,6 +83,8 @@ def _own_cluster() -> Iterator[str]:
 def connected(address: str) -> Iterator[Any]:
     """Lend Ray, connected to a cluster or, for `local`, to a new one on this machine's loopback."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Under `uv run`, Ray would upload the current folder, and start each worker with uv inside that copy.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Or it warns of how Ray Data starts workers.
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this means loopback only.
