@@ -8,7 +8,7 @@ import torch
 
 from ssrt.errors import SSRTError
 
-SIGNATURES = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
+SIGNATURES = (_ZIP, _OLD) = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")
 """How such a file starts: as a zip archive or, in the older form, as a pickle of a magic number."""
 
 
@@ -17,7 +17,9 @@ def load_plain(path: Path) -> Any:
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
-        if "not in the zipfile format" in str(error):
+        with path.open("rb") as file:
+            is_old = file.read(4) == _OLD
+        if is_old and "not in the zipfile format" in str(error):
             advice = "convert it with torch 2.13 and ssrt.save_weights"
             raise SSRTError(
                 f"this torch no longer reads the format of PyTorch 1.5 safely; {advice}"
