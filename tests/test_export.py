@@ -1,6 +1,7 @@
 """The network as ONNX."""
 
 import random
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -12,6 +13,7 @@ from test_parity import CASES, load_case
 import ssrt
 from ssrt.export.network import to_onnx
 from ssrt.export.runtime import open_session
+from ssrt.model import merge
 
 
 @pytest.mark.parametrize(("name", "search"), CASES)
@@ -23,6 +25,22 @@ def test_parity(name, search):
     )
 
 
+@torch.no_grad()
+def narrowest_win(model, views):
+    """The least by which a patch's best match beats its second. Rounding may break a tie either way."""
+    margins, best_matches = [1.0], merge.best_matches
+
+    def watch(own, other):
+        own_patches, other_patches = (merge.describe(merge.reflect(each, 1, 1)) for each in (own, other))
+        margins.append(-(own_patches @ other_patches.mT).topk(2).values.diff().max().item())
+        return best_matches(own, other)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(merge, "best_matches", watch)
+        model(*views)
+    return min(margins)
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_one_file_serves_any_size(seed):
     draw, model = random.Random(seed), random_model(seed, **random_settings(seed))
@@ -30,7 +48,7 @@ def test_one_file_serves_any_size(seed):
     model.stem.weight.data *= 20  # Features that are mostly bias would match everywhere alike, and so tie.
     session = open_session(to_onnx(model, search))
     for size in [(1, 1), (2, 9), (48, 48), (draw.randint(17, 50), draw.randint(17, 50))]:
-        views = torch.rand(2, 1, 3, *size)
+        views = max(torch.rand(4, 2, 1, 3, *size), key=partial(narrowest_win, model))
         torch.testing.assert_close(session(*views), [*model(*views, search)], atol=1e-4, rtol=0)
 
 
