@@ -18,7 +18,7 @@ class Camera:
     """These pairs are only shrunk, as for `clean`."""
     grainy: float = 0.05
     """These are shrunk and given white noise, as scans and downsized pictures have. Half of it is grey."""
-    resaved: float = 0.1
+    resaved: float = 0.17
     """These are shrunk and compressed, as pictures from the web are."""
     mild: float = 0.15
     """These draw from the first `mild_reach` of each range, and are never enlarged or crudely demosaiced."""
