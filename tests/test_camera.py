@@ -104,6 +104,21 @@ def test_flawless_grey_and_lone_examples():
     assert torch.equal(example(sharpen=0.5)[0], example()[0])
 
 
+@pytest.mark.parametrize("degradation", ["bicubic", "sensor"])
+def test_light_beyond_white_eats_into_a_dark_bar_only_in_a_lens(degradation):
+    bar = torch.full((2, 3, 32, 64), 255.0)
+    bar[..., 24:40] = 0
+
+    def example(share):
+        data = Data(degradation=degradation, overexposed=share)
+        recipe = Recipe(data=data, camera=replace(BARE, blur=(1.0, 1.0), unsharpened_blur=1))
+        return make_example(bar, recipe, np.random.default_rng(1))
+
+    (usual, truth), (bright, same) = example(0), example(1)
+    assert torch.equal(truth, same)
+    assert bright.mean() > usual.mean() + 0.01 if degradation == "sensor" else torch.equal(bright, usual)
+
+
 def test_a_drawing_has_plainer_areas_than_its_photograph_and_depends_on_the_seed():
     first, again, other = (draw(VIEW, 128, np.random.default_rng(seed)) for seed in (0, 0, 1))
     assert np.array_equal(first, again)

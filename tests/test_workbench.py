@@ -14,6 +14,7 @@ from specimens import scene
 
 import ssrt
 from ssrt.evaluation import lpips
+from ssrt.training.losses import grid_error
 
 
 @pytest.fixture
@@ -144,7 +145,10 @@ def test_results_beside_a_benchmarks_truth_are_no_scenes(cli):
     assert len(scores(cli, shared("data/camera"), "--model=bicubic")["scenes"]) == 10
 
 
-@pytest.mark.parametrize("loss", ["perceptual = 0.3", "adversarial = 0.1", 'teacher = "clean"'])
+@pytest.mark.parametrize(
+    "loss",
+    ["perceptual = 0.3\nperceptual_side = 20", "grid = 1.0", "adversarial = 0.1", 'teacher = "clean"'],
+)
 def test_each_further_loss_changes_what_is_learnt_and_resumes_exactly(cli, data, loss, request):
     if "perceptual" in loss:
         request.getfixturevalue("vgg16")
@@ -157,3 +161,12 @@ def test_each_further_loss_changes_what_is_learnt_and_resumes_exactly(cli, data,
 
     trained("mine.toml", "broken off", "--stop-after=0")
     assert trained("mine.toml", "broken off") == trained("mine.toml", "whole") != trained("smoke", "plain")
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_only_an_error_that_repeats_with_the_input_pixels_is_a_grid(scale):
+    chequers = torch.tensor([[1.0, -1.0], [-1.0, 1.0]])
+    cell = torch.nn.functional.pad(chequers, (0, scale - 2, 0, scale - 2))
+    assert grid_error(cell.repeat(2, 3, 4, 6) + 5, scale) == pytest.approx(4 / scale**2)
+    blocks = torch.kron(torch.randn(2, 3, 4, 6), torch.ones(scale, scale))
+    assert grid_error(blocks, scale) < 1e-6

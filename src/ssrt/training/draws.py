@@ -10,6 +10,7 @@ class Purpose(IntEnum):
     MIXUP = 1
     DEPTH = 2
     DRAWING = 3
+    SQUARE = 4
 
 
 def draws(seed: int, purpose: Purpose, step: int, place: int = 0) -> np.random.Generator:

@@ -85,7 +85,7 @@ class Learner:
                 # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
                 weight = 2 * views.shape[1] * self.processes.size / self.recipe.data.batch
                 loss = self.objective(
-                    network(views.flatten(0, 1), factors), truth.flatten(0, 1), views, weight
+                    network(views.flatten(0, 1), factors), truth.flatten(0, 1), views, weight, step
                 )
                 loss.backward()
             losses.append(loss.detach())

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ssrt.engines.hardware import mixed_precision
 from ssrt.evaluation.lpips import LPIPS
+from ssrt.training.draws import Purpose, draws
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 from ssrt.upscaler.upscaler import load
@@ -24,16 +25,18 @@ def make_discriminator() -> nn.Module:
     )
 
 
+def grid_error(error: Tensor, scale: int) -> Tensor:
+    """Measure how each picture's mean error differs between the places within an input pixel."""
+    means = F.pixel_unshuffle(error.unsqueeze(2), scale).mean(dim=(-2, -1))
+    return (means - means.mean(dim=2, keepdim=True)).abs().mean()
+
+
 class Objective:
     """It holds the networks that the loss needs, and trains the discriminator."""
 
     def __init__(self, recipe: Recipe, processes: Processes, precision: str) -> None:
-        self._settings, self._processes, self._precision, device = (
-            recipe.loss,
-            processes,
-            precision,
-            processes.device,
-        )
+        self._settings, self._processes, self._precision = recipe.loss, processes, precision
+        self._seed, self._scale, device = recipe.seed, recipe.model.scale, processes.device
         self._lpips = LPIPS().to(device) if recipe.loss.perceptual else None
         teacher = recipe.loss.teacher
         self._teacher = (
@@ -48,7 +51,7 @@ class Objective:
                 self._discriminator.parameters(), recipe.loss.discriminator_rate, (0.9, 0.99)
             )
 
-    def __call__(self, results: Tensor, truth: Tensor, views: Tensor, weight: float) -> Tensor:
+    def __call__(self, results: Tensor, truth: Tensor, views: Tensor, weight: float, step: int) -> Tensor:
         """Return the loss for one pass, times `weight`.
 
         `views` are its inputs, (2 views, pairs, 3, height, width).
@@ -58,9 +61,12 @@ class Objective:
                 torch.cat(self._teacher(views[0], views[1], 0)).clamp(0, 1), self._settings.taught
             )
         loss = F.l1_loss(results, truth)
+        if self._settings.grid:
+            loss = loss + self._settings.grid * grid_error(results - truth, self._scale)
         with mixed_precision(results.device, self._precision):
             if self._lpips:
-                loss = loss + self._settings.perceptual * self._lpips(results, truth).mean()
+                seen = (self._square(each, step) for each in (results, truth))
+                loss = loss + self._settings.perceptual * self._lpips(*seen).mean()
             if judge := self._discriminator:
                 real, made = (
                     judge.requires_grad_(True)(torch.cat([truth, results.detach()]) - 0.5).float().chunk(2)
@@ -69,6 +75,14 @@ class Objective:
                 verdict = judge.requires_grad_(False)(results - 0.5).float()
                 loss = loss + self._settings.adversarial * F.softplus(-verdict).mean()
         return weight * loss
+
+    def _square(self, pictures: Tensor, step: int) -> Tensor:
+        """Cut out what LPIPS sees of the left and right views in this step."""
+        if (side := self._settings.perceptual_side) is None:
+            return pictures
+        random = draws(self._seed, Purpose.SQUARE, step)
+        top, first = (random.integers(max(length - side, 0) + 1) for length in pictures.shape[-2:])
+        return pictures.chunk(2)[random.integers(2)][..., top : top + side, first : first + side]
 
     def step(self) -> None:
         """Let the discriminator learn from the passes since the last step."""

@@ -42,6 +42,8 @@ class Data:
     """The share of pairs in which a view is paired with itself, as a mono picture is."""
     grey: float = 0.0
     """The share of pairs that are turned to black and white."""
+    overexposed: float = 0.0
+    """The share of pairs that are brightened. The `sensor`'s lens gets their light before it is clipped."""
     sharpen: float = 0.0
     """The amount of an unsharp mask that the truth gets once its inputs are made."""
     halve_middlebury: bool = False
@@ -65,7 +67,7 @@ class Data:
         _require_range(self, "batch height width candidates", 1)
         _require_range(self, "jitter sharpen", 0)
         _require_range(self, "mixup_alpha", 0.01)
-        _require_share(self, "mixup alone grey")
+        _require_share(self, "mixup alone grey overexposed")
 
     @property
     def takes_given_inputs(self) -> bool:
@@ -127,6 +129,10 @@ class Loss:
 
     perceptual: float = 0.0
     """This is the weight of LPIPS, which needs the `lpips` extra and downloads VGG16."""
+    perceptual_side: int | None = None
+    """LPIPS sees only a square of so many pixels from one view, which moves with each step."""
+    grid: float = 0.0
+    """This is the weight of any error that repeats with every input pixel, which LPIPS rewards."""
     adversarial: float = 0.0
     """This is the weight of a discriminator's verdict. It learns beside the network."""
     discriminator_rate: float = 2e-4
@@ -137,7 +143,8 @@ class Loss:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "perceptual adversarial discriminator_rate", 0)
+        _require_range(self, "perceptual grid adversarial discriminator_rate", 0)
+        _require_range(self, "perceptual_side", 16)
         _require_share(self, "taught")
 
 

@@ -34,18 +34,21 @@ SENSOR_SOFTNESS = 0.5
 
 
 def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Generator) -> Tensor:
-    """Take all the pictures with one drawn camera. Each gets noise of its own."""
-    kind = random.random()
+    """Take all the pictures with one drawn camera. Each gets noise of its own.
+
+    Light beyond 255 spreads in the lens before the sensor clips it, and so eats into what is dark beside it.
+    """
+    kind, clipped = random.random(), truth.clamp(max=255)
     if kind < camera.flawless:
-        return downscale(truth, scale)
+        return downscale(clipped, scale)
     is_grey = truth.diff(dim=1).count_nonzero() == 0
     if kind > 1 - camera.grainy:
-        small = downscale(truth, scale)
+        small = downscale(clipped, scale)
         grain = noise_like(small[:, :1] if is_grey or random.random() < 0.5 else small, random)
         return to_bytes(small + random.uniform(*camera.noise) * grain)
     shot = _Shot(camera, random, mild=kind < camera.flawless + camera.mild)
     if kind > 1 - camera.grainy - camera.resaved:
-        return shot.save(downscale(truth, scale), 1, video=shot.has(camera.video))
+        return shot.save(downscale(clipped, scale), 1, video=shot.has(camera.video))
     size = np.array(truth.shape[-2:]) // scale
     oversampling = shot.draw(camera.oversampling) if shot.has(camera.resized) else 1
     light = shot.through_lens((truth / 255) ** GAMMA, np.ceil(size * oversampling).astype(int))
