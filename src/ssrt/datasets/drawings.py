@@ -76,6 +76,30 @@ class _Canvas:
         for start in np.arange(-size, size, width + self._stroke() + 3 * FINE):
             self._fill(centre + direction * (start + bar), colour)
 
+    def twig(self, centre: complex, size: float, colour: Colour) -> None:
+        heading = self._direction()
+        shoots = [(centre - size * heading, heading, min(self._stroke(), 7 * FINE))]
+        while shoots:
+            start, heading, width = shoots.pop()
+            turns = np.exp(1j * self.random.normal(0, 0.08, 8).cumsum())
+            path = start + heading * np.append(0, turns.cumsum()) * size * self.random.uniform(0.05, 0.15)
+            self.pen.line([(each.real, each.imag) for each in path], colour, round(width), "curve")
+            if width > 1.5 * FINE:
+                for spread, share in ((0.2, 0.8), (0.8, 0.55)):
+                    turn = turns[-1] * np.exp(1j * self.random.normal(0, spread))
+                    shoots.append((path[-1], heading * turn, width * share))
+
+    def dots(self, centre: complex, size: float, colour: Colour) -> None:
+        """Half lie in rows, as on cloth, and half are strewn, as spray is."""
+        pitch, strewn = FINE * self.random.uniform(6, 16), self.random.integers(2)
+        steps = np.arange(-size, size, pitch)
+        places = (steps[:, None] + 1j * steps).ravel() * self._direction()
+        places += strewn * pitch * (self.random.normal(size=(len(places), 2)) @ [1, 1j])
+        radii = pitch * self.random.uniform(0.1, 0.3) * self.random.uniform(1 - 0.7 * strewn, 1, len(places))
+        for place, radius in zip(centre + places, radii, strict=True):
+            x, y = place.real, place.imag
+            self.pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
+
     def lettering(self, centre: complex, size: float, colour: Colour) -> None:
         font = ImageFont.truetype(_fonts()[self.random.integers(len(_fonts()))], int(14 * FINE + size / 2))
         letters = (
@@ -110,9 +134,11 @@ def draw(photo: Picture, side: int, random: np.random.Generator) -> Picture:
         canvas.shape,
         canvas.curve,
         canvas.bars,
+        canvas.twig,
+        canvas.dots,
         canvas.lettering,
     ]
-    shares, count = random.dirichlet([5, 3, 0.7, 2]), math.ceil(side**2 / random.uniform(900, 3000))
+    shares, count = random.dirichlet([4, 2, 0.7, 3, 0.7, 2]), math.ceil(side**2 / random.uniform(900, 3000))
     for size in np.sort(FINE * np.exp(random.uniform(math.log(8), math.log(110), count)))[::-1]:
         centre = complex(*random.uniform(0, FINE * side, 2))
         kinds[random.choice(len(kinds), p=shares)](centre, size, colour())

@@ -71,7 +71,6 @@ class _Shot:
 
     def __init__(self, camera: Camera, random: np.random.Generator, *, mild: bool) -> None:
         self.camera, self.random, self.mild = camera, random, mild
-        # Squaring makes little noise commoner than much, as it is in real files.
         self.noise = self.draw(camera.noise, power=2)
         self.sharpens = self.has(camera.sharpened)
         self.softness = self.draw(camera.blur) * (1 if self.sharpens else camera.unsharpened_blur)
@@ -80,6 +79,7 @@ class _Shot:
         return self.random.random() < share
 
     def draw(self, ends: Range, power: float = 1) -> float:
+        """Draw from a range. A `power` of 2 makes a little of a flaw commoner than much, as in real files."""
         reach = self.camera.mild_reach if self.mild else 1
         return ends[0] + (ends[1] - ends[0]) * reach * self.random.random() ** power
 
@@ -120,7 +120,7 @@ class _Shot:
             # An unsharp mask undoes a blur's loss of coarse contrast when their variances cancel.
             radius = self.draw(camera.sharpening_radius)
             undoing = (self.softness**2 + SENSOR_SOFTNESS**2) / radius**2
-            amount = min(self.draw(camera.sharpening) * undoing, MOST_SHARPENING)
+            amount = min(self.draw(camera.sharpening, power=2) * undoing, MOST_SHARPENING)
             brightness = sharpen(brightness, radius, amount)
         # Small cameras hold only a few rows, so they smooth colour further along them than down.
         size, radius = planes.shape[-2:], self.draw(camera.chroma_blur)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from ssrt.schema import check_types, require
 
 Range = tuple[float, float]
-"""A value is drawn evenly between the two ends. The mildest comes first."""
+"""The mildest end comes first. Draws are even, but lean to it for `fringe`, `noise` and `sharpening`."""
 
 _LIMITS = {"oversampling": (0.25, 4), "quality": (1, 100), "quantiser": (1, 51)}
 
@@ -49,9 +49,9 @@ class Camera:
     blotches: Range = (0.5, 4.0)
     """Small sensors leave patches of colour a few pixels wide, which vary by this many levels."""
     sharpened: float = 0.85
-    sharpening: Range = (1.0, 2.4)
+    sharpening: Range = (1.0, 4.0)
     """Makers sharpen to suit the lens. At 1 that restores the coarse contrast, and more leaves halos."""
-    sharpening_radius: Range = (0.8, 1.8)
+    sharpening_radius: Range = (0.8, 2.0)
     unsharpened_blur: float = 0.55
     """The others get this share of `blur`. With all of it, the network learns to oversharpen."""
     resized: float = 0.25
