@@ -14,7 +14,7 @@ from specimens import scene
 
 import ssrt
 from ssrt.evaluation import lpips
-from ssrt.training.losses import grid_error
+from ssrt.training.losses import grid_error, spectral_error
 
 
 @pytest.fixture
@@ -147,7 +147,13 @@ def test_results_beside_a_benchmarks_truth_are_no_scenes(cli):
 
 @pytest.mark.parametrize(
     "loss",
-    ["perceptual = 0.3\nperceptual_side = 20", "grid = 1.0", "adversarial = 0.1", 'teacher = "clean"'],
+    [
+        "spectral = 3.0",
+        "perceptual = 0.3\nperceptual_side = 20",
+        "grid = 1.0",
+        "adversarial = 0.1",
+        'teacher = "clean"',
+    ],
 )
 def test_each_further_loss_changes_what_is_learnt_and_resumes_exactly(cli, data, loss, request):
     if "perceptual" in loss:
@@ -170,3 +176,10 @@ def test_only_an_error_that_repeats_with_the_input_pixels_is_a_grid(scale):
     assert grid_error(cell.repeat(2, 3, 4, 6) + 5, scale) == pytest.approx(4 / scale**2)
     blocks = torch.kron(torch.randn(2, 3, 4, 6), torch.ones(scale, scale))
     assert grid_error(blocks, scale) < 1e-6
+
+
+def test_the_spectral_error_minds_a_lost_dot_more_than_a_wrong_level():
+    dot, level = torch.zeros(1, 3, 16, 16), torch.full((1, 3, 16, 16), 1 / 256)
+    dot[..., 5, 7] = 1
+    assert spectral_error(dot) == pytest.approx(1 / 16)
+    assert spectral_error(level) == pytest.approx(1 / 16 / (16 * 9))

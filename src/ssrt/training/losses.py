@@ -1,4 +1,4 @@
-"""What a run minimises: the mean absolute error and, if its recipe asks, perceptual and adversarial terms."""
+"""What a run minimises: the mean absolute error, and whichever other terms its recipe asks for."""
 
 from typing import Any
 
@@ -23,6 +23,11 @@ def make_discriminator() -> nn.Module:
     return nn.Sequential(
         *(part for each in normed for part in (each, nn.LeakyReLU(0.2))), nn.Conv2d(128, 1, 3, padding=1)
     )
+
+
+def spectral_error(error: Tensor) -> Tensor:
+    """Measure the error's mean amplitude over spatial frequencies, among which fine ones are the most."""
+    return torch.fft.rfft2(error.float(), norm="ortho").abs().mean()
 
 
 def grid_error(error: Tensor, scale: int) -> Tensor:
@@ -61,6 +66,8 @@ class Objective:
                 torch.cat(self._teacher(views[0], views[1], 0)).clamp(0, 1), self._settings.taught
             )
         loss = F.l1_loss(results, truth)
+        if self._settings.spectral:
+            loss = loss + self._settings.spectral * spectral_error(results - truth)
         if self._settings.grid:
             loss = loss + self._settings.grid * grid_error(results - truth, self._scale)
         with mixed_precision(results.device, self._precision):

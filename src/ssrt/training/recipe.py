@@ -127,6 +127,8 @@ class Optimiser:
 class Loss:
     """These are added to the mean absolute error."""
 
+    spectral: float = 0.0
+    """This is the weight of the error's mean amplitude over all spatial frequencies."""
     perceptual: float = 0.0
     """This is the weight of LPIPS, which needs the `lpips` extra and downloads VGG16."""
     perceptual_side: int | None = None
@@ -143,7 +145,7 @@ class Loss:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "perceptual grid adversarial discriminator_rate", 0)
+        _require_range(self, "spectral perceptual grid adversarial discriminator_rate", 0)
         _require_range(self, "perceptual_side", 16)
         _require_share(self, "taught")
 
