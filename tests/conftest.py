@@ -13,6 +13,7 @@ from PIL import Image
 import ssrt
 from ssrt.cli import main
 from ssrt.engines.native.library import LIMIT, instruction_sets
+from ssrt.evaluation.lpips import find_vgg16
 
 # Before anything imports onnxruntime, Ray or Selenium.
 os.environ |= {
@@ -60,6 +61,14 @@ def engine(request, monkeypatch):
         pytest.skip(f"needs a CPU with {request.param}")
     monkeypatch.setenv(LIMIT, request.param)
     return "native"
+
+
+@pytest.fixture(scope="module")
+def vgg16():
+    try:
+        find_vgg16()
+    except ssrt.SSRTError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

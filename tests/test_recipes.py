@@ -9,10 +9,13 @@ from ssrt.training.recipe import Optimiser
 
 
 @pytest.mark.parametrize("name", bundled_names(RECIPES))
-def test_each_bundled_recipe_takes_a_step(cli, data, name):
+def test_each_bundled_recipe_takes_a_step(cli, data, name, request):
+    recipe = read_recipe(name)
+    if recipe.loss.perceptual:
+        request.getfixturevalue("vgg16")
     Path("small.toml").write_text(f"base = '{name}'\ndata = {{ batch = 2, height = 4, width = 8 }}")
     assert cli("train", "small.toml", "--data=data", "-o", "run", "--steps=1").code == 0
-    recipe, config = read_recipe(name), ssrt.load_weights("run/model.safetensors").config
+    config = ssrt.load_weights("run/model.safetensors").config
     start = ssrt.load_weights(recipe.weights).config if recipe.weights else recipe.model
     deepened = {"stages": recipe.deepen_to, "merges": 5} if recipe.deepen_to else {}
     assert config == replace(start, scale=recipe.model.scale, **deepened)

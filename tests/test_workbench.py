@@ -28,14 +28,6 @@ def sets(cli):
     return "one", "two_&"
 
 
-@pytest.fixture(scope="module")
-def vgg16():
-    try:
-        lpips.find_vgg16()
-    except ssrt.SSRTError as error:
-        pytest.skip(str(error))
-
-
 def scores(cli, *arguments):
     result = cli("eval", *arguments, "--json")
     assert result.code == 0, result.err
