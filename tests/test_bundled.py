@@ -28,7 +28,7 @@ ON_THE_EXAMPLE = {
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
-LANCZOS_ON_THE_CAMERA_SET = 22.17
+LANCZOS_ON_THE_CAMERA_SET = 22.16
 
 
 def test_the_weights_beat_bicubic_on_the_example_in_each_precision():
@@ -41,7 +41,7 @@ def test_the_weights_beat_bicubic_on_the_example_in_each_precision():
 
 
 def test_the_weights_score_on_middlebury(cli):
-    assert json.loads(cli("eval", shared("data/test/Middlebury"), "--json").out)["pair"]["psnr"] >= 28.8
+    assert json.loads(cli("eval", shared("data/test/Middlebury"), "--json").out)["pair"]["psnr"] >= 29.0
 
 
 @pytest.mark.parametrize(("name", "scale"), ON_THE_EXAMPLE)
