@@ -16,15 +16,15 @@ from ssrt.training.reading import read_recipe
 from ssrt.training.validation import DegradedScene
 
 ON_THE_EXAMPLE = {
-    ("clean", 2): 30.73,
-    ("clean", 3): 26.46,
-    ("clean", 4): 24.25,
-    ("photo", 2): 29.93,
-    ("photo", 3): 25.90,
-    ("photo", 4): 23.81,
-    ("fast", 2): 28.22,
-    ("fast", 3): 24.77,
-    ("fast", 4): 22.89,
+    ("clean", 2): 31.47,
+    ("clean", 3): 27.10,
+    ("clean", 4): 24.53,
+    ("photo", 2): 30.35,
+    ("photo", 3): 26.29,
+    ("photo", 4): 24.06,
+    ("fast", 2): 28.72,
+    ("fast", 3): 25.21,
+    ("fast", 4): 23.25,
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
@@ -52,7 +52,7 @@ def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
     )
     recipe = read_recipe(f"{name}-branch", {"model": {"scale": scale}})
     suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=recipe)
-    assert psnr_and_stereo_gain(upscale, [suited])[1] > {"clean": 0.1, "photo": 0.05, "fast": 0.02}[name]
+    assert psnr_and_stereo_gain(upscale, [suited])[1] > {"clean": 0.2, "photo": 0.1, "fast": 0.05}[name]
 
 
 def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):

@@ -205,7 +205,7 @@ def test_sizes_take_the_cheapest_network_that_is_large_enough(cli, monkeypatch, 
     used, engine = set(), Enlarger.engine
     monkeypatch.setattr(Enlarger, "engine", lambda self, scale: used.add(scale) or engine(self, scale))
     ssrt.write("in.mpo", tuple(eyes()))
-    assert cli("upscale", "in.mpo", "-o", ".", *options.split()).out.split() == [name]
+    assert cli("upscale", "in.mpo", "-o", ".", "--model=clean", *options.split()).out.split() == [name]
     assert_eyes(ssrt.read(name), *size[::-1])
     assert used == {network}
 
