@@ -51,6 +51,16 @@ def test_a_useless_view_does_no_harm(other):
     assert left_score(other(right)) > alone_and_together()[0] - 0.05
 
 
+@pytest.mark.parametrize("blank", [0, 1])
+def test_only_auto_sets_a_blank_view_aside(blank):
+    upscale, views = ssrt.load(), list(example()[0])
+    views[blank] = torch.tensor([0.25, 0.5, 0.75]).view(3, 1, 1).expand_as(views[0])
+    kept = views[1 - blank]
+    results, alone = upscale(*views), upscale(kept, kept)[1 - blank]
+    assert psnr(results[1 - blank], alone) > 60 > psnr(upscale(*views, 0)[1 - blank], alone)
+    assert torch.equal(results[blank], F.interpolate(views[blank][None], scale_factor=4)[0])
+
+
 @pytest.mark.parametrize(("roll", "disparity"), [(0.02, 100), (-0.03, -150)])
 def test_the_candidates_follow_offsets_that_vary_across_the_picture(roll, disparity):
     left = example()[1][0]

@@ -13,7 +13,7 @@ from ssrt.engines import Engine, create_engine
 from ssrt.engines.bicubic import BicubicEngine
 from ssrt.engines.choice import check_engine, precision_for
 from ssrt.engines.hardware import choose_device
-from ssrt.engines.search import SearchPlan
+from ssrt.engines.search import Guide, SearchPlan
 from ssrt.errors import SSRTError
 from ssrt.geometry.colour import apply_curves
 from ssrt.geometry.shots import Shot
@@ -96,7 +96,7 @@ class Enlarger:
                 pair = torch.from_numpy(matched).movedim(-1, 1)
             pair = pair.to(engine.device)
             plan = search(pair) if engine.model and engine.model.config.merging_stages else 0
-            enlarged = engine(pair, plan, part(progress, index, batch + has_alpha))
+            enlarged = _enlarge_colour(engine, pair, plan, part(progress, index, batch + has_alpha))
             if not enlarged.sum().isfinite():
                 raise SSRTError("the network's result is not finite, so its weights must be damaged")
             if engine.model and treatment.denoise not in (None, 1):
@@ -111,6 +111,16 @@ class Enlarger:
             enlarged = _enlarge_alpha(engine, given.to(engine.device), plan or 0, part(progress, 1, 2))
             alphas = with_bars(finish(enlarged), frame, 1).chunk(2)
         return first.restore(colours[0], alphas[0]), second.restore(colours[1], alphas[1])
+
+
+def _enlarge_colour(engine: Engine, pair: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
+    """With `--search auto`, a view beside a blank one is paired with itself, which scores higher."""
+    if isinstance(search, Guide):
+        blank = (pair.amin(dim=(2, 3)) == pair.amax(dim=(2, 3))).all(dim=1)
+        if blank.sum() == 1:
+            enlarged = engine(pair[~blank].repeat(2, 1, 1, 1), search, progress)
+            return torch.where(blank.view(2, 1, 1, 1), pair[..., :1, :1], enlarged)
+    return engine(pair, search, progress)
 
 
 def _enlarge_alpha(engine: Engine, alphas: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
