@@ -7,122 +7,231 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PACK, RUNS = ROOT / "packed", ROOT / "runs" / "gpu"
 ENVIRONMENT = os.environ | {
-    "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), os.environ.get("PYTHONPATH", "")])
+    "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), os.environ.get("PYTHONPATH", "")]),
+    "PYTHONUNBUFFERED": "1",
 }
 
-PLAN = [
-    ("photo-x4", "gpu-photo", None, 0.33),
-    ("photo-x3", "gpu-photo", "photo-x4", 0.04),
-    ("photo-x2", "gpu-photo", "photo-x3", 0.10),
-    ("clean-x4", "gpu-clean", None, 0.40),
-    ("clean-x3", "gpu-clean-more", "clean-x4", 0.04),
-    ("clean-x2", "gpu-clean-more", "clean-x3", 0.09),
-]
-"""Each model has a recipe, perhaps a model that it starts from, and its share of the time."""
+UPLOAD_BYTES = 64 * 2**20
+RETURNED_BYTES = 13 * 2**20
+"""Room in the upload for the weights that an earlier call returned."""
 
-CHECK_SECONDS = 285
+TIME_SHARES = {4: 0.78, 3: 0.08, 2: 0.14}
+"""The scales in the order of their training. Each starts from the one before."""
+CORE_SHARES = {"photo": 0.63, "clean": 0.25}
+"""The models train side by side, and make their batches on these shares of the CPU's cores."""
+PROGRESS = "progress.json"
+"""The file beside the weights that says what share of its training each has had."""
+
+TELLING_TESTS = "recorded or training_gradients or parity"
+ABSENT_PACKAGES = ("av", "simplejpeg", "imagecodecs", "pillow_heif", "pydantic", "fastapi", "ray")
+"""ssrt's dependencies that a machine set up for PyTorch does not usually have."""
+
+
+def checkout_files() -> list[Path]:
+    """List the files that an upload of the checkout holds, relative to its root."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    return [Path(name) for name in names.split("\0") if (ROOT / name).is_file()]
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def pack(options: argparse.Namespace) -> None:
-    """Copy DATA/train and DATA/val to packed/, within a size."""
+    """Copy DATA/train and DATA/val to packed/, small enough to upload with the checkout."""
     sys.path.insert(0, str(ROOT / "src"))
     from ssrt.training import packing
 
-    room = options.mebibytes * 2**20 - sum(path.stat().st_size for path in (options.data / "val").rglob("*"))
-    pairs, photographs = packing.pack([options.data / "train"], options.packed / "train", room)
+    if options.mebibytes:
+        room = options.mebibytes * 2**20
+    else:
+        room = UPLOAD_BYTES - RETURNED_BYTES - sum((ROOT / name).stat().st_size for name in checkout_files())
+    room -= folder_bytes(options.data / "val")
+    pairs, photographs = packing.pack(
+        [options.data / "train"], options.packed / "train", room, options.quality
+    )
     shutil.copytree(options.data / "val", options.packed / "val", copy_function=shutil.copyfile)
     print(f"{options.packed}: {pairs} pairs, {photographs} photographs, and the validation pictures")
 
 
 def train(options: argparse.Namespace) -> None:
     """Train `photo` and `clean` for a while. Repeat it until it says that all are done."""
-    end = time.monotonic() + 60 * options.stop_after
+    deadline = time.monotonic() + 60 * options.stop_after
     options.output.mkdir(parents=True, exist_ok=True)
-    for name, recipe, parent, share in PLAN:
-        run, (family, scale), minutes = options.runs / name, name.split("-x"), share * options.minutes
-        if not _is_done(run, minutes) and (left := (end - time.monotonic()) / 60) > 0:
-            weights = options.runs / parent / "model.safetensors" if parent else vars(options)[family]
-            start = ["--model", weights] if weights else []
-            data = ["--data", options.packed / "train", "--val", options.packed / "val"]
-            # The camera's codecs run on the CPU, where worker processes make those batches.
-            data += ["--resident"] if family == "clean" else []
-            budget = [f"--minutes={minutes}", f"--stop-after={left}", f"--engine={options.engine}"]
-            command = [options.recipe or recipe, *data, *budget, "--scale", scale, *start, "-o", run]
-            subprocess.run([sys.executable, "-m", "ssrt", "train", *command], env=ENVIRONMENT, check=True)
-        if (run / "model.safetensors").exists():
-            shutil.copyfile(run / "model.safetensors", options.output / f"{name}.safetensors")
-        if not _is_done(run, minutes):
-            print(f"{name} is not finished; repeat the command")
-            return
-    print(f"all are done, in {options.output}")
+    options.runs.mkdir(parents=True, exist_ok=True)
+    if options.resume_from:
+        for path in (options.resume_from / PROGRESS, *options.resume_from.glob("*.safetensors")):
+            shutil.copyfile(path, options.output / path.name)
+    saved = options.output / PROGRESS
+    progress = {f"{family}-x{scale}": 0.0 for family in CORE_SHARES for scale in TIME_SHARES}
+    progress |= json.loads(saved.read_text()) if saved.exists() else {}
+    if find_spec("av") is None:
+        print("PyAV is not installed, so `photo` trains on JPEG alone and sees no H.264")
+
+    def train_family(family: str) -> None:
+        start = vars(options)[family]
+        for scale in TIME_SHARES:
+            name, minutes_left = f"{family}-x{scale}", (deadline - time.monotonic()) / 60
+            weights = options.output / f"{name}.safetensors"
+            if progress[name] < 1 and minutes_left > 0:
+                start = weights if progress[name] else start
+                run, progress[name] = train_stretch(
+                    options, family, scale, start, progress[name], minutes_left
+                )
+                os.replace(shutil.copyfile(run / "model.safetensors", saved.with_name(f".{name}")), weights)
+                saved.with_name(f".{name}").write_text(json.dumps(progress, indent=2))
+                saved.with_name(f".{name}").replace(saved)
+            if progress[name] < 1:
+                return
+            start = weights
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(train_family, CORE_SHARES))
+    if unfinished := [name for name, share in progress.items() if share < 1]:
+        print(f"{', '.join(unfinished)}: not finished; repeat the command")
+    else:
+        print(f"all are done, in {options.output}")
 
 
-def _is_done(run: Path, minutes: float) -> bool:
-    rows = (run / "metrics.jsonl").read_text().splitlines() if (run / "metrics.jsonl").exists() else []
-    return bool(rows) and json.loads(rows[-1])["seconds"] / 60 / minutes >= 1
+def train_stretch(
+    options: argparse.Namespace, family: str, scale: int, start: Path | None, done: float, minutes_left: float
+) -> tuple[Path, float]:
+    """Train one model from the weights `start`, and return the run's folder and the share now done.
+
+    Each stretch is a new run that takes up the learning rate's schedule, so only weights need be kept.
+    """
+    folder = Path(tempfile.mkdtemp(prefix=f"{family}-x{scale}-", dir=options.runs))
+    recipe = f"gpu-{family}" if scale == 4 else f"gpu-{family}-more"
+    if options.recipe:
+        recipe = str(Path(options.recipe).resolve()) if Path(options.recipe).is_file() else options.recipe
+    minutes = TIME_SHARES[scale] * options.minutes
+    settings = {
+        "base": recipe,
+        "seed": 100_000 * scale + round(10_000 * done),
+        "minutes": (1 - done) * minutes,
+        "optimiser.schedule_from": done,
+    } | ({} if find_spec("av") else {"camera.video": 0.0})
+    (folder / "stretch.toml").write_text(
+        "".join(f"{key} = {json.dumps(each)}\n" for key, each in settings.items())
+    )
+    command = [
+        *(sys.executable, "-m", "ssrt", "train", folder / "stretch.toml", "-o", folder / "run"),
+        *("--data", options.packed / "train", "--val", options.packed / "val", f"--scale={scale}"),
+        *(f"--stop-after={minutes_left}", f"--engine={options.engine}", "--threads=1"),
+        f"--workers={int(CORE_SHARES[family] * options.cores)}",
+        *(["--model", start] if start else []),
+    ]
+    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as process:
+        for line in process.stderr or ():
+            print(f"{family}-x{scale}: {line}", end="", flush=True)
+    if process.returncode:
+        sys.exit(f"{family}-x{scale}: training failed with exit code {process.returncode}")
+    last_row = json.loads((folder / "run" / "metrics.jsonl").read_text().splitlines()[-1])
+    return folder / "run", min(done + last_row["seconds"] / 60 / minutes, 1.0)
 
 
 def check(options: argparse.Namespace) -> None:
-    """Run the GPU tests and the benchmarks in under five minutes, and write what they say to a file."""
+    """Run the GPU tests and the benchmarks in under five minutes, and write what each says as it comes."""
+    # Compiling kernels takes most of the tests' time, so they are spread over the cores.
+    spread = [f"--numprocesses={min(options.cores, 8)}"] if find_spec("xdist") else []
+    tests = ["-m", "pytest", "-v", "--tb=short", *spread, "tests/test_triton.py", "-k"]
     bench = ["-m", "ssrt", "bench", "--precision=bf16", "--json"]
     steps = {
-        "tests": (["-m", "pytest", "-q", "--tb=short", "tests/test_triton.py", "-k", options.tests], 0.55),
-        "upscaling": ([*bench, "--only=upscaling"], 0.5),
-        "training": ([*bench, "--only=training"], 1),
+        "telling tests": ([*tests, options.tests or TELLING_TESTS], 0.4),
+        **{
+            f"{work}, {engine}": ([*bench, f"--only={work}", f"--engine={engine}"], 0.35)
+            for work in ("upscaling", "training")
+            for engine in ("triton", "torch")
+        },
+        **({} if options.tests else {"other tests": ([*tests, f"not ({TELLING_TESTS})"], 1)}),
     }
     end, results = time.monotonic() + options.seconds, {}
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    with options.output.open("x") as file:
-        for name, (command, share) in steps.items():
-            limit = f"{max(share * (end - time.monotonic()), 1):.0f}"
+    with options.output.open("x", buffering=1) as file:
+        for name, (command, share_of_rest) in steps.items():
+            limit = f"{max(share_of_rest * (end - time.monotonic()), 1):.0f}"
             timed = ["timeout", "--signal=INT", "--kill-after=4", limit, sys.executable, *command]
-            ran = subprocess.run(
-                timed, env=ENVIRONMENT, cwd=ROOT, capture_output=True, text=True, check=False
-            )
-            results[name] = ran.returncode
-            print(
-                f"# {name}: exit code {ran.returncode}",
-                ran.stdout,
-                ran.stderr,
-                sep="\n",
-                file=file,
-                flush=True,
-            )
+            print(f"# {name}", file=file)
+            results[name] = subprocess.call(timed, env=ENVIRONMENT, cwd=ROOT, stdout=file, stderr=file)
+            print(f"# {name}: exit code {results[name]}", file=file)
     print(f"{options.output}: exit codes {results}; 124 is out of time")
     sys.exit(any(results.values()))
+
+
+def rehearse(options: argparse.Namespace) -> None:
+    """Train briefly as on a borrowed machine: each call gets a fresh upload, and few of ssrt's packages."""
+    with tempfile.TemporaryDirectory() as temporary:
+        site, returned = Path(temporary, "site"), None
+        site.mkdir()
+        (site / "sitecustomize.py").write_text(
+            f"import sys\nsys.modules |= dict.fromkeys({ABSENT_PACKAGES})\n"
+        )
+        for call, stop_after in enumerate((0.001, 60), 1):
+            machine, output = Path(temporary, "machine"), Path(temporary, f"call-{call}")
+            for name in checkout_files():
+                (machine / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(ROOT / name, machine / name)
+            shutil.copytree(options.packed, machine / "packed")
+            resume = ["--resume-from", shutil.copytree(returned, machine / "returned")] if returned else []
+            if (size := folder_bytes(machine)) > UPLOAD_BYTES:
+                sys.exit(f"call {call} would upload {size / 2**20:.1f} MiB; pack with fewer --mebibytes")
+            budget = [f"--minutes={options.minutes}", f"--stop-after={stop_after}", "--cores=1"]
+            command = [
+                "scripts/gpu.py",
+                "train",
+                "-o",
+                output,
+                f"--recipe={options.recipe}",
+                *budget,
+                *resume,
+            ]
+            environment = os.environ | {"PYTHONPATH": str(site)}
+            subprocess.run([sys.executable, *command], cwd=machine, env=environment, check=True)
+            shutil.rmtree(machine)
+            returned = output
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    packing, training, checking = (
-        commands.add_parser(each.__name__, help=each.__doc__) for each in (pack, train, check)
-    )
-    for each, command in ((packing, pack), (training, train), (checking, check)):
-        each.set_defaults(command=command)
-    for each in (packing, training):
+    functions = pack, train, check, rehearse
+    parsers = [commands.add_parser(each.__name__, help=each.__doc__) for each in functions]
+    packing, training, checking, rehearsing = parsers
+    for each, function in zip(parsers, functions, strict=True):
+        each.set_defaults(command=function)
+    for each in (packing, training, rehearsing):
         each.add_argument("--packed", type=Path, default=PACK)
+    for each in (training, checking):
+        each.add_argument("--cores", type=int, default=os.cpu_count(), help="of the CPU")
     packing.add_argument("data", type=Path)
-    packing.add_argument("--mebibytes", type=int, default=50)
+    packing.add_argument("--mebibytes", type=int, help="the default is what an upload of 64 MiB has room for")
+    packing.add_argument("--quality", type=int, default=90, help="AVIF's")
     training.add_argument("-o", "--output", type=Path, required=True, help="a folder for the weights")
+    training.add_argument("--resume-from", type=Path, help="the output of an earlier call, if it was not -o")
     training.add_argument("--minutes", type=float, default=18, help="of training, over all calls")
     training.add_argument("--stop-after", "--sitting", type=float, default=9, help="minutes for this call")
-    for family in ("photo", "clean"):
+    for family in CORE_SHARES:
         training.add_argument(
             f"--{family}", type=Path, help="weights to start from, in place of the recipe's"
         )
     training.add_argument("--engine", default="auto")
     training.add_argument("--runs", type=Path, default=RUNS)
-    training.add_argument("--recipe", help="in place of the gpu-* recipes, such as smoke for a rehearsal")
+    training.add_argument("--recipe", help="in place of the gpu-* recipes")
     checking.add_argument("-o", "--output", type=Path, default=Path("gpu-check.txt"))
-    checking.add_argument("--seconds", type=float, default=CHECK_SECONDS)
+    checking.add_argument("--seconds", type=float, default=285)
     checking.add_argument("--tests", default="", help="pytest's -k")
+    rehearsing.add_argument("--recipe", default="smoke", help="a bundled name or an absolute path")
+    rehearsing.add_argument("--minutes", type=float, default=0.1)
     options = parser.parse_args()
     options.command(options)
 

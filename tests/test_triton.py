@@ -19,7 +19,11 @@ from ssrt.engines.hardware import exact_float32
 from ssrt.engines.parts import Searching, branches_of
 from ssrt.engines.search import locate_search
 from ssrt.progress import ignore
+from ssrt.training.data.batches import Batch
 from ssrt.training.kernels import Trainable
+from ssrt.training.learner import Learner
+from ssrt.training.processes import Processes
+from ssrt.training.recipe import Data, Loss, Recipe
 
 GPU = torch.cuda.is_available()
 DEVICE = "cuda" if GPU else "cpu"
@@ -161,6 +165,11 @@ def test_the_operators_suit_autocast_and_the_compiler(branches):
         (branches.neighbourhood, (rand(1, 4, 4, 96), rand(1, 5, 5), rand(1))),
         (branches.dual_window, (rand(1, 4, 4, 96), rand(2), 4)),
         (branches.match, (rand(1, 4, 4, 8), rand(1, 4, 4, 8), *where)),
+        (branches.standardise, (rand(1, 3, 4, 32), torch.float32)),
+        (
+            branches.transfer,
+            (rand(1, 2, 4, 32), rand(1, 1, 2, 9), torch.ones(1, 1, 2, 9, device=DEVICE).long()),
+        ),
     ]:
         assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
     block = block_of(0)
@@ -173,6 +182,25 @@ def test_the_operators_suit_autocast_and_the_compiler(branches):
     assert_same(
         block, torch.randn(1, 4, 4, 32), torch.autocast(DEVICE, torch.bfloat16)(compiled), block.attend, 0.1
     )
+
+
+@needs_gpu
+def test_a_recorded_pass_learns_as_the_model_does():
+    recipe = Recipe(model=random_model().config, data=Data(batch=2), loss=Loss(spectral=1, colour=1))
+    processes = Processes(torch.device("cuda:0"))
+    recorded, plain = (
+        Learner(random_model(), recipe, processes, "fp32", name) for name in ("triton", "plain")
+    )
+    for step in range(3):
+        batch = Batch(*(torch.rand(2, 2, 3, 8 * n, 12 * n) for n in (1, recipe.model.scale)))
+        assert recorded.learn(batch, step, 1e-3) == pytest.approx(plain.learn(batch, step, 1e-3), rel=1e-3)
+        ours, right = (
+            torch.cat([w.grad.flatten() for w in each.model.parameters()]) for each in (recorded, plain)
+        )
+        assert (ours - right).norm() < 0.01 * right.norm()
+        plain.model.load_state_dict(recorded.model.state_dict())
+        locate_search.cache_clear()
+    assert recorded.recorded_pass is not None
 
 
 @needs_gpu
@@ -249,5 +277,5 @@ def test_every_kernel_compiles_within_shared_memory(capability):
     lines = [
         line.split() for line in run(sys.executable, script, str(capability), env=environment).splitlines()
     ]
-    assert len({name for name, _ in lines}) == 9
+    assert len({name for name, _ in lines}) == 13
     assert max(int(shared) for _, shared in lines) <= {80: 163, 90: 227}[capability] * 1024

@@ -9,9 +9,9 @@ from triton.compiler import ASTSource
 
 from ssrt.engines.search import locate_search
 from ssrt.engines.triton.branches import WIDEST_HEAD
-from ssrt.engines.triton.kernels import channel, depthwise, match, neighbourhood
+from ssrt.engines.triton.kernels import channel, depthwise, match, neighbourhood, standardise, transfer
 
-TYPES = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32"}
+TYPES = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32", torch.int64: "*i64"}
 
 
 def compile_instead(kernel, grid, *arguments, **settings):
@@ -34,7 +34,7 @@ def compile_instead(kernel, grid, *arguments, **settings):
 
 
 def main():
-    for module in (channel, depthwise, match, neighbourhood):
+    for module in (channel, depthwise, match, neighbourhood, standardise, transfer):
         module.launch = compile_instead
     where = locate_search(1, 16, 16, torch.device("cpu")).candidates[0]
     # The paper's network, and the widest heads in the precision that takes most room.
@@ -46,6 +46,8 @@ def main():
             neighbourhood.neighbourhood(qkv, torch.zeros(heads, 17, 17), torch.ones(heads))[0],
             channel.dual_window(qkv, torch.ones(4), 16),
             match.match(cells, cells, *where)[0],
+            standardise.standardise(torch.zeros(1, 4, 4, channels, requires_grad=True), dtype),
+            transfer.transfer(qkv[..., :channels], torch.zeros(1, 8, 8, 9), torch.zeros(1, 8, 8, 9).long()),
         ):
             result.sum().backward()
 

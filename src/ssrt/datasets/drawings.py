@@ -76,19 +76,6 @@ class _Canvas:
         for start in np.arange(-size, size, width + self._stroke() + 3 * FINE):
             self._fill(centre + direction * (start + bar), colour)
 
-    def twig(self, centre: complex, size: float, colour: Colour) -> None:
-        heading = self._direction()
-        shoots = [(centre - size * heading, heading, min(self._stroke(), 7 * FINE))]
-        while shoots:
-            start, heading, width = shoots.pop()
-            turns = np.exp(1j * self.random.normal(0, 0.08, 8).cumsum())
-            path = start + heading * np.append(0, turns.cumsum()) * size * self.random.uniform(0.05, 0.15)
-            self.pen.line([(each.real, each.imag) for each in path], colour, round(width), "curve")
-            if width > 1.5 * FINE:
-                for spread, share in ((0.2, 0.8), (0.8, 0.55)):
-                    turn = turns[-1] * np.exp(1j * self.random.normal(0, spread))
-                    shoots.append((path[-1], heading * turn, width * share))
-
     def dots(self, centre: complex, size: float, colour: Colour) -> None:
         """Half lie in rows, as on cloth, and half are strewn, as spray is."""
         pitch, strewn = FINE * self.random.uniform(6, 16), self.random.integers(2)
@@ -113,6 +100,25 @@ class _Canvas:
             colour, (int(centre.real - mask.width / 2), int(centre.imag - mask.height / 2)), mask
         )
 
+    def small_print(self, centre: complex, size: float, colour: Colour) -> None:
+        """Draw lines of words on a label, too small or nearly too small to be read in the input."""
+        height = int(FINE * self.random.uniform(7, 22))
+        font = ImageFont.truetype(_fonts()[self.random.integers(len(_fonts()))], height)
+        letters = list(
+            string.ascii_lowercase * 3 + "aeiou" * 6 + string.ascii_uppercase + string.digits + " " * 24
+        )
+        columns, rows = int(4 * size / height) + 6, int(size / height) + 2
+        text = "\n".join("".join(self.random.choice(letters, columns)) for _ in range(rows))
+        spacing = height * self.random.uniform(0.1, 0.6)
+        box = self.pen.multiline_textbbox((height, height), text, font, spacing=spacing)
+        label = Image.new("RGBA", (int(box[2]) + height, int(box[3]) + height), colour)
+        ink = int(self.random.integers(70) if sum(colour) > 330 else self.random.integers(190, 256))
+        ImageDraw.Draw(label).multiline_text((height, height), text, (ink, ink, ink), font, spacing=spacing)
+        label = label.rotate(self.random.normal(0, 8), expand=True)
+        self.image.paste(
+            label, (int(centre.real - label.width / 2), int(centre.imag - label.height / 2)), label
+        )
+
 
 def draw(photo: Picture, side: int, random: np.random.Generator) -> Picture:
     """Draw a square picture. It takes most of its colours, its shading and a faint texture from `photo`."""
@@ -134,11 +140,11 @@ def draw(photo: Picture, side: int, random: np.random.Generator) -> Picture:
         canvas.shape,
         canvas.curve,
         canvas.bars,
-        canvas.twig,
         canvas.dots,
         canvas.lettering,
+        canvas.small_print,
     ]
-    shares, count = random.dirichlet([4, 2, 0.7, 3, 0.7, 2]), math.ceil(side**2 / random.uniform(900, 3000))
+    shares, count = random.dirichlet([4, 1, 0.7, 0.4, 2, 0.5]), math.ceil(side**2 / random.uniform(900, 3000))
     for size in np.sort(FINE * np.exp(random.uniform(math.log(8), math.log(110), count)))[::-1]:
         centre = complex(*random.uniform(0, FINE * side, 2))
         kinds[random.choice(len(kinds), p=shares)](centre, size, colour())

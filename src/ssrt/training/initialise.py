@@ -14,6 +14,7 @@ from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
 from ssrt.model.stage import Stage
 from ssrt.training.recipe import Recipe
+from ssrt.training.widening import widen
 from ssrt.weights.bundled import bundled_models
 from ssrt.weights.storage import load_weights
 
@@ -25,7 +26,8 @@ def initial_model(recipe: Recipe) -> SSRT:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(recipe.seed)
         if recipe.weights is not None:
-            return deepen(_take_over(recipe.weights, recipe), recipe.deepen_to or 0)
+            deep = deepen(_take_over(recipe.weights, recipe), recipe.deepen_to or 0)
+            return widen(deep, recipe.widen_to or 0)
         model = SSRT(recipe.model)
         if recipe.start == "quick":
             _start_quickly(model)

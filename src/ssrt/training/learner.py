@@ -3,16 +3,18 @@
 import copy
 import math
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ssrt.engines.hardware import exact_float32
 from ssrt.model import SSRT
 from ssrt.training.data.batches import Batch
 from ssrt.training.draws import Purpose, draws
+from ssrt.training.graph import RecordedPass
 from ssrt.training.kernels import Trainable
 from ssrt.training.losses import Objective
 from ssrt.training.optimisers import build_optimisers, set_rate
@@ -52,12 +54,21 @@ class Learner:
         self.micro_batch = recipe.micro_batch or (
             fitting if processes.device.type == "cpu" else recipe.data.batch
         )
+        same_every_step = not recipe.stochastic_depth and self.objective.is_fixed
+        on_one_gpu = processes.device.type == "cuda" and processes.size == 1
+        self._records = (
+            on_one_gpu and same_every_step and self.engine == "triton" and trainable.has_only_kernels
+        )
+        self.recorded_pass: RecordedPass | None = None
+        self._weights, self._averages = list(self.model.parameters()), list(self.result.parameters())
 
     def learn(self, batch: Batch, step: int, rate: float) -> float:
         """Take a step and return the whole batch's loss. If that is not finite, no weight has changed."""
-        loss = self.processes.total(self._find_gradients(batch, step)) / self.processes.size
-        gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
-        if not math.isfinite(loss + torch.nn.utils.get_total_norm(gradients).item()):
+        own_loss = self._find_gradients(batch, step)
+        gradients = [weight.grad for weight in self._weights if weight.grad is not None]
+        norm = torch.nn.utils.get_total_norm(gradients)
+        loss = self.processes.total(own_loss.item()) / self.processes.size
+        if not math.isfinite(loss + norm.item()):
             return math.nan
         for optimiser in self.optimisers:
             set_rate(optimiser, self.recipe.optimiser, rate)
@@ -66,15 +77,24 @@ class Learner:
         if self.recipe.average:
             # A short memory at first, so that the starting weights are soon forgotten.
             decay = min(self.recipe.average, step / (step + 9))
-            for mean, weight in zip(self.result.parameters(), self.model.parameters(), strict=True):
-                mean.data.lerp_(weight.data, 1 - decay)
+            with torch.no_grad():
+                torch._foreach_lerp_([*self._averages], [*self._weights], 1 - decay)
         return loss
 
     @exact_float32()
-    def _find_gradients(self, batch: Batch, step: int) -> float:
+    def _find_gradients(self, batch: Batch, step: int) -> Tensor:
+        inputs, truth = (each.to(self.processes.device, non_blocking=each.is_pinned()) for each in batch)
+        batch = Batch(inputs, self.objective.targets(inputs, truth))
+        if not self._records:
+            return self._backpropagate(batch, step)
+        if self.recorded_pass is None:
+            self.recorded_pass = RecordedPass(partial(self._backpropagate, step=step), self.model, batch)
+        return self.recorded_pass(batch)
+
+    def _backpropagate(self, batch: Batch, step: int) -> Tensor:
         self.model.zero_grad()
         network, factors, losses = self.network, stage_factors(self.recipe, step), []
-        inputs, truths = (each.to(self.processes.device).split(self.micro_batch, dim=1) for each in batch)
+        inputs, truths = (each.split(self.micro_batch, dim=1) for each in batch)
         for index, (views, truth) in enumerate(zip(inputs, truths, strict=True)):
             last = index == len(inputs) - 1
             with (
@@ -85,11 +105,11 @@ class Learner:
                 # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
                 weight = 2 * views.shape[1] * self.processes.size / self.recipe.data.batch
                 loss = self.objective(
-                    network(views.flatten(0, 1), factors), truth.flatten(0, 1), views, weight, step
+                    network(views.flatten(0, 1), factors), truth.flatten(0, 1), weight, step
                 )
                 loss.backward()
             losses.append(loss.detach())
-        return torch.stack(losses).sum().item()
+        return torch.stack(losses).sum()
 
     def state(self) -> dict[str, Any]:
         """Return what a checkpoint holds of it."""

@@ -17,6 +17,7 @@ from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
 from ssrt.training.data.batches import Batch, Batches, default_workers
+from ssrt.training.data.echoes import echoed
 from ssrt.training.data.files import Files, find_training_files
 from ssrt.training.data.resident import ResidentBatches
 from ssrt.training.data.store import PictureStore, fill_store
@@ -111,7 +112,10 @@ def _batches(store: PictureStore, recipe: Recipe, resources: Resources, first_st
         if resources.workers is None
         else resources.workers
     )
-    return Batches(store, recipe, places).stream(first_step, workers)
+    batches = Batches(store, recipe, places)
+    stream = partial(batches.stream, workers=workers, pinned=processes.device.type == "cuda")
+    uses = recipe.data.uses
+    return stream(first_step) if uses == 1 else echoed(stream, uses, first_step, processes.device)
 
 
 def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:

@@ -30,6 +30,12 @@ def spectral_error(error: Tensor) -> Tensor:
     return torch.fft.rfft2(error.float(), norm="ortho").abs().mean()
 
 
+def colour_error(error: Tensor, scale: int) -> Tensor:
+    """Measure the error in hue and saturation, averaged over each input pixel: blotches and casts."""
+    means = F.avg_pool2d(error, scale)
+    return (means - means.mean(dim=1, keepdim=True)).abs().mean()
+
+
 def grid_error(error: Tensor, scale: int) -> Tensor:
     """Measure how each picture's mean error differs between the places within an input pixel."""
     means = F.pixel_unshuffle(error.unsqueeze(2), scale).mean(dim=(-2, -1))
@@ -56,16 +62,23 @@ class Objective:
                 self._discriminator.parameters(), recipe.loss.discriminator_rate, (0.9, 0.99)
             )
 
-    def __call__(self, results: Tensor, truth: Tensor, views: Tensor, weight: float, step: int) -> Tensor:
-        """Return the loss for one pass, times `weight`.
+    @property
+    def is_fixed(self) -> bool:
+        """Tell whether the loss is the same function at every step, with no network of its own."""
+        return self._lpips is None and self._discriminator is None
 
-        `views` are its inputs, (2 views, pairs, 3, height, width).
-        """
-        if self._teacher:
-            truth = truth.lerp(
-                torch.cat(self._teacher(views[0], views[1], 0)).clamp(0, 1), self._settings.taught
-            )
+    def targets(self, inputs: Tensor, truth: Tensor) -> Tensor:
+        """Mix the teacher's results, if there is one, into (2 views, pairs, 3, height, width) ground truth."""
+        if self._teacher is None:
+            return truth
+        taught = torch.stack(self._teacher(inputs[0], inputs[1], 0)).clamp(0, 1)
+        return truth.lerp(taught, self._settings.taught)
+
+    def __call__(self, results: Tensor, truth: Tensor, weight: float, step: int) -> Tensor:
+        """Return the loss for one pass, times `weight`."""
         loss = F.l1_loss(results, truth)
+        if self._settings.colour:
+            loss = loss + self._settings.colour * colour_error(results - truth, self._scale)
         if self._settings.spectral:
             loss = loss + self._settings.spectral * spectral_error(results - truth)
         if self._settings.grid:

@@ -36,6 +36,7 @@ def set_rate(optimiser: torch.optim.Optimizer, settings: Optimiser, rate: float)
 def learning_rate(settings: Optimiser, step: int, share_done: float) -> float:
     """Return the rate for `step`, counted from 0, which starts with `share_done` of the budget spent."""
     warmth = min(1.0, (step + 1) / (settings.warmup_steps + 1))
+    share_done = settings.schedule_from + (1 - settings.schedule_from) * share_done
     fallen = (share_done - settings.hold) / (1 - settings.hold) if share_done > settings.hold else 0
     cosine = (1 + math.cos(math.pi * fallen)) / 2
     return warmth * (settings.final_rate + (settings.rate - settings.final_rate) * cosine)

@@ -44,16 +44,22 @@ class Data:
     """The share of pairs that are turned to black and white."""
     overexposed: float = 0.0
     """The share of pairs that are brightened. The `sensor`'s lens gets their light before it is clipped."""
+    mismatched: float = 0.0
+    """The share of pairs in which one view has another white balance, or is unrelated or blank."""
     sharpen: float = 0.0
     """The amount of an unsharp mask that the truth gets once its inputs are made."""
     halve_middlebury: bool = False
     """Shrink `im0` and `im1` pairs to half their size first, as the paper does."""
+    shrunk_copy: float = 0.0
+    """Also train on a copy of each picture at this share of its size. A photograph's copy is transposed."""
     overlap: bool = False
     """Cut the right patch where it best overlaps the left one, not from the same columns."""
     jitter: int = 0
     """Move the right patch sideways by up to this many input pixels, in sub-pixel steps."""
     candidates: int = 1
     """Each pair is the most detailed of so many patches, since little is learnt from a blank one."""
+    uses: int = 1
+    """Each batch that the CPU makes is used so many times, up to 4, and flipped another way each time."""
     flips: bool = True
     """Flip half the pairs upside down, and mirror half, which also swaps their views."""
     shuffle_colours: bool = True
@@ -65,9 +71,10 @@ class Data:
     def __post_init__(self) -> None:
         check_types(self)
         _require_range(self, "batch height width candidates", 1)
+        _require_range(self, "uses", 1, 5)
         _require_range(self, "jitter sharpen", 0)
         _require_range(self, "mixup_alpha", 0.01)
-        _require_share(self, "mixup alone grey overexposed")
+        _require_share(self, "mixup alone grey overexposed mismatched shrunk_copy")
 
     @property
     def takes_given_inputs(self) -> bool:
@@ -111,6 +118,8 @@ class Optimiser:
     warmup_steps: int = 0
     hold: float = 0.0
     """The share of the run for which the rate stays at `rate`. With 1 it never falls."""
+    schedule_from: float = 0.0
+    """The share of the schedule that an earlier run has done. This run's budget covers the rest."""
     beta1: float = 0.9
     beta2: float = 0.9
     weight_decay: float = 1e-4
@@ -120,7 +129,7 @@ class Optimiser:
         check_types(self)
         _require_range(self, "rate adamw_share final_rate warmup_steps weight_decay", 0)
         _require_range(self, "beta1 beta2", 0, 1)
-        _require_share(self, "hold")
+        _require_share(self, "hold schedule_from")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +138,8 @@ class Loss:
 
     spectral: float = 0.0
     """This is the weight of the error's mean amplitude over all spatial frequencies."""
+    colour: float = 0.0
+    """The weight of the error in hue and saturation, averaged over each input pixel."""
     perceptual: float = 0.0
     """This is the weight of LPIPS, which needs the `lpips` extra and downloads VGG16."""
     perceptual_side: int | None = None
@@ -145,7 +156,7 @@ class Loss:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "spectral perceptual grid adversarial discriminator_rate", 0)
+        _require_range(self, "spectral colour perceptual grid adversarial discriminator_rate", 0)
         _require_range(self, "perceptual_side", 16)
         _require_share(self, "taught")
 
@@ -168,6 +179,8 @@ class Recipe:
     """Fine-tune these, in place of `start`. The network is theirs, but for `model.scale`."""
     deepen_to: int | None = None
     """Give `weights` this many stages if they have fewer. The new ones change nothing until they learn."""
+    widen_to: int | None = None
+    """Give `weights` this many channels if they have fewer. They compute the same until they learn."""
     stochastic_depth: float = 0.0
     """The probability that a step skips a stage, with its merge."""
     average: float = 0.0
@@ -187,7 +200,7 @@ class Recipe:
         check_types(self)
         require(self.version == VERSION, "version", self.version, f"{VERSION} in this release of ssrt")
         _require_range(self, "seed", 0, 2**63)
-        _require_range(self, "steps checkpoint_every micro_batch deepen_to", 1)
+        _require_range(self, "steps checkpoint_every micro_batch deepen_to widen_to", 1)
         _require_range(self, "stochastic_depth average", 0, 1)
         require(self.minutes is None or 0 < self.minutes < math.inf, "minutes", self.minutes, "above 0")
 

@@ -24,6 +24,7 @@ from ssrt.datasets.camera.settings import Camera, Range
 
 GAMMA, MIDDLE_GREY = 2.2, 0.18
 BLOTCH_RADII = (1.0, 2.5)
+STREAK_RADII = (1.0, 5.0)
 MOST_SHARPENING = 1.7
 
 APERTURE = 12**-0.5
@@ -128,11 +129,18 @@ class _Shot:
         shape = self.random.permutation(shape)  # The picture may have been turned.
         colour = sample(planes[:, 1:], size, radius * shape)
         if not self.mild and self.has(camera.blotched):
-            patches = sample(
-                noise_like(colour, self.random), size, self.random.uniform(*BLOTCH_RADII) * shape
-            )
-            colour = colour + patches * (self.draw(camera.blotches) / patches.square().mean().sqrt())
+            patches = self._patches(colour, self.random.uniform(*BLOTCH_RADII) * shape)
+            colour = colour + patches * self.draw(camera.blotches)
+        if camera.false_coloured and not self.mild and self.has(camera.false_coloured):
+            contrast = blur((planes[:, :1] - blur(planes[:, :1], 1.5)).abs(), 1.5)
+            streaks = self._patches(colour, self.random.uniform(*STREAK_RADII, 2))
+            colour = colour + streaks * contrast * self.draw(camera.false_colour)
         return torch.cat([brightness, colour], dim=1)
+
+    def _patches(self, planes: Tensor, radii: np.ndarray) -> Tensor:
+        """Draw blurred noise in the shape of `planes`, with a mean square of 1."""
+        patches = sample(noise_like(planes, self.random), planes.shape[-2:], radii)
+        return patches / patches.square().mean().sqrt()
 
     def save(self, pictures: Tensor, frames: int, *, video: bool) -> Tensor:
         """Compress on a grid of blocks that starts anywhere, since files are cropped, turned and split."""

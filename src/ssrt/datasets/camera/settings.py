@@ -48,6 +48,9 @@ class Camera:
     blotched: float = 0.3
     blotches: Range = (0.5, 4.0)
     """Small sensors leave patches of colour a few pixels wide, which vary by this many levels."""
+    false_coloured: float = 0.0
+    false_colour: Range = (0.05, 0.5)
+    """Aliasing leaves streaks of colour among fine edges, as strong as this share of the edges' contrast."""
     sharpened: float = 0.85
     sharpening: Range = (1.0, 4.0)
     """Makers sharpen to suit the lens. At 1 that restores the coarse contrast, and more leaves halos."""

@@ -15,9 +15,11 @@ from ssrt.engines.triton.kernels.channel import dual_window
 from ssrt.engines.triton.kernels.depthwise import depthwise
 from ssrt.engines.triton.kernels.match import match
 from ssrt.engines.triton.kernels.neighbourhood import neighbourhood
+from ssrt.engines.triton.kernels.standardise import standardise
+from ssrt.engines.triton.kernels.transfer import transfer
 from ssrt.engines.walk import NoKernel
 from ssrt.model.layers import Projection
-from ssrt.model.merge import other_views, overlap, transfer, widen
+from ssrt.model.merge import other_views, overlap, widen
 
 LARGEST_NEIGHBOURHOOD, WIDEST_HEAD = 9, 128
 
@@ -37,7 +39,7 @@ class FoldedBranch:
 
     def project(self, features: Tensor) -> Tensor:
         """Compute all that comes before the core."""
-        standardised = F.layer_norm(features, features.shape[-1:]).to(self.first[0].dtype)
+        standardised = standardise(features, self.first[0].dtype)
         return depthwise(F.linear(standardised, *self.first), self.taps, self.core is None)
 
     def add(self, features: Tensor, result: Tensor) -> Tensor:

@@ -63,10 +63,13 @@ class Batches(Dataset[Batch]):
         given = planes[:, 3:, ::scale, ::scale] if planes.shape[1] > 3 else None
         return make_example(planes[:, :3].contiguous(), recipe, random, given)
 
-    def stream(self, first_step: int, workers: int) -> Iterator[Batch]:
+    def stream(self, first_step: int, workers: int, *, pinned: bool = False) -> Iterator[Batch]:
         """Return the batches from `first_step` on, made ahead by `workers` other processes, if any."""
         steps = count(first_step)
-        return iter(DataLoader(self, None, sampler=steps, num_workers=workers, generator=torch.Generator()))
+        loader = DataLoader(
+            self, None, sampler=steps, num_workers=workers, pin_memory=pinned, generator=torch.Generator()
+        )
+        return iter(loader)
 
 
 def default_workers(device: torch.device, processes_here: int) -> int:

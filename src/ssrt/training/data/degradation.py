@@ -13,6 +13,9 @@ TRUTH_RADIUS = 1.5
 MOST_BRIGHTENING = 2.2
 """`data.overexposed` multiplies levels by up to this, which is two and a half stops."""
 
+MOST_TINT = 1.35
+"""`data.mismatched` multiplies or divides each colour of one view by up to this."""
+
 
 def degrade(truth: Tensor, recipe: Recipe, random: np.random.Generator) -> Tensor:
     """Make the inputs for (..., 3, height, width), in which 255 is white."""
@@ -27,12 +30,34 @@ def degrade(truth: Tensor, recipe: Recipe, random: np.random.Generator) -> Tenso
     return inputs.unflatten(0, truth.shape[:-3])
 
 
+def mismatch(truth: Tensor, random: np.random.Generator) -> Tensor:
+    """Spoil one of (2 views, ..., 3, height, width), so that the network learns when not to borrow from it."""
+
+    def blank(view: Tensor) -> Tensor:
+        colour = random.uniform(-40, 295, (3, 1, 1)).clip(0, 255) * (random.random() < 0.8)
+        return filters.like(colour, view).expand_as(view)
+
+    kept, spoilt, kind = truth[0], truth[1], random.random()
+    if kind < 0.75:
+        spoilt = spoilt * filters.like(MOST_TINT ** random.uniform(-1, 1, (3, 1, 1)), spoilt)
+    elif kind < 0.87:  # Upside down and recoloured, no row shows what the kept view's does.
+        spoilt = spoilt.flip(-2, -1)[..., random.permutation(3).tolist(), :, :]
+    elif kind < 0.95:
+        spoilt = blank(spoilt)
+    else:
+        kept, spoilt = blank(kept), blank(spoilt)
+    pair = torch.stack([kept, spoilt]).round().clamp(0, 255)
+    return pair if random.random() < 0.5 else pair.flip(0, -1)  # A mirrored right view is a left view.
+
+
 def make_example(
     truth: Tensor, recipe: Recipe, random: np.random.Generator, given: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """Return inputs and targets in 0 to 1, for (2 views, ..., 3, height, width) that share a camera."""
     data = recipe.data
     # Nothing is drawn for a share of 0, so that older recipes keep their batches.
+    if data.mismatched and given is None and random.random() < data.mismatched:
+        truth = mismatch(truth, random)
     if data.grey and given is None and random.random() < data.grey:
         truth = filters.to_ycc(truth)[..., :1, :, :].round().expand_as(truth)
     if data.overexposed and given is None and random.random() < data.overexposed:

@@ -52,7 +52,9 @@ class ResidentBatches:
         patches = patches.unflatten(1, (size, -1))
         best = detail(patches[0, :, :, 1]).argmax(dim=1)
         truth = self._augment(patches[:, torch.arange(size, device=self.device), best], random)
-        alike = data.degradation == "bicubic" and not (data.alone or data.grey or data.overexposed)
+        alike = data.degradation == "bicubic" and not (
+            data.alone or data.grey or data.overexposed or data.mismatched
+        )
         groups = truth.split(size if alike else SHARING, dim=1)
         examples = [make_example(group, recipe, random) for group in groups]
         batch = Batch(*(torch.cat(each, dim=1) for each in zip(*examples, strict=True)))

@@ -3,12 +3,14 @@
 import logging
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from PIL import Image
 
 from ssrt.datasets.downscale import Picture, downscale, trim
 from ssrt.datasets.drawings import draw
@@ -22,6 +24,8 @@ from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
+
+DRAWING_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,14 @@ def fill_store(files: Files, recipe: Recipe, path: Path) -> Iterator[PictureStor
                 except SSRTError as error:
                     log.warning("skipped %s", error)
                     continue
-                stored = tuple(_store(view, file, path) for view in views)
-                if isinstance(each, Scene):
-                    store.pairs.append(stored)
-                else:
-                    store.singles += stored
+                for version in (views, *_shrunk_copies(views, recipe.data.shrunk_copy)):
+                    if version[0].shape[0] < height or version[0].shape[1] < width:
+                        continue
+                    stored = tuple(_store(view, file, path) for view in version)
+                    if isinstance(each, Scene):
+                        store.pairs.append(stored)
+                    else:
+                        store.singles += stored
             file.flush()
             store.drawings = [_store(each, file, path) for each in _drawings(store.textures, recipe)]
         if not (store.pairs or store.singles):
@@ -92,6 +99,14 @@ def fill_store(files: Files, recipe: Recipe, path: Path) -> Iterator[PictureStor
         yield store
     finally:
         path.unlink(missing_ok=True)
+
+
+def _shrunk_copies(views: list[Picture], share: float) -> Iterator[list[Picture]]:
+    """Yield a smaller copy of a photograph or a pair, unless `share` is 0 or the pair has its own inputs."""
+    if share and len(views) <= 2:
+        size = [max(round(share * side), 1) for side in views[0].shape[1::-1]]
+        shrunk = [np.asarray(Image.fromarray(view).resize(size, Image.Resampling.LANCZOS)) for view in views]
+        yield shrunk if len(views) == 2 else [shrunk[0].swapaxes(0, 1)]
 
 
 def _first_path(files: Scene | Path) -> Path:
@@ -124,10 +139,14 @@ def _levelled(left: Picture, right: Picture) -> list[Picture]:
 
 def _drawings(photos: list[Stored], recipe: Recipe) -> Iterator[Picture]:
     share, patch = recipe.synthetic.drawn, max(recipe.data.height, recipe.data.width) * recipe.model.scale
-    for number in range(math.ceil(len(photos) * share / (1 - share))):
+
+    def drawing(number: int) -> Picture:
         random = draws(recipe.seed, Purpose.DRAWING, 0, number)
         photo = photos[random.integers(len(photos))]
-        yield draw(photo.rows(0, photo.height), 2 * patch, random)
+        return draw(photo.rows(0, photo.height), 2 * patch, random)
+
+    with ThreadPoolExecutor(DRAWING_THREADS) as pool:
+        yield from pool.map(drawing, range(math.ceil(len(photos) * share / (1 - share))))
 
 
 def _store(picture: Picture, file: BinaryIO, path: Path) -> Stored:

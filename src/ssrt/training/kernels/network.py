@@ -66,6 +66,8 @@ class Trainable(nn.Module):
         device = next(model.parameters()).device
         find = partial(_find_parts, model, device, precision, named=engine != "auto")
         self.engine, stages, upsampler = first_sound(engine, device, precision, find)
+        self.has_only_kernels = all(parts and all(function for _, function in parts) for parts in stages)
+        """Whether every part of every stage runs in the engine's kernels, and none as it is written."""
         substitutes: dict[int, Any] = {id(each): each for each in (*model.parameters(), *model.buffers())}
         for stage, parts in zip(model.stages, stages, strict=True):
             substitutes[id(stage)] = _Substitute(stage, parts, precision, recompute=recompute)
