@@ -32,7 +32,7 @@ PROGRESS = "progress.json"
 """The file beside the weights that says what share of its training each has had."""
 
 TELLING_TESTS = "recorded or training_gradients or parity"
-ABSENT_PACKAGES = ("av", "simplejpeg", "imagecodecs", "pillow_heif", "pydantic", "fastapi", "ray")
+ABSENT_PACKAGES = ("av", "simplejpeg", "imagecodecs", "pillow_heif", "fastapi", "ray")
 """ssrt's dependencies that a machine set up for PyTorch does not usually have."""
 
 
@@ -88,7 +88,7 @@ def train(options: argparse.Namespace) -> None:
                 run, progress[name] = train_stretch(
                     options, family, scale, start, progress[name], minutes_left
                 )
-                os.replace(shutil.copyfile(run / "model.safetensors", saved.with_name(f".{name}")), weights)
+                shutil.copyfile(run / "model.safetensors", saved.with_name(f".{name}")).replace(weights)
                 saved.with_name(f".{name}").write_text(json.dumps(progress, indent=2))
                 saved.with_name(f".{name}").replace(saved)
             if progress[name] < 1:

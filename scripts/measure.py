@@ -225,7 +225,9 @@ def picture(output: Path) -> None:
         "ssrt x4, photo model": ssrt.load("photo")(left, right)[0],
         "Original": truth[0],
     }
-    write_sheet(output, [[(title, as_image(view)) for title, view in columns.items()]], CREDIT)
+    write_sheet(
+        output, [[(title, as_image(view)) for title, view in columns.items()]], CREDIT, overwrite=True
+    )
 
 
 if __name__ == "__main__":

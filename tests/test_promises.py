@@ -7,11 +7,14 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, noise, upscaled
+from helpers import QUICK, noise, random_model, upscaled
 from PIL import Image
 from specimens import assert_eyes, encoded, eyes, mpo, numbered_frames, write_video
 
@@ -90,20 +93,20 @@ def test_no_input_changes_and_every_file_is_accounted_for(cli, monkeypatch, seed
     draw = random.Random(seed)
     originals, output, write = (
         random_folder(draw),
-        draw.choice(["in", "in", "in/one", "out", "."]),
-        batch.write_atomically,
+        draw.choice(["in", "in", "in/one", "out", ".", "new/../in"]),
+        batch.publish_outputs,
     )
     for _ in range(4):
         options, before = [*draw.choice(OPTIONS), *draw.choice(OPTIONS[:2])], snapshot()
         given = draw.choice([["in"], ["in"], [*originals, "in/z.mpo", "in/z.mpo"]])
         fatal = iter(range(draw.choice([99, 99, 1, 2]), -1, -1))
 
-        def interrupted(contents, fatal=fatal):
+        def interrupted(task, drafts, fatal=fatal):
             if not next(fatal, 0):
                 raise KeyboardInterrupt
-            write(contents)
+            return write(task, drafts)
 
-        monkeypatch.setattr(batch, "write_atomically", interrupted)
+        monkeypatch.setattr(batch, "publish_outputs", interrupted)
         result = cli("upscale", *given, "-o", output, *QUICK, *options)
         after = snapshot()
         assert {
@@ -163,6 +166,65 @@ def test_cards_with_the_same_names_all_get_their_results(cli):
             assert counts(cli("upscale", "card", "-o", "o", *QUICK)) == [1 - turn, turn, 0]
     assert len(snapshot("o")) == 4
     assert Path("o/HNI_0001_x2.MPO").exists()
+
+
+@pytest.mark.parametrize("victim", ["a_SBS.png", "other.png"])
+def test_a_detour_through_a_missing_folder_replaces_nothing(refused, victim):
+    put("a_SBS.png", packed(0))
+    put("other.png", packed(1))
+    detour = f"new/deeper/../../{victim}"
+    refused(["upscale", "a_SBS.png", "-o", detour, *QUICK], victim)
+    with pytest.raises(ssrt.SSRTError, match="exists already"):
+        ssrt.write(detour, ssrt.read("a_SBS.png"))
+    with pytest.raises(ssrt.SSRTError, match="exists already"):
+        ssrt.save_weights(random_model(), detour)
+    assert snapshot() == {Path("a_SBS.png"): packed(0), Path("other.png"): packed(1)}
+    refused(["upscale", "a_SBS.png", "-o", "new/../a_SBS.png", *QUICK, "--overwrite"], "replace an input")
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+@pytest.mark.parametrize("to", ["same", "pair"])
+def test_concurrent_runs_into_one_folder_lose_nothing(cli, monkeypatch, has_links, to):
+    def refuse(*_):
+        raise PermissionError
+
+    if not has_links:
+        monkeypatch.setattr(os, "link", refuse)
+    for card in range(3):
+        for number in range(6):
+            put(f"{card}/DCIM/{number}.mpo", photo(6 * card + number))
+    all_planned = threading.Barrier(3)
+
+    def run(card):
+        waits = iter([all_planned.wait])
+
+        def progress(_):
+            next(waits, lambda _: None)(60)
+
+        return ssrt.upscale(f"{card}/DCIM", "o", model="bicubic", scale=2, to=to, progress=progress)
+
+    with ThreadPoolExecutor(3) as pool:
+        reported = [path for paths in pool.map(run, range(3)) for path in paths]
+    assert sorted(reported) == sorted(snapshot("o"))
+    assert len(set(snapshot("o").values())) == 18 * (2 if to == "pair" else 1)
+    for card in range(3):
+        assert counts(cli("upscale", f"{card}/DCIM", "-o", "o", *QUICK, "--to", to)) == [0, 6, 0]
+
+
+@pytest.mark.parametrize("output", ["o", "o/a_x2.mkv"])
+def test_a_file_that_appears_while_a_video_is_made_is_kept(cli, output):
+    write_video("a.mkv", numbered_frames(3), tag="left_right")
+
+    def intrude(_):
+        put("o/a_x2.mkv", b"mine")
+
+    upscale = partial(ssrt.upscale, "a.mkv", output, model="bicubic", scale=2, progress=intrude)
+    if output == "o":
+        assert len(list(ssrt.read(*upscale()))) == 3
+    else:
+        with pytest.raises(ssrt.SSRTError, match="exists already"):
+            upscale()
+    assert Path("o/a_x2.mkv").read_bytes() == b"mine"
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_noticed(cli):

@@ -8,8 +8,8 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -26,6 +26,10 @@ ABANDONED_SECONDS = 3600
 _MACHINE = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 
 
+class NameTaken(SSRTError):
+    """A file has appeared where an output was to be created."""
+
+
 def has_short_paths() -> bool:
     """Tell whether this is Windows without its setting for long paths."""
     if sys.platform == "win32":
@@ -33,9 +37,17 @@ def has_short_paths() -> bool:
     return False
 
 
+def without_detours(path: Path) -> Path:
+    """Drop each `folder/..` whose folder is missing. Until it is made, that would hide an existing file."""
+    kept = Path()
+    for part in path.parts:
+        kept = kept.parent if part == ".." and not os.path.lexists(kept) else kept / part
+    return kept
+
+
 def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
     """Refuse, before long work and without creating anything, outputs that could not be written."""
-    for path in paths:
+    for path in map(without_detours, paths):
         with naming(path, "cannot be written"):
             if max(len(os.fsencode(part)) for part in path.absolute().parts) > LONGEST_NAME:
                 raise SSRTError(f"a name may have {LONGEST_NAME} bytes; give -o a shorter one")
@@ -80,22 +92,57 @@ def take_lock(path: Path, refusal: str) -> AbstractContextManager[object]:
         raise SSRTError(refusal) from None
 
 
-def write_atomically(contents: Mapping[Path, bytes]) -> None:
-    """Write files, making their folders. None takes its name until all have been written whole."""
-    name = DRAFTS.replace("*", f"{_MACHINE}-{os.getpid()}-*")
-    drafts = {path: path.with_name(name.replace("*", secrets.token_hex(4))) for path in contents}
+def _create(draft: Path, path: Path) -> None:
+    """Give a draft a name that nothing has, in one atomic step, or raise `FileExistsError`."""
     try:
-        for path, draft in drafts.items():
+        os.link(draft, path)
+    except FileExistsError:
+        raise
+    except OSError:  # FAT and exFAT, as on memory cards, have no hard links. An empty file holds the name.
+        path.touch(exist_ok=False)
+        draft.replace(path)
+    else:
+        draft.unlink()
+
+
+def publish(drafts: Sequence[Path], paths: Sequence[Path], *, overwrite: bool) -> Sequence[Path]:
+    """Rename finished drafts. Without `overwrite`, either all get their names or `NameTaken` is raised."""
+    created: dict[Path, Path] = {}
+    for draft, path in zip(drafts, map(without_detours, paths), strict=True):
+        with naming(path, "cannot be written"), suppress(FileExistsError):
+            if overwrite:
+                draft.replace(path)
+            else:
+                _create(draft, path)
+            created[path] = draft
+        if path not in created:
+            for other_path, other_draft in created.items():
+                other_path.replace(other_draft)
+            raise NameTaken(f"{path}: it exists already", Remedy.OVERWRITE)
+    return paths
+
+
+@contextmanager
+def drafted(contents: Mapping[Path, bytes]) -> Iterator[list[Path]]:
+    """Write each content to a hidden draft beside its path. Unpublished drafts are removed."""
+    name = DRAFTS.replace("*", f"{_MACHINE}-{os.getpid()}-*")
+    drafts = [without_detours(path).with_name(name.replace("*", secrets.token_hex(4))) for path in contents]
+    try:
+        for draft, (path, content) in zip(drafts, contents.items(), strict=True):
             with naming(path, "cannot be written"):
-                path.parent.mkdir(parents=True, exist_ok=True)
+                draft.parent.mkdir(parents=True, exist_ok=True)
                 with draft.open("xb") as file:
-                    file.write(contents[path])
+                    file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            with naming(path, "cannot be written"):
-                draft.replace(path)
+        yield drafts
     finally:
-        for draft in drafts.values():
+        for draft in drafts:
             with suppress(OSError):
                 draft.unlink()
+
+
+def write_atomically(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
+    """Write files, making their folders. None takes its name until all have been written whole."""
+    with drafted(contents) as drafts:
+        publish(drafts, list(contents), overwrite=overwrite)

@@ -24,7 +24,9 @@ class CropSheet:
         if path.suffix.lower() not in FORMATS:
             raise SSRTError(f"{path}: a sheet is a picture; take one of {' '.join(FORMATS)}")
         check_writable([path], overwrite=overwrite)
-        self.path, self.rows = path, list[list[tuple[str, Image.Image]]]()
+        self.path = path
+        self.overwrite = overwrite
+        self.rows: list[list[tuple[str, Image.Image]]] = []
 
     def add(self, name: str, small: Tensor, result: Tensor, truth: Tensor) -> None:
         """Crop a view, (3, height, width), where bicubic is worst: the model has no say in the place."""
@@ -44,7 +46,10 @@ class CropSheet:
     def write(self) -> None:
         """Write the sheet, with the scenes added so far."""
         write_sheet(
-            self.path, self.rows, "Left views, magnified twice, where bicubic is worst. PSNR is of the crop."
+            self.path,
+            self.rows,
+            "Left views, magnified twice, where bicubic is worst. PSNR is of the crop.",
+            overwrite=self.overwrite,
         )
 
 

@@ -39,13 +39,16 @@ class Model:
     upscaler: Upscaler
     search: Search = 0
     save: Path | None = None
+    overwrite: bool = False
 
     def __call__(self, scene: Scene, progress: Progress) -> Attempt:
         inputs, truth = scene.load(self.upscaler.scale)
         results = torch.stack(self.upscaler(inputs[0], inputs[1], self.search, progress=progress))
         if self.save:
             pictures = (encode(Picture(np.asarray(as_image(view)), Metadata()), PNG) for view in results)
-            write_atomically(dict(zip(result_paths(self.save, scene), pictures, strict=True)))
+            write_atomically(
+                dict(zip(result_paths(self.save, scene), pictures, strict=True)), overwrite=self.overwrite
+            )
         return Attempt(results, truth, inputs)
 
 

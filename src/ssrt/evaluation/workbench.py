@@ -89,7 +89,7 @@ class Workbench:
                         self._check_saving(folder, scenes)
                     yield (
                         Case(name, title, upscaler.scale, upscaler.precision, search),
-                        Model(upscaler, search, folder),
+                        Model(upscaler, search, folder, self.overwrite),
                         scenes,
                     )
         for name, folder in zip(names[len(self.models) :], self.results, strict=True):

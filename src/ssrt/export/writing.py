@@ -21,5 +21,5 @@ def export(
     if output.suffix.lower() != ".onnx" or output.is_dir():
         output /= f"{Path(model).stem}_x{network.config.scale}.onnx"
     check_writable([output], overwrite=overwrite)
-    write_atomically({output: to_onnx(network, search)})
+    write_atomically({output: to_onnx(network, search)}, overwrite=overwrite)
     return output

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ssrt.errors import Remedy, SSRTError, naming
-from ssrt.files import check_writable, write_atomically
+from ssrt.files import check_writable, publish, without_detours, write_atomically
 from ssrt.jobs.listener import Listener
 from ssrt.jobs.looking import recognised
 from ssrt.jobs.models import Models
@@ -105,7 +107,7 @@ def write(
     stereo_tag: bool = True,
 ) -> list[Path]:
     """Write what `read` gave, or two images or arrays, as the suffix and `to` say. Returns the files."""
-    path = _as_path(path)
+    path = without_detours(_as_path(path))
     require(quality is None or quality in range(1, 101), "quality", quality, "a whole number from 1 to 100")
     Request(baseline=baseline, fov=fov)
     sources = (
@@ -137,12 +139,13 @@ def write(
             outputs,
             _Mapping(stereo, read_layout(sources), form.layout),
             facts,
-            overwrite=overwrite,
+            partial(publish, paths=paths, overwrite=overwrite),
         )
     else:
         photo = _checked_photo(stereo, sources, form, paths)
         write_atomically(
-            writing.encode_stereo(photo, form, paths, facts, quality, writing.Rig(baseline, fov))
+            writing.encode_stereo(photo, form, paths, facts, quality, writing.Rig(baseline, fov)),
+            overwrite=overwrite,
         )
     return paths
 
@@ -207,4 +210,6 @@ def upscale(
             if len(listener.failures) == 1
             else SSRTError("\n".join(map(str, listener.failures)))
         )
-    return sorted(path for task in (*plan.tasks, *plan.finished) for path in task.paths)
+    return sorted(
+        chain(*listener.results, *(task.done for task in plan.tasks), *(task.paths for task in plan.finished))
+    )

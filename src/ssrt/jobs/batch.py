@@ -9,13 +9,13 @@ from typing import Any
 
 from ssrt.engines import Engine
 from ssrt.errors import SSRTError, naming, reason_of
-from ssrt.files import check_writable, write_atomically
+from ssrt.files import drafted
 from ssrt.geometry.shots import Study
 from ssrt.jobs.forecast import Forecast
 from ssrt.jobs.listener import Listener
 from ssrt.jobs.models import Models
 from ssrt.jobs.photo import upscale_photo
-from ssrt.jobs.records import task_facts
+from ssrt.jobs.records import publish_outputs, task_facts
 from ssrt.jobs.tasks import Task, settled
 from ssrt.jobs.video import upscale_video
 from ssrt.media.stereo import Stereo, read_stereo
@@ -82,8 +82,7 @@ class Batch:
                 self._said.add(remark)
                 log.info("%s", remark)
         if photo is None:
-            upscale_video(task, self._models, progress, self._listener.status)
-            self._listener.wrote(task.missing)
+            self._listener.wrote(upscale_video(task, self._models, progress, self._listener.status))
         else:
             check_content(photo[0], task.form, task.paths)
             result = upscale_photo(task, photo[0], self._models.enlarger(str(task.request.model)), progress)
@@ -95,10 +94,10 @@ class Batch:
             contents = encode_stereo(
                 photo, task.form, task.paths, facts, asked.quality, Rig(asked.baseline, asked.fov)
             )
-            check_writable(task.missing, overwrite=asked.overwrite)  # Minutes may have passed.
-            write_atomically({path: contents[path] for path in task.missing})
+            with drafted({path: contents[path] for path in task.missing}) as drafts:
+                written = publish_outputs(task, drafts)
             self._listener.made(photo, study)
-            self._listener.wrote(task.missing)
+            self._listener.wrote(written)
 
 
 def _read(task: Task) -> tuple[Task, _Read]:

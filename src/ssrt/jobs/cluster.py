@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ssrt.errors import SSRTError
@@ -54,7 +55,10 @@ class _Worker:
                 ),
             )
         Batch(self._models, listener).run([task] if task.missing else [])
-        return {"index": row["index"], "outcome": pickle.dumps((self._log.lines, listener.failures))}
+        return {
+            "index": row["index"],
+            "outcome": pickle.dumps((self._log.lines, listener.failures, listener.results)),
+        }
 
 
 @contextmanager
@@ -133,8 +137,8 @@ def run_on_ray(
         )
         try:
             for done, row in enumerate(results.iter_rows(), start=1):
-                lines, failures = pickle.loads(row["outcome"])
-                _report(lines, failures, tasks[row["index"]], listener)
+                lines, failures, written = pickle.loads(row["outcome"])
+                _report(lines, failures, tasks[row["index"]], written, listener)
                 listener.progress(done / len(rows))
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
@@ -145,13 +149,17 @@ def _absolute(task: Task, weights: str | None) -> Task:
     sources = tuple(replace(source, path=source.path.absolute()) for source in task.sources)
     paths, done = (tuple(path.absolute() for path in each) for each in (task.paths, task.done))
     request = replace(task.request, model=weights or task.request.model)
-    return replace(task, sources=sources, paths=paths, done=done, request=request)
+    spare = tuple(tuple(path.absolute() for path in each) for each in task.spare_paths)
+    return replace(task, sources=sources, paths=paths, done=done, spare_paths=spare, request=request)
 
 
-def _report(lines: list[str], failures: list[SSRTError], task: Task, listener: Listener) -> None:
+def _report(
+    lines: list[str], failures: list[SSRTError], task: Task, written: list[Sequence[Path]], listener: Listener
+) -> None:
     for line in lines:
         logging.getLogger(__name__).info("%s", line)
     for failure in failures:
         listener.failed(failure)
     if not failures:
-        listener.wrote(task.missing)
+        names = [path.name for paths in written for path in paths] or [path.name for path in task.missing]
+        listener.wrote([path.with_name(name) for path, name in zip(task.missing, names, strict=True)])

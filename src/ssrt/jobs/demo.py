@@ -43,7 +43,7 @@ def run_demo(
             quality = "" if title == "Original" else f", {score(view, original).psnr:.2f} dB"
             row.append((f"{title} ({side} view{quality})", as_image(view)))
         rows[2].append(("Left view, magnified twice", _magnify_middle(rows[0][-1][1])))
-    write_sheet(path, rows, CREDIT)
+    write_sheet(path, rows, CREDIT, overwrite=overwrite)
     return path
 
 

@@ -48,5 +48,5 @@ def _inspect(
     views = torch.cat([take_apart(view).colour for view in pair_at(sources, swap=request.swap)])
     with naming(item.sources[0].path):
         drawn = figures.draw(inspect(model, views, request.search, request.device, progress))
-    write_atomically({files[name]: content for name, content in drawn.items()})
+    write_atomically({files[name]: content for name, content in drawn.items()}, overwrite=request.overwrite)
     return [files[name] for name in drawn]

@@ -70,9 +70,10 @@ def later_choices(item: Item, task: Task, output: Path) -> Iterator[Paths]:
     """Yield names for a task whose first choice holds another input's result, or is an input."""
     first = item.sources[0]
     yield paths_for(item, task, output, _MARKS[2](first.path))
-    yield paths_for(item, task, output, f"_{quick_digest(first)[:8]}")
+    digest = quick_digest(first)[:8]
+    yield paths_for(item, task, output, f"_{digest}")
     for number in range(2, 10):
-        yield paths_for(item, task, output, f"_{quick_digest(first)[:8]}_{number}")
+        yield paths_for(item, task, output, f"_{digest}_{number}")
 
 
 def _ending(task: Task) -> str:

@@ -71,7 +71,7 @@ class Pieces:
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
         record = {"times": times, "state": state, "digests": self._digests(piece)}
-        write_atomically({self.folder / f"{piece}.json": json.dumps(record).encode()})
+        write_atomically({self.folder / f"{piece}.json": json.dumps(record).encode()}, overwrite=True)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from ssrt.errors import Remedy, SSRTError, naming, reason_of
-from ssrt.files import check_writable
+from ssrt.files import check_writable, without_detours
 from ssrt.jobs.inputs import Inputs, find_inputs
 from ssrt.jobs.looking import recognised
 from ssrt.jobs.models import Models
@@ -37,6 +37,7 @@ def make_plan(
     paths: Sequence[Path], output: Path, request: Request, models: Models, *, settle: bool = False
 ) -> Plan:
     """Plan a run. In a batch, files of unclear layout are looked at only in their turn, unless `settle`."""
+    output = without_detours(output)
     inputs = find_inputs(paths, request.layout, output, one_result=names_a_file(output))
     is_batch = len(inputs.items) + len(inputs.problems) > 1 or any(map(os.path.isdir, paths))
     return plan_items(inputs, output, request, models, is_batch=is_batch, settle=settle or not is_batch)
@@ -71,7 +72,8 @@ def plan_items(
     places = _Places(plan, [*inputs.protected, *filter(None, [models.file])], names, settle)
     for (item, task), first in zip(planned, names, strict=True):
         try:
-            places.assign(task, first, () if is_file else later_choices(item, task, output))
+            later = () if is_file else tuple(later_choices(item, task, output))
+            places.assign(replace(task, spare_paths=later), first, later)
         except Exception as error:  # One file must not end a batch, even by a fault of ours.
             plan.problems.append(reason_of(error, item.sources[0].path))
     return plan

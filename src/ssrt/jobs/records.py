@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ssrt.errors import SSRTError, naming
+from ssrt.files import NameTaken, publish
 from ssrt.jobs.looking import pair_at
 from ssrt.jobs.tasks import Task
 from ssrt.media.containers import tail
@@ -98,6 +99,19 @@ def examine(task: Task, path: Path) -> Finding:
     if not record.intact:
         return Finding(State.STALE, "changed since ssrt wrote it")
     return Finding(State.DAMAGED if record.facts.get("damaged") else State.DONE)
+
+
+def publish_outputs(task: Task, drafts: Sequence[Path]) -> Sequence[Path]:
+    """Give the drafts of a task's missing files their names, or longer ones if those were taken meanwhile."""
+    choices = [task.missing, *(() if task.done else task.spare_paths)]
+    for paths in choices[:-1]:
+        try:
+            publish(drafts, paths, overwrite=task.request.overwrite)
+        except NameTaken:
+            if any(examine(task, path).state != State.DONE for path in paths):
+                continue  # Otherwise another run has just written this very result.
+        return paths
+    return publish(drafts, choices[-1], overwrite=task.request.overwrite)
 
 
 def _thumbnail(view: Pixels, size: tuple[int, int]) -> Pixels:

@@ -40,6 +40,8 @@ class Task:
     paths: tuple[Path, ...] = ()
     done: tuple[Path, ...] = ()
     """These of `paths` are there already, and stay as they are."""
+    spare_paths: tuple[tuple[Path, ...], ...] = ()
+    """Longer names, in case another run takes one of `paths` first."""
 
     @property
     def missing(self) -> list[Path]:

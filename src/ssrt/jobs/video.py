@@ -3,10 +3,12 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from ssrt.geometry.shots import Study
 from ssrt.jobs.models import Models
 from ssrt.jobs.photo import study
 from ssrt.jobs.pieces import pieces_folder
-from ssrt.jobs.records import task_facts
+from ssrt.jobs.records import publish_outputs, task_facts
 from ssrt.jobs.tasks import Task
 from ssrt.jobs.video_writing import FrameWork, write_video
 from ssrt.media.layouts import Pixels
@@ -127,7 +129,7 @@ def _first_release_jobs(task: Task, outputs: list[Output], files: object, weight
         yield f"({files!r}, {task.request.swap!r}, {task.form!r}, [{', '.join(described)}], {work!r})"
 
 
-def upscale_video(task: Task, models: Models, progress: Progress, status: Status) -> None:
+def upscale_video(task: Task, models: Models, progress: Progress, status: Status) -> Sequence[Path]:
     """Write the task's files, going on from where a killed run of the same task stopped."""
     outputs, name, view = (
         [each for each in task.video_outputs() if each.path not in task.done],
@@ -155,5 +157,6 @@ def upscale_video(task: Task, models: Models, progress: Progress, status: Status
                 for each in outputs
             ]
     with recycling() if is_plentiful(enlarger.engine(scale), *view) else nullcontext():
-        write_video(task.clip, outputs, work, facts, overwrite=task.request.overwrite)
+        written = write_video(task.clip, outputs, work, facts, partial(publish_outputs, task))
     log.info("%s: %s", task.sources[0].path, work.speed(finished=True))
+    return written

@@ -1,14 +1,14 @@
 """Writing a video piece by piece, decoding and encoding while the next frame is changed."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count, groupby, takewhile
+from pathlib import Path
 from typing import Any
 
 from ssrt.errors import SSRTError, naming
-from ssrt.files import check_writable
 from ssrt.jobs.pieces import Pieces, kept_pieces
 from ssrt.media.containers import tail
 from ssrt.media.layouts import Pixels, Size, size_of
@@ -48,9 +48,13 @@ class FrameWork:
 
 
 def write_video(
-    clip: Clip, outputs: Sequence[Output], work: FrameWork, facts: Mapping[str, Any], *, overwrite: bool
-) -> None:
-    """Write the outputs, with `facts` attached.
+    clip: Clip,
+    outputs: Sequence[Output],
+    work: FrameWork,
+    facts: Mapping[str, Any],
+    publish: Callable[[Sequence[Path]], Sequence[Path]],
+) -> Sequence[Path]:
+    """Write the outputs, with `facts` attached. `publish` names the finished drafts, and returns the names.
 
     Of a damaged input, write what can be decoded and then raise.
     """
@@ -73,12 +77,10 @@ def write_video(
                     tail.attach(file, {**facts, "damaged": True} if damage else facts)
                     file.flush()
                     os.fsync(file.fileno())
-        check_writable(paths, overwrite=overwrite)  # Hours may have passed.
-        for draft, path in zip(drafts, paths, strict=True):
-            with naming(path, "cannot be written"):
-                draft.replace(path)
+        written = publish(drafts)
     if damage:
-        raise SSRTError(f"{'; '.join(damage)}; what could be decoded is in {' and '.join(map(str, paths))}")
+        raise SSRTError(f"{'; '.join(damage)}; what could be decoded is in {' and '.join(map(str, written))}")
+    return written
 
 
 def _encode(

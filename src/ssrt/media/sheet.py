@@ -14,7 +14,9 @@ _GAP, _CAPTION = 10, 30
 _PAPER, _INK, _FAINT_INK = "#16181d", "#f2f2f2", "#a4a9b3"
 
 
-def write_sheet(path: Path, rows: list[list[tuple[str, Image.Image]]], footnote: str) -> None:
+def write_sheet(
+    path: Path, rows: list[list[tuple[str, Image.Image]]], footnote: str, *, overwrite: bool
+) -> None:
     """Lay out (caption, picture) cells, whose pictures are all of one size, without resampling them."""
     width, height = rows[0][0][1].size
     across, down = width + _GAP, height + _CAPTION + _GAP
@@ -26,4 +28,7 @@ def write_sheet(path: Path, rows: list[list[tuple[str, Image.Image]]], footnote:
             pen.text((left, top), caption, _INK, ImageFont.load_default(19))
             sheet.paste(picture, (left, top + _CAPTION))
     pen.text((_GAP, sheet.height - _CAPTION + 7), footnote, _FAINT_INK, ImageFont.load_default(13))
-    write_atomically({path: encode(Picture(np.asarray(sheet), Metadata()), FORMATS[path.suffix.lower()])})
+    write_atomically(
+        {path: encode(Picture(np.asarray(sheet), Metadata()), FORMATS[path.suffix.lower()])},
+        overwrite=overwrite,
+    )

@@ -68,7 +68,7 @@ class Objective:
         return self._lpips is None and self._discriminator is None
 
     def targets(self, inputs: Tensor, truth: Tensor) -> Tensor:
-        """Mix the teacher's results, if there is one, into (2 views, pairs, 3, height, width) ground truth."""
+        """Mix any teacher's results into (2 views, pairs, 3, height, width) ground truth."""
         if self._teacher is None:
             return truth
         taught = torch.stack(self._teacher(inputs[0], inputs[1], 0)).clamp(0, 1)

@@ -41,5 +41,5 @@ def pack(folders: list[Path], output: Path, most_bytes: int, quality: int = QUAL
         if len(content := _encoded(rgb_array(read_picture(path)), quality)) <= room:
             files[output / f"{number:05}.avif"], room = content, room - len(content)
     check_writable(files, overwrite=False)
-    write_atomically(files)
+    write_atomically(files, overwrite=False)
     return len(scenes), len(files) - 2 * len(scenes)

@@ -96,4 +96,4 @@ def save_run(folder: Path, run: Run, result: SSRT) -> None:
         METRICS: "".join(json.dumps(row) + "\n" for row in run.metrics).encode(),
         PLOT: draw_plot(run.metrics),
     }
-    write_atomically({folder / name: content for name, content in files.items()})
+    write_atomically({folder / name: content for name, content in files.items()}, overwrite=True)

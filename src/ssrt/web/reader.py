@@ -81,7 +81,8 @@ class Reader:
             if current.reading == item.reading:
                 current.state, current.message, current.facts = state, message, facts
                 write_atomically(
-                    {self._store.folder / f"thumbnails/{item.id}.jpg": thumbnail} if facts else {}
+                    {self._store.folder / f"thumbnails/{item.id}.jpg": thumbnail} if facts else {},
+                    overwrite=True,
                 )
 
     def join(self, left: Item, right: Item) -> Item:

@@ -95,7 +95,7 @@ class Job(Listener):
         origin, framing = origin_of(photo), self.task.framing
         for eye, view in enumerate(photo):
             shown = for_browser(view, profile=origin.metadata[0].icc_profile)
-            write_atomically({self.folder / f".view-{eye}": shown.content})
+            write_atomically({self.folder / f".view-{eye}": shown.content}, overwrite=True)
             self.view_types.append(shown.media_type)
         size, kept = (
             self.task.sources[0].view_size,

@@ -64,7 +64,8 @@ class Store:
                     self.folder / f"items/{item.id}.json": json.dumps(
                         {"version": VERSION} | asdict(item)
                     ).encode()
-                }
+                },
+                overwrite=True,
             )
             self.revision += 1
             self.items[item.id], self.changed_at[item.id] = item, self.revision

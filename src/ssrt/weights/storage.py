@@ -53,7 +53,7 @@ def save_weights(model: SSRT, path: str | os.PathLike[str], *, overwrite: bool =
     }:
         advice = "name it in the configuration, as docs/changing-the-network.md shows"
         log.warning("%s: the file will not load with %s; %s", path, ", ".join(sorted(foreign)), advice)
-    write_atomically({Path(path): encode_weights(model)})
+    write_atomically({Path(path): encode_weights(model)}, overwrite=overwrite)
 
 
 def _assemble(config: Config, tensors: dict[str, Tensor]) -> SSRT:

@@ -31,7 +31,7 @@ def degrade(truth: Tensor, recipe: Recipe, random: np.random.Generator) -> Tenso
 
 
 def mismatch(truth: Tensor, random: np.random.Generator) -> Tensor:
-    """Spoil one of (2 views, ..., 3, height, width), so that the network learns when not to borrow from it."""
+    """Spoil one of (2 views, ..., 3, height, width), to teach the network when not to borrow from it."""
 
     def blank(view: Tensor) -> Tensor:
         colour = random.uniform(-40, 295, (3, 1, 1)).clip(0, 255) * (random.random() < 0.8)

@@ -1,0 +1,72 @@
+"""What an earlier release stored still opens, counts as done, or goes on."""
+
+import json
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+from helpers import QUICK, ROOT
+from specimens import bars, scene
+
+import ssrt
+from ssrt.jobs.request import Request
+from ssrt.web.options import Options
+from ssrt.web.server import make_app
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path):
+    shutil.copytree(ROOT / "tests/stored/2d35a51", tmp_path, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"),
+    [
+        ("in -o plain --scale=2", 4),
+        (
+            "in -o sized --size=200x100 --denoise=0.5 --match-colour --swap --quality=70 --to=over-under "
+            "--end=0.08 --no-stereo-tag",
+            4,
+        ),
+        ("in/camera.mpo in/clip.mkv -o screen --scale=1.5 --for=quest --converge=1", 2),
+    ],
+)
+@pytest.mark.parametrize("dry_run", [[], ["--dry-run"]])
+def test_finished_outputs_count_as_done(cli, arguments, count, dry_run):
+    result = cli("upscale", *arguments.split(), "--model=bicubic", *dry_run)
+    assert f"{count} skipped as already done, 0 failed" in result.err
+
+
+@pytest.mark.usefixtures("short_pieces")
+@pytest.mark.parametrize("output", ["videos/out.mkv", "videos/out.mp4"])
+def test_an_interrupted_video_goes_on(cli, output):
+    assert "resuming after frame 10" in cli("upscale", "videos/in.mkv", "-o", output, *QUICK).err
+    assert bars(output) == list(range(14))
+
+
+def test_a_training_run_goes_on(cli):
+    assert "resuming after step 1" in cli("train", "recipe.toml", "--data=data", "-o", "run").err
+    assert [json.loads(row)["step"] for row in Path("run/metrics.jsonl").read_text().splitlines()] == [1, 3]
+
+
+def test_weights_give_the_same_results(tmp_path):
+    left, right = (view[:16, :24].copy() for view in scene(160))
+    upscale = ssrt.load(tmp_path / "run/model.safetensors", precision="fp32")
+    assert upscale(left, right)[0].std() == pytest.approx(55.5885, abs=0.002)
+
+
+def test_the_queue_opens_and_its_waiting_job_is_done(tmp_path):
+    with TestClient(
+        make_app(8123, Options(Request()), tmp_path / "queue"), "http://127.0.0.1:8123"
+    ) as client:
+        while (queue := client.get("/api/queue").json())["work"]:
+            time.sleep(0.01)
+        photo, video = queue["changed"]
+        assert [item["results"][0]["files"] for item in (photo, video)] == [
+            ["camera_x2.mpo"],
+            ["clip_x3.mkv"],
+        ]
+        download = client.get(f"/api/queue/items/{photo['id']}/results/{photo['results'][0]['id']}/files/0")
+        assert download.content == (tmp_path / "plain/camera_x2.mpo").read_bytes()
