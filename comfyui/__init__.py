@@ -10,13 +10,13 @@ from torch import Tensor
 import ssrt
 
 STEPS = 100
-"""The host's bar has so many for each pair."""
+"""The steps of ComfyUI's progress bar for each pair."""
 BYTES_PER_PIXEL, WORKING_BYTES = 1000, 300e6
-"""No bundled model takes more memory than this for a pair."""
+"""An upper bound on a bundled model's memory for a pair: bytes for each input pixel, and a constant."""
 
 
 class StereoUpscale:
-    """Images are (batch, height, width, channels) floats in 0 to 1, as everywhere in ComfyUI."""
+    """The node. Images are (batch, height, width, channels) floats in 0 to 1, as everywhere in ComfyUI."""
 
     CATEGORY = "image/upscaling"
     DESCRIPTION = "Enlarges a left and a right view together, each borrowing detail from the other."
@@ -42,14 +42,12 @@ class StereoUpscale:
         device = model_management.get_torch_device()
         model_management.free_memory(BYTES_PER_PIXEL * left.shape[1] * left.shape[2] + WORKING_BYTES, device)
         known = device.type in ("cpu", "cuda", "mps")
-        enlarge, bar = (
-            ssrt.load(model, scale=scale, device=device if known else "cpu"),
-            ProgressBar(STEPS * len(left)),
-        )
+        enlarge = ssrt.load(model, scale=scale, device=device if known else "cpu")
+        bar = ProgressBar(STEPS * len(left))
 
-        def report(done: int, share: float) -> None:
+        def report(done: int, fraction: float) -> None:
             model_management.throw_exception_if_processing_interrupted()
-            bar.update_absolute(round(STEPS * (done + share)))
+            bar.update_absolute(round(STEPS * (done + fraction)))
 
         results = [
             each.new_empty(len(each), scale * each.shape[1], scale * each.shape[2], each.shape[3])

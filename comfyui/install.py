@@ -13,7 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 HELD = ("torch", "torchvision", "torchaudio", "triton", "numpy")
-"""The host's own versions of these stay. pip then fails, and changes nothing, if ssrt needs later ones."""
+"""Packages that keep the host's versions. pip fails, and changes nothing, if ssrt needs later ones."""
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-// What the bindings and the kernels of every instruction set agree on. It holds no code, because the linker
+// What the bindings and the kernels of every instruction set agree on. The file holds no code, because the linker
 // would keep one copy of an inline function, perhaps one that this CPU cannot run.
 #pragma once
 
@@ -65,7 +65,7 @@ struct Candidates {
   Index tiles_across, runs, span, tile_height, tile_width;
 };
 
-// Each is (rows of cells, columns of cells).
+// Scores and winners, each (rows of cells, columns of cells).
 struct Matches {
   float* scores;
   std::int32_t* winners;
@@ -78,7 +78,7 @@ struct Picture {
 };
 
 struct Upsampler {
-  Matrix taps;  // Its inputs are (side, side, channels), and its outputs (3, scale, scale).
+  Matrix taps;  // Inputs are (side, side, channels), and outputs (3, scale, scale).
   Index side, scale;
   bool skips_rim;  // The outermost features add no detail; the caller does that.
 };
@@ -125,7 +125,7 @@ struct Kernels {
   void (*borrow)(const Candidates&, Matches, Features values, Index first_row, Features source, Features target,
                  Band);
   void (*upsample)(const Upsampler&, Features source, Picture small, Picture large, Band);
-  // These take the first of several views, and a band of views.
+  // The training kernels, which take the first of several views and a band of views.
   void (*branch_forward)(const Branch&, Features source, Features target, Band);
   void (*branch_backward)(const Branch&, Features source, Features d_target, Features d_source, Gradients, Band);
   void (*projection_forward)(const Projecting&, Features source, Features target, Band);

@@ -1,4 +1,4 @@
-// The Python module `ssrt.engines.native._kernels`. It checks shapes, then calls a kernel without the GIL.
+// The Python module `ssrt.engines.native._kernels`: checks shapes, then calls a kernel without the GIL.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/tuple.h>

@@ -18,12 +18,16 @@ BUILD = ROOT / "build"
 UV = [sys.executable, "-m", "uv"]
 
 EXTRAS = ("heic", "lpips", "onnx", "ray", "ui", "video")
-ORACLE_TESTS = [f"tests/test_{name}.py" for name in ("engine", "parity", "trainable")]
-KERNEL_TESTS = [*ORACLE_TESTS, "tests/test_native.py"]
+ORACLE_TESTS = [
+    "tests/engines/test_engine.py",
+    "tests/model/test_parity.py",
+    "tests/training/test_trainable.py",
+]
+KERNEL_TESTS = [*ORACLE_TESTS, "tests/engines/test_native.py"]
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
-"""Those tests compile C++ or GPU kernels, which does not depend on what these checks vary."""
-WITHOUT_BROWSER = "--ignore=tests/test_page.py"
-"""The page's scripts do not depend on Python's packages, and tests/test_web.py covers its routes."""
+"""Leaves out the tests that compile C++ or GPU kernels, which do not depend on what these checks vary."""
+WITHOUT_BROWSER = "--ignore=tests/web/test_page.py"
+"""The page's scripts do not depend on Python's packages, and tests/web/test_web.py covers its routes."""
 
 
 def run(*command: object, folder: Path = ROOT, variables: Mapping[str, str] | None = None) -> None:
@@ -59,7 +63,7 @@ def newest(arguments: list[str]) -> None:
 
 def lowest(arguments: list[str]) -> None:
     """Test Python 3.11, with the lowest versions that pyproject.toml allows. Triton is not among them."""
-    _test_versions("lowest", "3.11", "lowest-direct", ["--ignore=tests/test_triton.py", *arguments])
+    _test_versions("lowest", "3.11", "lowest-direct", ["--ignore=tests/engines/test_triton.py", *arguments])
 
 
 def _build_kernels(name: str, **settings: object) -> Path:
@@ -81,11 +85,9 @@ def clang(arguments: list[str]) -> None:
 
 
 def arm(arguments: list[str]) -> None:
-    """Test the native kernels, built for aarch64 and run by qemu.
-
-    docs/architecture.md lists what to install.
-    """
-    compiler, headers = "aarch64-linux-gnu-g++", "/usr/include/python3.11"
+    """Test the native kernels, built for aarch64 and run by qemu. CONTRIBUTING.md lists what to install."""
+    compiler = "aarch64-linux-gnu-g++"
+    headers = "/usr/include/python3.11"
     module = _build_kernels("arm", CMAKE_CXX_COMPILER=compiler, Python_INCLUDE_DIR=headers)
     (source := module.with_name("python.cpp")).write_text(
         "#include <Python.h>\nint main(int count, char** words) { return Py_BytesMain(count, words); }\n"

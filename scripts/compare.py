@@ -35,11 +35,13 @@ print(time.perf_counter() - start)
 
 
 class Release:
-    """It runs Python with a commit's ssrt or, without a commit, with the checkout's."""
+    """A Python with one commit's ssrt or, without a commit, with the checkout's."""
 
     def __init__(self, commit: str | None, folder: Path) -> None:
-        self.name, self._folder = commit or "the checkout", folder
-        self._command, self._variables = [sys.executable], dict[str, str]()
+        self.name = commit or "the checkout"
+        self._folder = folder
+        self._command = [sys.executable]
+        self._variables = dict[str, str]()
         if commit:
             self.home = ROOT / "build" / "releases" / commit
             if not self.home.exists():
@@ -60,7 +62,8 @@ class Release:
 
     def run(self, *arguments: object) -> str:
         """Return what Python prints."""
-        command, variables = [*self._command, *map(str, arguments)], os.environ | self._variables
+        command = [*self._command, *map(str, arguments)]
+        variables = os.environ | self._variables
         ran = subprocess.run(
             command, cwd=self._folder, env=variables, capture_output=True, text=True, check=False
         )
@@ -133,10 +136,8 @@ def training(data: Path, commit: str = "f1559a9", rounds: int = 2, steps: int = 
         weights = old.home / "ssrt/weights/models/clean-x4.safetensors"
 
         def train(release: Release) -> float:
-            run, recipe = (
-                tempfile.mkdtemp(dir=folder),
-                ["clean-x4-more", "--model", weights, "--steps", steps],
-            )
+            run = tempfile.mkdtemp(dir=folder)
+            recipe = ["clean-x4-more", "--model", weights, "--steps", steps]
             release.run("-m", "ssrt", "train", *recipe, "--data", data.absolute(), "--threads=1", "-o", run)
             return json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1])["seconds"]
 

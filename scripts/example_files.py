@@ -9,7 +9,7 @@ from PIL import Image
 from ssrt.media.example import VIEWS
 
 PAN = 2
-"""A video moves by so many pixels a frame."""
+"""The pixels by which a video pans in each frame."""
 
 
 def example(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:

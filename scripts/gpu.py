@@ -14,7 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PACK, RUNS = ROOT / "packed", ROOT / "runs" / "gpu"
+PACK = ROOT / "packed"
+RUNS = ROOT / "runs" / "gpu"
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), os.environ.get("PYTHONPATH", "")]),
     "PYTHONUNBUFFERED": "1",
@@ -24,12 +25,12 @@ UPLOAD_BYTES = 64 * 2**20
 RETURNED_BYTES = 13 * 2**20
 """Room in the upload for the weights that an earlier call returned."""
 
-TIME_SHARES = {4: 0.78, 3: 0.08, 2: 0.14}
+TIME_FRACTIONS = {4: 0.78, 3: 0.08, 2: 0.14}
 """The scales in the order of their training. Each starts from the one before."""
-CORE_SHARES = {"photo": 0.63, "clean": 0.25}
-"""The models train side by side, and make their batches on these shares of the CPU's cores."""
+CORE_FRACTIONS = {"photo": 0.63, "clean": 0.25}
+"""The models train side by side, and make their batches on these fractions of the CPU's cores."""
 PROGRESS = "progress.json"
-"""The file beside the weights that says what share of its training each has had."""
+"""The file beside the weights that says what fraction of its training each has had."""
 
 TELLING_TESTS = "recorded or training_gradients or parity"
 ABSENT_PACKAGES = ("av", "simplejpeg", "imagecodecs", "pillow_heif", "fastapi", "ray")
@@ -73,15 +74,16 @@ def train(options: argparse.Namespace) -> None:
         for path in (options.resume_from / PROGRESS, *options.resume_from.glob("*.safetensors")):
             shutil.copyfile(path, options.output / path.name)
     saved = options.output / PROGRESS
-    progress = {f"{family}-x{scale}": 0.0 for family in CORE_SHARES for scale in TIME_SHARES}
+    progress = {f"{family}-x{scale}": 0.0 for family in CORE_FRACTIONS for scale in TIME_FRACTIONS}
     progress |= json.loads(saved.read_text()) if saved.exists() else {}
     if find_spec("av") is None:
         print("PyAV is not installed, so `photo` trains on JPEG alone and sees no H.264")
 
     def train_family(family: str) -> None:
         start = vars(options)[family]
-        for scale in TIME_SHARES:
-            name, minutes_left = f"{family}-x{scale}", (deadline - time.monotonic()) / 60
+        for scale in TIME_FRACTIONS:
+            name = f"{family}-x{scale}"
+            minutes_left = (deadline - time.monotonic()) / 60
             weights = options.output / f"{name}.safetensors"
             if progress[name] < 1 and minutes_left > 0:
                 start = weights if progress[name] else start
@@ -96,7 +98,7 @@ def train(options: argparse.Namespace) -> None:
             start = weights
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(train_family, CORE_SHARES))
+        list(pool.map(train_family, CORE_FRACTIONS))
     if unfinished := [name for name, share in progress.items() if share < 1]:
         print(f"{', '.join(unfinished)}: not finished; repeat the command")
     else:
@@ -106,7 +108,7 @@ def train(options: argparse.Namespace) -> None:
 def train_stretch(
     options: argparse.Namespace, family: str, scale: int, start: Path | None, done: float, minutes_left: float
 ) -> tuple[Path, float]:
-    """Train one model from the weights `start`, and return the run's folder and the share now done.
+    """Train one model from the weights `start`, and return the run's folder and the fraction now done.
 
     Each stretch is a new run that takes up the learning rate's schedule, so only weights need be kept.
     """
@@ -114,13 +116,13 @@ def train_stretch(
     recipe = f"gpu-{family}" if scale == 4 else f"gpu-{family}-more"
     if options.recipe:
         recipe = str(Path(options.recipe).resolve()) if Path(options.recipe).is_file() else options.recipe
-    minutes = TIME_SHARES[scale] * options.minutes
+    minutes = TIME_FRACTIONS[scale] * options.minutes
     settings = {
         "base": recipe,
         "seed": 100_000 * scale + round(10_000 * done),
         "minutes": (1 - done) * minutes,
         "optimiser.schedule_from": done,
-    } | ({} if find_spec("av") else {"camera.video": 0.0})
+    } | ({} if find_spec("av") or family != "photo" else {"camera.video": 0.0})
     (folder / "stretch.toml").write_text(
         "".join(f"{key} = {json.dumps(each)}\n" for key, each in settings.items())
     )
@@ -128,10 +130,12 @@ def train_stretch(
         *(sys.executable, "-m", "ssrt", "train", folder / "stretch.toml", "-o", folder / "run"),
         *("--data", options.packed / "train", "--val", options.packed / "val", f"--scale={scale}"),
         *(f"--stop-after={minutes_left}", f"--engine={options.engine}", "--threads=1"),
-        f"--workers={int(CORE_SHARES[family] * options.cores)}",
+        f"--workers={int(CORE_FRACTIONS[family] * options.cores)}",
         *(["--model", start] if start else []),
     ]
-    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*map(str, command)], env=ENVIRONMENT, stderr=subprocess.PIPE, text=True
+    ) as process:
         for line in process.stderr or ():
             print(f"{family}-x{scale}: {line}", end="", flush=True)
     if process.returncode:
@@ -144,7 +148,7 @@ def check(options: argparse.Namespace) -> None:
     """Run the GPU tests and the benchmarks in under five minutes, and write what each says as it comes."""
     # Compiling kernels takes most of the tests' time, so they are spread over the cores.
     spread = [f"--numprocesses={min(options.cores, 8)}"] if find_spec("xdist") else []
-    tests = ["-m", "pytest", "-v", "--tb=short", *spread, "tests/test_triton.py", "-k"]
+    tests = ["-m", "pytest", "-v", "--tb=short", *spread, "tests/engines/test_triton.py", "-k"]
     bench = ["-m", "ssrt", "bench", "--precision=bf16", "--json"]
     steps = {
         "telling tests": ([*tests, options.tests or TELLING_TESTS], 0.4),
@@ -155,11 +159,12 @@ def check(options: argparse.Namespace) -> None:
         },
         **({} if options.tests else {"other tests": ([*tests, f"not ({TELLING_TESTS})"], 1)}),
     }
-    end, results = time.monotonic() + options.seconds, {}
+    end = time.monotonic() + options.seconds
+    results = {}
     options.output.parent.mkdir(parents=True, exist_ok=True)
     with options.output.open("x", buffering=1) as file:
-        for name, (command, share_of_rest) in steps.items():
-            limit = f"{max(share_of_rest * (end - time.monotonic()), 1):.0f}"
+        for name, (command, fraction_of_rest) in steps.items():
+            limit = f"{max(fraction_of_rest * (end - time.monotonic()), 1):.0f}"
             timed = ["timeout", "--signal=INT", "--kill-after=4", limit, sys.executable, *command]
             print(f"# {name}", file=file)
             results[name] = subprocess.call(timed, env=ENVIRONMENT, cwd=ROOT, stdout=file, stderr=file)
@@ -171,18 +176,22 @@ def check(options: argparse.Namespace) -> None:
 def rehearse(options: argparse.Namespace) -> None:
     """Train briefly as on a borrowed machine: each call gets a fresh upload, and few of ssrt's packages."""
     with tempfile.TemporaryDirectory() as temporary:
-        site, returned = Path(temporary, "site"), None
+        site = Path(temporary, "site")
+        returned = None
         site.mkdir()
         (site / "sitecustomize.py").write_text(
             f"import sys\nsys.modules |= dict.fromkeys({ABSENT_PACKAGES})\n"
         )
         for call, stop_after in enumerate((0.001, 60), 1):
-            machine, output = Path(temporary, "machine"), Path(temporary, f"call-{call}")
+            machine = Path(temporary, "machine")
+            output = Path(temporary, f"call-{call}")
             for name in checkout_files():
                 (machine / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(ROOT / name, machine / name)
             shutil.copytree(options.packed, machine / "packed")
-            resume = ["--resume-from", shutil.copytree(returned, machine / "returned")] if returned else []
+            resume: list[object] = (
+                ["--resume-from", shutil.copytree(returned, machine / "returned")] if returned else []
+            )
             if (size := folder_bytes(machine)) > UPLOAD_BYTES:
                 sys.exit(f"call {call} would upload {size / 2**20:.1f} MiB; pack with fewer --mebibytes")
             budget = [f"--minutes={options.minutes}", f"--stop-after={stop_after}", "--cores=1"]
@@ -196,7 +205,7 @@ def rehearse(options: argparse.Namespace) -> None:
                 *resume,
             ]
             environment = os.environ | {"PYTHONPATH": str(site)}
-            subprocess.run([sys.executable, *command], cwd=machine, env=environment, check=True)
+            subprocess.run([sys.executable, *map(str, command)], cwd=machine, env=environment, check=True)
             shutil.rmtree(machine)
             returned = output
 
@@ -220,7 +229,7 @@ def main() -> None:
     training.add_argument("--resume-from", type=Path, help="the output of an earlier call, if it was not -o")
     training.add_argument("--minutes", type=float, default=18, help="of training, over all calls")
     training.add_argument("--stop-after", "--sitting", type=float, default=9, help="minutes for this call")
-    for family in CORE_SHARES:
+    for family in CORE_FRACTIONS:
         training.add_argument(
             f"--{family}", type=Path, help="weights to start from, in place of the recipe's"
         )

@@ -35,7 +35,8 @@ from ssrt.media.sheet import write_sheet
 from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel
 from ssrt.weights.bundled import bundled_models
 
-app, CPU = typer.Typer(add_completion=False, help=__doc__), torch.device("cpu")
+app = typer.Typer(add_completion=False, help=__doc__)
+CPU = torch.device("cpu")
 
 
 def _pair_psnr(results: tuple[Tensor, Tensor], truth: Tensor) -> float:
@@ -71,8 +72,9 @@ def jpeg(dataset: Path, scale: int = 2, quality: int = 75, models: str = "bicubi
 
 @app.command()
 def shifts(dataset: Path, rows: str = "0,1,4,7,-10,15,-15") -> None:
-    """Measure the stereo gain of `--search auto` when the right view's crop starts so many rows lower."""
-    upscale, scenes = ssrt.load(), [scene.load(4) for scene in find_scenes(dataset, 4)]
+    """Measure the stereo gain of `--search auto` when the right view's crop starts some rows lower."""
+    upscale = ssrt.load()
+    scenes = [scene.load(4) for scene in find_scenes(dataset, 4)]
     for shift in map(int, rows.split(",")):
         gains = []
         for scene in scenes:
@@ -97,8 +99,10 @@ def growth() -> None:
 @app.command()
 def cores() -> None:
     """Measure the speed-up from a second thread, for two of the paper's stages and for `torch.matmul`."""
-    upscale, matrix = ssrt.load(ssrt.SSRT(ssrt.Config(stages=2, initial_gain=0.1))), torch.rand(2048, 2048)
-    works, times = (partial(upscale, *example(256, 256), 0), partial(torch.matmul, matrix, matrix)), []
+    upscale = ssrt.load(ssrt.SSRT(ssrt.Config(stages=2, initial_gain=0.1)))
+    matrix = torch.rand(2048, 2048)
+    works = (partial(upscale, *example(256, 256), 0), partial(torch.matmul, matrix, matrix))
+    times = []
     for threads in (1, 2) * 8:
         torch.set_num_threads(threads)
         times.append([seconds_for(work, CPU) for work in works])
@@ -111,7 +115,8 @@ def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: i
     """Measure the process's peak, for two stages of the paper's network. More stages take no more."""
     network = ssrt.SSRT(ssrt.Config(scale=scale, stages=2, initial_gain=0.1))
     ssrt.load(network, engine=engine, device="cpu")(*example(width, height))
-    peak, pixels = 1e6 * (peak_memory_mb(CPU) or 0), width * height
+    peak = 1e6 * (peak_memory_mb(CPU) or 0)
+    pixels = width * height
     foreseen = bytes_per_pixel(create_engine(network, engine, "cpu", "auto")) * pixels + WORKING_BYTES
     print(f"{peak / 1e9:.2f} GB, {peak / pixels:.0f} bytes a pixel; {foreseen / 1e9:.2f} GB was foreseen")
 
@@ -121,10 +126,8 @@ def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
     """Measure the root-mean-square change between frames, in levels, of a still scene with fresh noise."""
     still = F.avg_pool2d(as_tensor(read_views(VIEWS)), 2).permute(0, 2, 3, 1).numpy()
     clip = (still + np.random.default_rng(0).normal(0, noise / 255, (frames, *still.shape))).clip(0, 1)
-    frames_of_bytes, size = (
-        (255 * clip).round().astype(np.uint8),
-        (scale * still.shape[2], scale * still.shape[1]),
-    )
+    frames_of_bytes = (255 * clip).round().astype(np.uint8)
+    size = (scale * still.shape[2], scale * still.shape[1])
     lanczos = [
         [Image.fromarray(view).resize(size, Image.Resampling.LANCZOS) for view in pair]
         for pair in frames_of_bytes
@@ -140,7 +143,7 @@ def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
 def overhead(
     model: str = "fast", scale: int = 2, frames: int = 16, photos: int = 12, rounds: int = 2
 ) -> None:
-    """Measure the rate of a 720p video and a folder of 640x480 MPOs, as a share of the network's alone."""
+    """Measure the rate of a 720p video and a folder of 640x480 MPOs, as a fraction of the network's alone."""
     upscale = ssrt.load(model, scale=scale)
     with tempfile.TemporaryDirectory() as name:
         videos = write_videos(Path(name), 1280, 720, frames)
@@ -179,7 +182,8 @@ def alignment(photo: Path, rounds: int = 5) -> None:
 @app.command()
 def checking(model: str = "photo", engine: str = "auto") -> None:
     """Measure the time that loading spends on comparing the engine with the model."""
-    check, times = Walk._failure, []
+    check = Walk._failure
+    times = []
 
     def timed(*arguments: Any) -> str | None:
         start = time.perf_counter()

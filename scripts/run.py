@@ -24,7 +24,7 @@ TOOLS = ("ssrt", "pytest", "ruff", "mypy", "check")
 TORCH = "torch==2.13.0"
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 CUDA, NEWER_CUDA = "cu126", "cu130"
-"""The first runs on the most NVIDIA cards and drivers. The RTX 50 series and later need the second."""
+"""PyTorch's CUDA builds. The first suits the most cards and drivers; the RTX 50 series needs the second."""
 
 
 def pip_install(*arguments: str, quiet: bool = False) -> bool:

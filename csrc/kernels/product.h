@@ -24,7 +24,7 @@ class Operand {
     return data_ + channel / BLOCK * stride + x * BLOCK + channel % BLOCK;
   }
 
-  // Call this once these pixels are written. It returns the `unit` that their products are taken with.
+  // Call once the pixels are written. Returns the `unit` that their products are taken with.
   float finish(Index, Index) const { return 1; }
 
   // sums[r][v] += pixel x + r · vector v of `words`, whose vectors are `vector_stride` floats apart.
@@ -55,7 +55,7 @@ class Operand {
 };
 
 #ifdef SSRT_INT16
-// It rounds each run of pixels to whole multiples of a unit that suits the largest of them. Runs are rows of
+// Quantisation: rounds each run of pixels to whole multiples of a unit that suits the largest of them. Runs are rows of
 // strips, which lie alike for any number of threads.
 class FixedOperand : public Operand {
  public:

@@ -9,7 +9,7 @@
 namespace ssrt {
 namespace {
 
-// Columns that a thread works down at once. Its rows of temporaries then stay within 1 MB of L2 cache.
+// Columns that a thread works down at once. A strip's temporaries then stay within 1 MB of L2 cache.
 constexpr Index STRIP = 64;
 
 constexpr Index least(Index a, Index b) { return a < b ? a : b; }
@@ -48,7 +48,7 @@ class Buffer {
 // and waiting for it took a sixth of the bundled model's time on an AMD EPYC.
 class Prefetcher {
  public:
-  // Row y of the columns, in so many steps. There is nothing to fetch outside the features.
+  // Row y of the columns, in the given number of steps. There is nothing to fetch outside the features.
   void start(const Features& features, Index y, Index left, Index columns, Index steps) {
     const bool exists = 0 <= y && y < features.height;
     next_ = exists ? pixel(features, y, left) : nullptr;

@@ -1,5 +1,5 @@
-// The core of neighbourhood attention, for one head. Its own weights are the bias table times the temperature, and
-// then the temperature. It takes `LANES` queries of a row at once, and keeps their logits as (neighbours, queries),
+// The core of neighbourhood attention, for one head. The weights are the bias table times the temperature, and
+// then the temperature. A step takes `LANES` queries of a row at once, and keeps their logits as (neighbours, queries),
 // so that the softmax needs no sum across lanes.
 #pragma once
 

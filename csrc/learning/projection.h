@@ -15,7 +15,7 @@ void convolve_row(const Plane& from, Index y, const float* taps, float* to) {
     SSRT_UNROLL for (int tap = 0; tap < 9; ++tap) kernel[tap] = load(taps + (Gradient ? 8 - tap : tap) * channels + c);
     const Vec bias = Gradient ? Vec{} : load(taps + 9 * channels + c);
     const float* rows[3] = {from.at(y - 1, -1) + c, from.at(y, -1) + c, from.at(y + 1, -1) + c};
-    Vec one_short{}, two_short{};  // The sums that still lack so many columns.
+    Vec one_short{}, two_short{};  // The sums that still lack one or two columns.
     for (Index x = 0; x < width + 2; ++x) {
       Vec whole = one_short;
       one_short = two_short, two_short = bias;
@@ -28,7 +28,7 @@ void convolve_row(const Plane& from, Index y, const float* taps, float* to) {
   }
 }
 
-// Add row y's share of the gradients of the taps, their bias, and the bias before them.
+// Add row y's contribution to the gradients of the taps, their bias, and the bias before them.
 void correlate_row(const Plane& from, Index y, const float* d_to, const float* d_from, float* d_taps, float* d_bias) {
   const Index channels = from.channels, width = from.width;
   for (Index c = 0; c < channels; c += LANES) {
@@ -62,7 +62,7 @@ class ProjectionGradient {
     transpose(weights.first, turned_, channels_, d_projected.channels);
   }
 
-  // Add row y's share to `d_first` and `d_taps`, and set `d_from` to `base`, if any, plus the row's gradient.
+  // Add row y's part to `d_first` and `d_taps`, and set `d_from` to `base`, if any, plus the row's gradient.
   void row(Index y, const float* from, const Plane& mixed, float* d_first, float* d_taps, const float* base,
            float* d_from) const {
     const Index outputs = mixed.channels;

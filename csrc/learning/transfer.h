@@ -77,7 +77,7 @@ class TransferWorker {
     });
   }
 
-  // Each pixel `to` receives the values at `from`, times a share of the score of a cell whose patch covers it.
+  // Each pixel `to` receives the values at `from`, times a fraction of the score of a cell whose patch covers it.
   template <typename Visit>
   SSRT_INLINE void for_contributions(Index view, const Visit& visit) const {
     const Index width = 2 * columns_, channels = t_.values.channels;

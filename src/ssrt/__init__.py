@@ -13,7 +13,7 @@ from ssrt.errors import SSRTError
 
 if TYPE_CHECKING:
     from ssrt import metrics
-    from ssrt.jobs.access import Stereo, Video, read, upscale, write
+    from ssrt.api import Stereo, Video, read, upscale, write
     from ssrt.model import SSRT, Config
     from ssrt.upscaler.upscaler import Upscaler, load
     from ssrt.weights.storage import load_weights, save_weights
@@ -36,11 +36,11 @@ __all__ = [
 
 # Importing torch takes seconds, so each name is fetched on first use and `ssrt --help` needs none.
 _HOMES = {
-    "Stereo": "jobs.access",
-    "Video": "jobs.access",
-    "read": "jobs.access",
-    "write": "jobs.access",
-    "upscale": "jobs.access",
+    "Stereo": "api",
+    "Video": "api",
+    "read": "api",
+    "write": "api",
+    "upscale": "api",
     "SSRT": "model",
     "Config": "model",
     "Upscaler": "upscaler.upscaler",

@@ -29,18 +29,20 @@ Screen = Literal["tv", "quest", "vision-pro"]
 
 Search = int | Literal["auto"]
 Converge = float | Literal["near", "middle"]
-"""A number is the disparity that comes to lie on the screen's plane, in per cent of the width."""
+"""What lies on the screen's plane. A number is that disparity, in per cent of the width."""
 
 ENGINES: tuple[str, ...] = get_args(EngineName)[1:]
 SCALES = (2, 3, 4)
-"""A network has one of these. Any other scale from 1 to 4 is a network and then a resize."""
+"""The scales that a network can have. Any other scale from 1 to 4 is a network followed by a resize."""
 BICUBIC = "bicubic"
 
-MAX_SEARCH, MAX_CONVERGE, LONGEST_SIDE = 64, 50, 100_000
+MAX_SEARCH = 64
+MAX_CONVERGE = 50
+LONGEST_SIDE = 100_000
 
 
 def is_number(value: object, least: float, most: float) -> bool:
-    """Tell whether `value` is a number within these limits. Neither a bool nor NaN is."""
+    """Tell whether `value` is a number within these limits. Booleans and NaN are not."""
     return isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
 
 
@@ -53,15 +55,15 @@ def check_search(search: object) -> None:
 
 
 def check_device(device: str) -> None:
-    """Refuse what names no device on any machine."""
+    """Refuse a device name that is malformed, without importing torch."""
     if not re.fullmatch(r"auto|cpu|mps(:0)?|cuda(:[0-9]+)?", device):
         raise SSRTError(f"there is no device {device!r}; choose from auto, cpu, cuda, cuda:N or mps")
 
 
-def check_finish(
+def check_processing(
     *, scale: object = None, size: object = None, denoise: object = None, converge: object = None
 ) -> None:
-    """Refuse values of these options that are out of range. None is always allowed."""
+    """Refuse a scale, size, denoise or converge value that is out of range. None is always allowed."""
     require(scale is None or is_number(scale, 1, 4), "scale", scale, "from 1 to 4")
     sides = size if isinstance(size, tuple | list) and len(size) == 2 else [None]
     whole = all(isinstance(side, Integral) and is_number(side, 2, LONGEST_SIDE) for side in sides)

@@ -23,32 +23,36 @@ class Remedy(StrEnum):
 
 
 class SSRTError(ValueError):
-    """Bad input. The message is one line that names the file or value, and the cause."""
+    """Bad input. The message is one line: the file or value, the problem, and perhaps a remedy."""
 
-    def __init__(self, problem: str, remedy: Remedy | None = None) -> None:
-        super().__init__(f"{problem}; {remedy}" if remedy else problem)
-        self.problem, self.remedy = problem, remedy
+    def __init__(self, problem: str, remedy: Remedy | None = None, path: Path | str | None = None) -> None:
+        located = problem if path is None else f"{path}: {problem}"
+        super().__init__(f"{located}; {remedy}" if remedy else located)
+        self.problem = problem
+        self.remedy = remedy
+        self.path = path
 
 
 @contextmanager
-def naming(path: Path | str, failure: str = "") -> Iterator[None]:
-    """Put `path` in front of an `SSRTError` from inside, and turn an `OSError` into one."""
-    prefix = f"{path}: {failure}: " if failure else f"{path}: "
+def error_context(path: Path | str, failure: str = "") -> Iterator[None]:
+    """Attribute any `SSRTError` or `OSError` from inside to `path`, with `failure` before its cause."""
+    prefix = f"{failure}: " if failure else ""
     try:
         yield
     except SSRTError as error:
-        raise SSRTError(f"{prefix}{error.problem}", error.remedy) from error
+        inner = "" if error.path is None else f"{error.path}: "
+        raise SSRTError(f"{prefix}{inner}{error.problem}", error.remedy, path) from error
     except OSError as error:
-        raise SSRTError(f"{prefix}{error.strerror or error}") from error
+        raise SSRTError(f"{prefix}{error.strerror or error}", path=path) from error
 
 
-def reason_of(error: Exception, path: Path) -> SSRTError:
-    """Return any failure in the work on a file as an error that names the file."""
+def as_user_error(error: Exception, path: Path) -> SSRTError:
+    """Turn any failure in the work on a file into an error that names the file."""
     if isinstance(error, SSRTError):
         return error
     if isinstance(error, MemoryError):
-        return SSRTError(f"{path}: memory ran out", Remedy.SMALLER)
+        return SSRTError("memory ran out", Remedy.SMALLER, path)
     if isinstance(error, OSError):
-        return SSRTError(f"{path}: {error.strerror or error}")
+        return SSRTError(str(error.strerror or error), path=path)
     logging.getLogger(__name__).debug("%s failed", path, exc_info=error)
-    return SSRTError(f"{path}: ssrt failed in a way that it should not ({type(error).__name__}: {error})")
+    return SSRTError(f"internal error in ssrt ({type(error).__name__}: {error})", path=path)

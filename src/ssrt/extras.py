@@ -7,7 +7,7 @@ from ssrt.errors import SSRTError
 
 
 def need(module: str, extra: str) -> Any:
-    """Return the module, or an error that says how to install it."""
+    """Import an optional module, or raise an error that says how to install it."""
     try:
         return import_module(module)
     except ModuleNotFoundError:

@@ -14,14 +14,15 @@ from pathlib import Path
 
 import psutil
 
-from ssrt.errors import Remedy, SSRTError, naming
+from ssrt.errors import Remedy, SSRTError, error_context
 
 DRAFTS = ".ssrt-*.part"
-"""These files are being written. The star stands for the machine, the process and a random part."""
+"""The pattern of files that are being written. The star stands for machine, process and a random part."""
 
-LONGEST_NAME, LONGEST_WINDOWS_PATH = 255, 259
+LONGEST_NAME = 255
+LONGEST_WINDOWS_PATH = 259
 ABANDONED_SECONDS = 3600
-"""Another machine's draft is abandoned once it is this old."""
+"""The age at which another machine's draft counts as abandoned."""
 
 _MACHINE = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 
@@ -38,7 +39,7 @@ def has_short_paths() -> bool:
 
 
 def without_detours(path: Path) -> Path:
-    """Drop each `folder/..` whose folder is missing. Until it is made, that would hide an existing file."""
+    """Drop each `folder/..` whose folder is missing, since that would hide an existing file from checks."""
     kept = Path()
     for part in path.parts:
         kept = kept.parent if part == ".." and not os.path.lexists(kept) else kept / part
@@ -48,7 +49,7 @@ def without_detours(path: Path) -> Path:
 def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
     """Refuse, before long work and without creating anything, outputs that could not be written."""
     for path in map(without_detours, paths):
-        with naming(path, "cannot be written"):
+        with error_context(path, "cannot be written"):
             if max(len(os.fsencode(part)) for part in path.absolute().parts) > LONGEST_NAME:
                 raise SSRTError(f"a name may have {LONGEST_NAME} bytes; give -o a shorter one")
             if has_short_paths() and len(str(path.absolute())) > LONGEST_WINDOWS_PATH:
@@ -62,7 +63,7 @@ def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
             folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
             if folder.stat() and not folder.is_dir():
                 raise SSRTError(f"{folder} is a file, not a folder")
-        with naming(path, f"cannot write in {folder}"):
+        with error_context(path, f"cannot write in {folder}"):
             tempfile.TemporaryFile(dir=folder).close()
 
 
@@ -83,7 +84,7 @@ def remove_abandoned_drafts(folder: Path) -> None:
 
 def take_lock(path: Path, refusal: str) -> AbstractContextManager[object]:
     """Lock a file at once, making its folder, or raise `refusal`. Leaving the result's context unlocks it."""
-    from filelock import FileLock, Timeout  # It imports asyncio, which most commands need not wait for.
+    from filelock import FileLock, Timeout  # filelock imports asyncio, which most commands need not wait for.
 
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -109,7 +110,7 @@ def publish(drafts: Sequence[Path], paths: Sequence[Path], *, overwrite: bool) -
     """Rename finished drafts. Without `overwrite`, either all get their names or `NameTaken` is raised."""
     created: dict[Path, Path] = {}
     for draft, path in zip(drafts, map(without_detours, paths), strict=True):
-        with naming(path, "cannot be written"), suppress(FileExistsError):
+        with error_context(path, "cannot be written"), suppress(FileExistsError):
             if overwrite:
                 draft.replace(path)
             else:
@@ -118,7 +119,7 @@ def publish(drafts: Sequence[Path], paths: Sequence[Path], *, overwrite: bool) -
         if path not in created:
             for other_path, other_draft in created.items():
                 other_path.replace(other_draft)
-            raise NameTaken(f"{path}: it exists already", Remedy.OVERWRITE)
+            raise NameTaken("it exists already", Remedy.OVERWRITE, path=path)
     return paths
 
 
@@ -129,7 +130,7 @@ def drafted(contents: Mapping[Path, bytes]) -> Iterator[list[Path]]:
     drafts = [without_detours(path).with_name(name.replace("*", secrets.token_hex(4))) for path in contents]
     try:
         for draft, (path, content) in zip(drafts, contents.items(), strict=True):
-            with naming(path, "cannot be written"):
+            with error_context(path, "cannot be written"):
                 draft.parent.mkdir(parents=True, exist_ok=True)
                 with draft.open("xb") as file:
                     file.write(content)

@@ -15,13 +15,13 @@ from ssrt.evaluation import consistency as _stereo
 from ssrt.evaluation import lpips as _perceptual
 from ssrt.evaluation import metrics as _faithfulness
 from ssrt.schema import require
-from ssrt.upscaler.views import take_apart
+from ssrt.upscaler.views import to_tensors
 
 __all__ = ["consistency", "disparity", "lpips", "psnr", "ssim"]
 
 
 def _stacked(pictures: Iterable[Any], least_side: int = 1) -> Tensor:
-    views = [take_apart(each).colour.clamp(0, 1).cpu() for each in pictures]
+    views = [to_tensors(each).colour.clamp(0, 1).cpu() for each in pictures]
     require(all(len(each) == 1 for each in views), "each picture", "a batch", "a single one")
     if len(sizes := dict.fromkeys(f"{each.shape[3]}x{each.shape[2]}" for each in views)) > 1:
         raise SSRTError(f"the pictures must have one size, not {' and '.join(sizes)}")

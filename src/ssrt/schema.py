@@ -5,7 +5,7 @@ from dataclasses import is_dataclass
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 
 T = TypeVar("T")
 
@@ -24,7 +24,8 @@ def check_types(settings: object) -> None:
 
 
 def _is(value: object, kind: Any) -> bool:
-    origin, parts = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    parts = get_args(kind)
     if origin in (Union, UnionType):
         return any(_is(value, part) for part in parts)
     if origin is Literal:
@@ -35,7 +36,8 @@ def _is(value: object, kind: Any) -> bool:
 
 
 def _in_words(kind: Any) -> str:
-    origin, parts = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    parts = get_args(kind)
     if origin in (Union, UnionType):
         return " or ".join(_in_words(part) for part in parts if part is not NoneType)
     if origin is Literal:
@@ -53,7 +55,7 @@ def from_mapping(cls: type[T], values: object) -> T:
         if name not in kinds:
             raise SSRTError(f"unknown setting {name!r}; the settings here are {', '.join(kinds)}")
         kind: type[Any] = kinds[name]
-        with naming(f"[{name}]"):
+        with error_context(f"[{name}]"):
             plain = tuple(value) if isinstance(value, list) else value
             arguments[name] = from_mapping(kind, value) if is_dataclass(kind) else plain
     return cls(**arguments)

@@ -48,9 +48,9 @@ def main(arguments: list[str] | None = None) -> None:
     show_log()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the console cannot show must not end a batch.
         sys.stdout.reconfigure(errors="backslashreplace")
-    if arguments is None:  # Ending as on Ctrl-C lets drafts be removed and workers be stopped.
+    if arguments is None:  # Treat SIGTERM like Ctrl-C, so that drafts are removed and workers are stopped.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        atexit.register(gc.freeze)  # Or Python ends by searching all of torch's objects for garbage.
+        atexit.register(gc.freeze)  # Otherwise Python ends by searching all of torch's objects for garbage.
     try:
         app(arguments, prog_name="ssrt")
     except SSRTError as error:

@@ -1,39 +1,43 @@
 """Showing a run of `ssrt upscale`: its plan, its results and its summary."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from ssrt.cli.display import printable, say, titled_bar
-from ssrt.errors import SSRTError
-from ssrt.jobs.listener import Listener
+from ssrt.jobs.events import Done, Event, Failed, Progressed, Started, log_event
+from ssrt.jobs.job import Job, PlanEntry, resolve
 from ssrt.jobs.models import Models
-from ssrt.jobs.planning import make_plan
+from ssrt.jobs.plan import Plan, make_plan
 from ssrt.jobs.request import Request
-from ssrt.jobs.run import announce, carry_out
-from ssrt.jobs.tasks import Task
+from ssrt.jobs.runner import run
 from ssrt.progress import Progress
 
 
-class _Terminal(Listener):
-    def __init__(self, progress: Progress, status: Callable[[str], None]) -> None:
-        super().__init__()
-        self._progress, self._status, self._stdout = progress, status, sys.stdout
+class _Terminal:
+    """Shows a run's events: written files on stdout, and the rest on stderr."""
 
-    def progress(self, share: float) -> None:
-        self._progress(share)
+    def __init__(self, progress: Progress, set_title: Callable[[str], None]) -> None:
+        self._progress = progress
+        self._set_title = set_title
+        self._stdout = sys.stdout  # A run on Ray redirects sys.stdout.
+        self._name = "Upscaling"
 
-    def status(self, text: str) -> None:
-        self._status(text)
-
-    def wrote(self, paths: Sequence[Path]) -> None:
-        super().wrote(paths)
-        for path in paths:
-            print(printable(str(path)), file=self._stdout, flush=True)
-
-    def failed(self, error: SSRTError) -> None:
-        super().failed(error)
-        say(f"ssrt: {error}")
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Started(job):
+                self._name = job.input.first.path.name
+                self._set_title(self._name)
+            case Progressed(fraction, detail):
+                self._progress(fraction)
+                self._set_title(f"{self._name}: {detail}" if detail else self._name)
+            case Done(paths):
+                for path in paths:
+                    print(printable(str(path)), file=self._stdout, flush=True)
+            case Failed(error):
+                say(f"ssrt: {error}")
+            case _:
+                log_event(event)
 
 
 def run_batch(
@@ -41,35 +45,30 @@ def run_batch(
 ) -> bool:
     """Plan a run and carry it out, or only show the plan. Return whether nothing failed."""
     models = Models(request)
-    plan = make_plan(inputs, output, request, models, settle=dry_run)
+    plan = make_plan(inputs, output, request, models, resolve_all=dry_run)
     with titled_bar("Upscaling", shown=not dry_run) as bar:
-        announce(plan, terminal := _Terminal(*bar))
-        if dry_run:
-            for task in plan.tasks:
-                _print_task(task, f"{_kind_of_input(task)} to {task.form}, {task.request.model}")
-            for task in plan.finished:
-                _print_task(task, "already done")
-        else:
-            carry_out(plan, request, models, terminal, cluster)
+        to_run = Plan(plan.is_batch, skipped=plan.skipped, problems=plan.problems) if dry_run else plan
+        outcome = run(to_run, models, _Terminal(*bar), cluster)
+    if dry_run:
+        for job in map(resolve, plan.entries):
+            _print_entry(job, f"{_kind_of_input(job)} to {job.output.format}, {job.model}")
+        for entry in plan.finished:
+            _print_entry(entry, "already done")
     if plan.is_batch:
         if plan.skipped:
             say(f"{len(plan.skipped)} skipped for the reasons above")
-        done = f"{len(plan.tasks)} to do" if dry_run else f"{len(terminal.results)} upscaled"
-        say(f"{done}, {len(plan.finished)} skipped as already done, {len(terminal.failures)} failed")
-    return not terminal.failures
+        done = f"{len(plan.entries)} to do" if dry_run else f"{len(outcome.written)} upscaled"
+        say(f"{done}, {len(plan.finished)} skipped as already done, {len(outcome.failures)} failed")
+    return not outcome.failures
 
 
-def _kind_of_input(task: Task) -> str:
-    first = task.sources[0]
-    return (
-        "two files"
-        if len(task.sources) == 2
-        else str(first.layout)
-        if first.container in ("plain", "video")
-        else first.container
-    )
+def _kind_of_input(job: Job) -> str:
+    first = job.input.first
+    if len(job.input.files) == 2:
+        return "two files"
+    return str(first.layout) if first.container in ("plain", "video") else first.container
 
 
-def _print_task(task: Task, what: str) -> None:
-    files = " + ".join(str(source.path) for source in task.sources)
-    print(printable(f"{files} -> {' + '.join(map(str, task.paths))} ({what})"))
+def _print_entry(entry: PlanEntry, note: str) -> None:
+    files = " + ".join(str(file.path) for file in entry.input.files)
+    print(printable(f"{files} -> {' + '.join(map(str, entry.paths))} ({note})"))

@@ -21,7 +21,7 @@ class Parts(StrEnum):
 
 
 def bench(
-    only: Annotated[Parts | None, typer.Option(help="Time one of the two.")] = None,
+    only: Annotated[Parts | None, typer.Option(help="Time only upscaling, or only training.")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="Also upscale with the slow, plain model.")] = False,
     as_json: options.Json = False,
     engine: options.Engine = "auto",
@@ -41,7 +41,9 @@ def bench(
     use_threads(threads)
     chosen = device_for(engine, device)
     batch = GPU_BATCH if chosen.type == "cuda" else BATCH
-    pairs, bundled, steps = [], [], []
+    pairs = []
+    bundled = []
+    steps = []
     if only != Parts.training:
         with progress_bar("Timing a pair") as progress:
             pairs = time_engines(PAPER, engine, chosen, precision, plain=plain, progress=progress)

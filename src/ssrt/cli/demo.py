@@ -26,7 +26,7 @@ def demo(
 ) -> None:
     """Upscale the bundled example and write a before/after picture."""
     increment = options.parse_search(search)
-    from ssrt.jobs.demo import run_demo
+    from ssrt.diagnostics.demo import run_demo
 
     upscaler = options.open_upscaler(model, scale, window, engine, device, precision, threads)
     with progress_bar(f"Upscaling x{upscaler.scale}") as progress:

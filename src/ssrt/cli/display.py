@@ -28,7 +28,7 @@ def say(message: str) -> None:
 
 
 class _Say(logging.Handler):
-    """It says each thing once."""
+    """A logging handler that prints each distinct message once."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ def progress_bar(title: str, *, shown: bool = True) -> Iterator[Progress]:
 
 @contextmanager
 def titled_bar(title: str, *, shown: bool = True) -> Iterator[tuple[Progress, Callable[[str], None]]]:
-    """Lend a `progress_bar`, and a function that changes its title."""
+    """Yield a `progress_bar`, and a function that changes its title."""
     console = Console(stderr=True, soft_wrap=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),
@@ -78,18 +78,18 @@ def titled_bar(title: str, *, shown: bool = True) -> Iterator[tuple[Progress, Ca
     with bar if shown and console.is_terminal else nullcontext():
         task = bar.add_task(title, total=1)
         yield (
-            lambda share: bar.update(task, completed=share),
+            lambda fraction: bar.update(task, completed=fraction),
             lambda text: bar.update(task, description=printable(text)),
         )
 
 
 def print_json(value: object) -> None:
-    """Strict JSON, in which an infinite score becomes null."""
+    """Print strict JSON, in which an infinite score becomes null."""
     print(json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), indent=2))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Aligned columns: the first to the left, the rest to the right."""
+    """Print columns: the first aligned left, and the rest aligned right."""
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:

@@ -19,11 +19,11 @@ def info(
 ) -> None:
     """Tell what a file holds or, without one, the models, engines and devices here."""
     if file is None:
-        from ssrt.jobs.installation import describe_installation
+        from ssrt.diagnostics.installation import describe_installation
 
         facts = describe_installation()
     else:
-        from ssrt.jobs.info import describe_file
+        from ssrt.diagnostics.info import describe_file
 
         facts = describe_file(file, window, layout)
     if as_json:

@@ -26,15 +26,16 @@ def inspect(
 ) -> None:
     """Draw what the network matched and attended to."""
     increment = options.parse_search(search)
+    from ssrt.diagnostics.inspection import inspect_files
     from ssrt.engines.hardware import use_threads
-    from ssrt.jobs.inspection import inspect_files
     from ssrt.jobs.request import Request
     from ssrt.weights.bundled import DEFAULT_MODEL
     from ssrt.weights.storage import load_weights
 
     use_threads(threads)
     request = Request(layout=layout, swap=swap, search=increment, overwrite=overwrite, device=device)
-    network, failed = load_weights(model or DEFAULT_MODEL, scale=scale, window=window), False
+    network = load_weights(model or DEFAULT_MODEL, scale=scale, window=window)
+    failed = False
     with progress_bar("Inspecting") as progress:
         for outcome in inspect_files(inputs, output, network, request, progress):
             if isinstance(outcome, Path):

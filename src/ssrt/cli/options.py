@@ -25,13 +25,15 @@ Window = Annotated[
 SearchText = Annotated[
     str,
     typer.Option(
-        "--search", metavar="N|auto", help="Match up to 2N rows above and below, or find out where."
+        "--search",
+        metavar="N|auto",
+        help="Look for matches up to 2N rows above and below, or estimate where they lie.",
     ),
 ]
-Engine = Annotated[choices.EngineName, typer.Option(help="What runs the network.")]
+Engine = Annotated[choices.EngineName, typer.Option(help="The kernels that run the network.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
-    choices.Precision, typer.Option(help="auto takes the fastest that the device has instructions for.")
+    choices.Precision, typer.Option(help="The number format; auto is the device's fastest.")
 ]
 Threads = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one for each core")
@@ -42,7 +44,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def parse_search(text: str) -> choices.Search:
-    """Return the value of `--search`."""
     if text == "auto":
         return "auto"
     if not text.isdecimal():
@@ -59,7 +60,6 @@ def open_upscaler(
     precision: str,
     threads: int | None,
 ) -> "Upscaler":
-    """Return the upscaler that the options describe."""
     from ssrt.engines.hardware import use_threads
     from ssrt.upscaler.upscaler import load
     from ssrt.weights.bundled import DEFAULT_MODEL

@@ -27,13 +27,13 @@ def evaluate(
     ],
     model: Annotated[
         list[str] | None,
-        typer.Option(help=f"{options.MODEL_HELP} It may be given several times.", show_default="clean"),
+        typer.Option(help=f"{options.MODEL_HELP} Repeatable.", show_default="clean"),
     ] = None,
     results: Annotated[
         list[Path] | None,
         typer.Option(
             metavar="DIR",
-            help="Score the pictures DIR/SCENE/hr0.png and hr1.png. It may be given several times.",
+            help="Score the pictures DIR/SCENE/hr0.png and hr1.png. Repeatable.",
         ),
     ] = None,
     scale: options.Scale = None,
@@ -119,7 +119,8 @@ def _as_json(reports: "dict[Case, Report]", *, is_single: bool, is_sweep: bool) 
 
 
 def _cells(scores: "Report | SceneScores", further: list[str]) -> list[str]:
-    pair, left = scores.pair, scores.left
+    pair = scores.pair
+    left = scores.left
     values = {
         "consistency": (scores.consistency, 3),
         "lpips": (pair.lpips, 4),
@@ -138,10 +139,8 @@ def _cells(scores: "Report | SceneScores", further: list[str]) -> list[str]:
 
 
 def _print_one(reports: "dict[Case, Report]", asked: list[str], style: Style) -> None:
-    (case, first), further = (
-        next(iter(reports.items())),
-        [name for name in _FURTHER if name in (*asked, "consistency")],
-    )
+    case, first = next(iter(reports.items()))
+    further = [name for name in _FURTHER if name in (*asked, "consistency")]
     rows = [[f"n = {each.search}", *_cells(report, further)] for each, report in reports.items()]
     if len(reports) == 1:
         rows = [
@@ -153,11 +152,13 @@ def _print_one(reports: "dict[Case, Report]", asked: list[str], style: Style) ->
 
 
 def _print_many(reports: "dict[Case, Report]", asked: list[str], style: Style) -> None:
-    further, rows = [name for name in _FURTHER if name in asked], dict[str, list[str]]()
+    further = [name for name in _FURTHER if name in asked]
+    rows = dict[str, list[str]]()
     scales, searches = ({getattr(case, name) for case in reports} - {None} for name in ("scale", "search"))
     for case, report in reports.items():
-        name = case.model + f" x{case.scale}" * bool(len(scales) > 1 and case.scale)
-        name += f", n = {case.search}" * (len(searches) > 1 and case.search is not None)
+        name = f"{case.model} x{case.scale}" if len(scales) > 1 and case.scale else case.model
+        if len(searches) > 1 and case.search is not None:
+            name += f", n = {case.search}"
         rows.setdefault(name, [name]).extend(_cells(report, further))
     datasets = [*dict.fromkeys(case.dataset for case in reports)]
     measures = [*_USUAL, *map(_FURTHER.__getitem__, further)] * len(datasets)

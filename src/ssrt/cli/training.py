@@ -15,9 +15,7 @@ from ssrt.cli.display import print_json, print_table, printable, progress_bar
 if TYPE_CHECKING:
     from ssrt.training.loop import Resources
 
-Data = Annotated[
-    list[Path], typer.Option(help="A folder of stereo pairs and photographs. It may be given several times.")
-]
+Data = Annotated[list[Path], typer.Option(help="A folder of stereo pairs and photographs. Repeatable.")]
 Steps = Annotated[int | None, typer.Option(min=1, help="Stretch the schedule to this many steps.")]
 Minutes = Annotated[float | None, typer.Option(min=0.001, help="Stretch the schedule to this many minutes.")]
 MicroBatch = Annotated[
@@ -117,7 +115,7 @@ def study(
     threads: options.Threads = None,
     workers: Workers = None,
 ) -> None:
-    """Train variants of a recipe, each with the same budget, and compare them. Repeating it resumes."""
+    """Train variants of a recipe, each with the same budget, and compare them. Repeat it to resume."""
     changes = _changes(steps=steps, minutes=minutes, micro_batch=micro_batch)
     from ssrt.training.study import read_study, run_study
 

@@ -13,7 +13,9 @@ from ssrt.cli.display import say
 
 
 def ui(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1.", show_default="a free one")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1.", show_default="a free one")
+    ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     model: Annotated[Path | None, typer.Option(help="Weights to offer besides the bundled ones.")] = None,
     folder: Annotated[
@@ -40,9 +42,8 @@ def ui(
     from ssrt.web.server import serve
 
     own = str(model.absolute()) if model else None
-    options.open_upscaler(
-        own, None, window, engine, device, precision, threads
-    )  # Or the page would fail later.
+    # Fail now, and not in the page's first job.
+    options.open_upscaler(own, None, window, engine, device, precision, threads)
     started = Request(
         model=own, engine=engine, device=device, precision=precision, threads=threads, window=window
     )

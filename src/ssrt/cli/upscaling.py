@@ -39,7 +39,10 @@ def _option(panel: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel=panel, **settings)
 
 
-_RESULT, _DEPTH, _FILES, _VIDEO = "The result", "3D", "Files", "Video"
+_RESULT = "The result"
+_DEPTH = "3D"
+_FILES = "Files"
+_VIDEO = "Video"
 
 
 def upscale(
@@ -73,10 +76,19 @@ def upscale(
     ] = None,
     size: Annotated[
         Any,
-        _option(_RESULT, parser=_size, metavar="WxH", help="Fit each view inside this, in place of a scale."),
+        _option(
+            _RESULT, parser=_size, metavar="WxH", help="Fit each view inside this size, in place of a scale."
+        ),
     ] = None,
     denoise: Annotated[
-        float | None, _option(_RESULT, min=0, max=1, help="0 keeps the grain.", show_default="1")
+        float | None,
+        _option(
+            _RESULT,
+            min=0,
+            max=1,
+            help="How much of the noise to remove; 0 keeps the grain.",
+            show_default="1",
+        ),
     ] = None,
     align: Annotated[
         bool | None,
@@ -101,14 +113,14 @@ def upscale(
     ] = False,
     layout: options.Layout = "auto",
     swap: options.Swap = False,
-    to: Annotated[choices.To, _option(_FILES, help="What to write.")] = "same",
+    to: Annotated[choices.To, _option(_FILES, help="The output's format and layout.")] = "same",
     quality: Annotated[
         int | None,
         _option(
             _FILES,
             min=1,
             max=100,
-            help="Of lossy output.",
+            help="The quality of lossy output.",
             show_default="95 for JPEG, 75 for HEIC, 90 for video",
         ),
     ] = None,
@@ -117,7 +129,7 @@ def upscale(
         _option(
             _FILES,
             metavar="MM",
-            help="A spatial photo states this distance between the lenses.",
+            help="The distance between the lenses, for a spatial photo.",
             show_default="the input's, or 65",
         ),
     ] = None,
@@ -126,7 +138,7 @@ def upscale(
         _option(
             _FILES,
             metavar="DEGREES",
-            help="A spatial photo states this horizontal field of view.",
+            help="The horizontal field of view, for a spatial photo.",
             show_default="the input's, or 60",
         ),
     ] = None,
@@ -134,19 +146,22 @@ def upscale(
         bool, _option(_FILES, "--dry-run", help="Show what would be done, and do nothing.")
     ] = False,
     overwrite: options.Overwrite = False,
-    codec: Annotated[choices.CodecName, _option(_VIDEO, help="What encodes the frames.")] = "same",
+    codec: Annotated[choices.CodecName, _option(_VIDEO, help="The video codec.")] = "same",
     start: Annotated[
-        Fraction | None, _option(_VIDEO, parser=_seconds, metavar="TIME", help="Begin here, such as 1:30.")
+        Fraction | None,
+        _option(_VIDEO, parser=_seconds, metavar="TIME", help="The time to begin at, such as 1:30."),
     ] = None,
     end: Annotated[
-        Fraction | None, _option(_VIDEO, parser=_seconds, metavar="TIME", help="End here.")
+        Fraction | None, _option(_VIDEO, parser=_seconds, metavar="TIME", help="The time to end at.")
     ] = None,
     stereo_tag: Annotated[
-        bool, _option(_VIDEO, help="State the layout for players. With that, some show only one eye.")
+        bool, _option(_VIDEO, help="Tag the layout for players. Some then show only one eye.")
     ] = True,
     ray: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, on auto, or on a new local one."),
+        typer.Option(
+            metavar="ADDRESS", help="Run on a Ray cluster: an address, auto, or local for a new one."
+        ),
     ] = None,
     search: options.SearchText = "auto",
     engine: options.Engine = "auto",

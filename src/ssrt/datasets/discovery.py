@@ -23,7 +23,7 @@ _OTHER_EYE = EYES | {right: left for left, right in EYES.items()}
 _ENDING = re.compile(rf"(?i)(?:^|(?<=[-_]))(?:{'|'.join(_OTHER_EYE)})$")
 
 EXTRAS = re.compile(r"lr_x\d|ambient|obj_map|image_0?[01]|(disp|flow|viz)_(noc|occ|refl|flow)\w*")
-"""In the usual sets, these folders hold disparity maps or other versions of the views."""
+"""Folders in which the usual data sets keep disparity maps or other versions of the views."""
 
 EXPECTED = "NAME_L and NAME_R, im0 and im1, hr0 and hr1, image_2 and image_3, or stereo files"
 
@@ -35,7 +35,7 @@ class Contents:
     scenes: list[Scene] = field(default_factory=list)
     singles: list[Path] = field(default_factory=list)
     unpaired: list[str] = field(default_factory=list)
-    """It has a line for each picture that is named like a view, but has no other view."""
+    """A message for each picture that is named like a view, but has no other view."""
     others: list[Path] = field(default_factory=list)
 
     def log_skipped(self, *, singles_too: bool) -> None:
@@ -46,7 +46,7 @@ class Contents:
             (self.singles * singles_too, "not views of a pair"),
             (self.others, "not pictures"),
         ):
-            more = f" and {len(paths) - MOST_NAMED} more" * (len(paths) > MOST_NAMED)
+            more = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
             if paths:
                 log.warning("skipped %s%s: %s", ", ".join(map(str, paths[:MOST_NAMED])), more, reason)
 
@@ -61,7 +61,9 @@ def _files(folder: Path, leave_out: Callable[[Path], bool]) -> Iterator[Path]:
             if not (name.startswith(".") or EXTRAS.fullmatch(name) or (here / name).resolve() in above)
             and not leave_out(here / name)
         )
-        if "hr" in children and any(here.glob("lr_x?")):  # Beside a benchmark's truth lie methods' results.
+        if "hr" in children and any(
+            here.glob("lr_x?")
+        ):  # Other methods' results may lie beside a benchmark's ground truth.
             for name in (name for name in children if name != "hr"):
                 log.warning("skipped %s: it lies beside hr, which holds the truth", here / name)
             children[:] = ["hr"]
@@ -93,7 +95,7 @@ def _holds_both_views(path: Path) -> bool:
     try:
         source = probe(path)
     except SSRTError:
-        return path.suffix.lower() in (".mpo", ".jps", ".pns")  # Reading it will then name the cause.
+        return path.suffix.lower() in (".mpo", ".jps", ".pns")  # Reading the file later will name the cause.
     # In a data set, `LR` in a name means low resolution.
     return source.layout not in (None, MONO) and not (
         source.by_name and "lr" in source.reason.lower().split()
@@ -101,10 +103,11 @@ def _holds_both_views(path: Path) -> bool:
 
 
 def find_pictures(folder: Path, leave_out: Callable[[Path], bool] = lambda _: False) -> Contents:
-    """Sort out the files anywhere below `folder`, but for the subfolders that `leave_out` is true of."""
+    """Sort the files below `folder` into pairs and single pictures, skipping subfolders by `leave_out`."""
     if not folder.is_dir():
         raise SSRTError(f"{folder}: no such folder")
-    paths, contents = list(_files(folder, leave_out)), Contents()
+    paths = list(_files(folder, leave_out))
+    contents = Contents()
     rights = dict(named_pairs([path for path in paths if path.suffix.lower() in SUFFIXES]))
     # A scene's folder also holds its disparity maps, its calibration and other exposures.
     scene_folders = {

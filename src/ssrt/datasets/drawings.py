@@ -13,14 +13,14 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from ssrt.datasets.downscale import Picture
 
 FINE = 3
-"""A drawing is made this many times too large and then shrunk, since Pillow draws without antialiasing."""
+"""The supersampling factor, since Pillow draws without antialiasing."""
 
 Colour = tuple[int, ...]
 
 
 @cache
 def _fonts() -> list[Path]:
-    """Matplotlib, which we need anyway, comes with these."""
+    """List the fonts that come with Matplotlib."""
     package = find_spec("matplotlib")
     assert package is not None
     assert package.origin is not None
@@ -32,14 +32,15 @@ def _fonts() -> list[Path]:
 
 
 class _Canvas:
-    """Each method draws one thing of about `size` pixels around `centre`."""
+    """A drawing in progress. Each public method draws one thing of about `size` pixels around `centre`."""
 
     def __init__(self, side: int, colour: Colour, random: np.random.Generator) -> None:
-        self.image, self.random = Image.new("RGB", (side, side), colour), random
+        self.image = Image.new("RGB", (side, side), colour)
+        self.random = random
         self.pen = ImageDraw.Draw(self.image)
 
     def _direction(self) -> complex:
-        """Half of all things stand nearly upright, as in built places."""
+        """Sample a unit vector. Half lie near an axis, as edges do in buildings."""
         upright = self.random.integers(4) * math.pi / 2 + self.random.normal(0, 0.08)
         return complex(
             np.exp(1j * (upright if self.random.random() < 0.5 else self.random.uniform(0, math.tau)))
@@ -62,7 +63,8 @@ class _Canvas:
         self._fill(centre + self._direction() * outline, colour)
 
     def curve(self, centre: complex, size: float, colour: Colour) -> None:
-        along, (bend, twist) = np.linspace(-1, 1, 40), self.random.normal(0, 0.3, 2) * self.random.integers(2)
+        along = np.linspace(-1, 1, 40)
+        bend, twist = self.random.normal(0, 0.3, 2) * self.random.integers(2)
         path = 2 * size * (along + 1j * (bend * along**2 + twist * along**3))
         step = np.gradient(path)
         across = 0.5j * step / abs(step) * self._stroke() * (1 + self.random.uniform(0, 0.5) * along)
@@ -71,14 +73,16 @@ class _Canvas:
         )
 
     def bars(self, centre: complex, size: float, colour: Colour) -> None:
-        direction, width = self._direction(), self._stroke() + FINE
+        direction = self._direction()
+        width = self._stroke() + FINE
         bar = np.array([0, width, width, 0]) + 1j * size * np.array([-1, -1, 1, 1])
         for start in np.arange(-size, size, width + self._stroke() + 3 * FINE):
             self._fill(centre + direction * (start + bar), colour)
 
     def dots(self, centre: complex, size: float, colour: Colour) -> None:
-        """Half lie in rows, as on cloth, and half are strewn, as spray is."""
-        pitch, strewn = FINE * self.random.uniform(6, 16), self.random.integers(2)
+        """Draw dots: in rows, as on cloth, or scattered, as spray is."""
+        pitch = FINE * self.random.uniform(6, 16)
+        strewn = self.random.integers(2)
         steps = np.arange(-size, size, pitch)
         places = (steps[:, None] + 1j * steps).ravel() * self._direction()
         places += strewn * pitch * (self.random.normal(size=(len(places), 2)) @ [1, 1j])
@@ -121,11 +125,12 @@ class _Canvas:
 
 
 def draw(photo: Picture, side: int, random: np.random.Generator) -> Picture:
-    """Draw a square picture. It takes most of its colours, its shading and a faint texture from `photo`."""
+    """Draw a square picture that takes most of its colours, its shading and a faint texture from `photo`."""
     palette = photo.reshape(-1, 3)
 
     def colour() -> Colour:
-        kind, own = random.random(), palette[random.integers(len(palette))]
+        kind = random.random()
+        own = palette[random.integers(len(palette))]
         chosen = (
             own
             if kind < 0.7
@@ -144,7 +149,8 @@ def draw(photo: Picture, side: int, random: np.random.Generator) -> Picture:
         canvas.lettering,
         canvas.small_print,
     ]
-    shares, count = random.dirichlet([4, 1, 0.7, 0.4, 2, 0.5]), math.ceil(side**2 / random.uniform(900, 3000))
+    shares = random.dirichlet([4, 1, 0.7, 0.4, 2, 0.5])
+    count = math.ceil(side**2 / random.uniform(900, 3000))
     for size in np.sort(FINE * np.exp(random.uniform(math.log(8), math.log(110), count)))[::-1]:
         centre = complex(*random.uniform(0, FINE * side, 2))
         kinds[random.choice(len(kinds), p=shares)](centre, size, colour())

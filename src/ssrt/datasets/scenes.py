@@ -22,12 +22,12 @@ class Scene:
 
     name: str
     truth: tuple[Path, ...]
-    """These are two files, or one that holds both views."""
+    """The ground truth: two files, or one that holds both views."""
     inputs: tuple[Path, Path] | None = None
     """The set's own low-resolution views, where it has them."""
 
     def load(self, scale: int) -> tuple[Tensor, Tensor]:
-        """Return the inputs and the truth, each (2 views, 3, height, width) float32 in 0 to 1."""
+        """Return the inputs and the ground truth, each (2 views, 3, height, width) float32 in 0 to 1."""
         truth = [trim(view, scale) for view in read_views(self.truth)]
         height, width = (side // scale for side in truth[0].shape[:2])
         if min(height, width) == 0:

@@ -13,7 +13,7 @@ from ssrt.errors import SSRTError
 # On an AMD EPYC with 32 MB of L3, 3 to 5 MiB were fastest. Smaller bands repeat more halo rows, and larger
 # ones leave the cache.
 CPU_BAND_BYTES = 4 << 20
-# Large enough to keep a GPU busy. Never measured on one.
+# Meant to keep a GPU busy, but not tuned on one.
 GPU_BAND_BYTES = 253 << 20
 
 _thinning = ContextVar("thinning", default=1)

@@ -22,7 +22,9 @@ class Engine(ABC):
     """The peak memory, as a multiple of one view's features."""
 
     def __init__(self, scale: int, device: torch.device, precision: str) -> None:
-        self.scale, self.device, self.precision = scale, device, precision
+        self.scale = scale
+        self.device = device
+        self.precision = precision
 
     def __call__(self, views: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
         """Enlarge one pair, (2, 3, height, width) of float32 in 0 to 1 on `device`, without clamping."""
@@ -33,11 +35,11 @@ class Engine(ABC):
 
     @abstractmethod
     def enlarge(self, views: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
-        """Do the work of a call."""
+        """Do the work of `__call__`; each engine overrides this."""
 
 
 class PlainEngine(Engine):
-    """It calls the model's own `forward`, on the whole picture at once."""
+    """The engine that calls the model's own `forward`, on the whole picture at once."""
 
     name = "plain"
     model: SSRT

@@ -11,14 +11,15 @@ from ssrt.model.network import bicubic
 from ssrt.progress import Progress
 
 RUN, REACH = 16, 2
-"""So many pixels are enlarged by one product, which needs so many more on either side."""
+"""The input pixels that one matrix product enlarges, and the neighbours that it needs on either side."""
 
 
 def quick_bicubic(pictures: Tensor, scale: int) -> Tensor:
     """Return the model's `bicubic` of float32 pictures, to within rounding, and faster on a CPU."""
     if pictures.device.type != "cpu":
         return bicubic(pictures, scale)
-    (height, width), side = pictures.shape[-2:], RUN + 2 * REACH
+    height, width = pictures.shape[-2:]
+    side = RUN + 2 * REACH
     impulses = torch.eye(side, dtype=pictures.dtype, device="cpu").view(side, 1, 1, side)
     weights = bicubic(impulses, scale)[:, 0, 0, scale * REACH : -scale * REACH].contiguous()
     enlarged = allocate(pictures.device, *pictures.shape[:2], scale * height, scale * width)
@@ -34,7 +35,7 @@ def quick_bicubic(pictures: Tensor, scale: int) -> Tensor:
 
 
 class BicubicEngine(Engine):
-    """It is PyTorch's bicubic interpolation of each view, as in the paper's tables."""
+    """Bicubic interpolation of each view, as in the paper's tables."""
 
     name = "torch"
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 def check_engine(engine: str) -> None:
-    """Refuse an engine that there is not."""
+    """Refuse an unknown engine name."""
     if engine not in ("auto", *ENGINES):
         raise SSRTError(f"there is no engine {engine!r} here; choose from auto, {', '.join(ENGINES)}")
 
@@ -47,7 +47,7 @@ def precision_for(engine: str, precision: str, device: torch.device, *, trains: 
         return precision
     if (precision, device.type) == ("auto", "cpu") and engine != "torch":
         if engine in ("triton", "plain"):
-            return "fp32"  # The interpreter gains nothing from bf16, and the plain model is the measure.
+            return "fp32"  # The interpreter gains nothing from bf16, and the plain model is the reference.
         if not native.why_unavailable(device, "fp32"):
             fastest = native.fastest_precision()
             return "fp32" if trains and fastest == "int16" else fastest
@@ -69,7 +69,7 @@ def require_available(engine: str, device: torch.device, precision: str) -> None
         raise SSRTError(f"the {engine} engine cannot be used: {reason}")
 
 
-def first_sound(engine: str, device: torch.device, precision: str, prepare: Callable[[str], T]) -> T:
+def first_working(engine: str, device: torch.device, precision: str, prepare: Callable[[str], T]) -> T:
     """Prepare the engine that was named or, for `auto`, the best one that passes its checks on the device."""
     require_available(engine, device, precision)
     for name in ("native", "torch") if engine == "auto" else ():
@@ -96,7 +96,7 @@ def create_engine(model: SSRT, engine: str, device: str | torch.device, precisio
         return prepared
 
     try:
-        return first_sound(engine, chosen, usual, prepare)
+        return first_working(engine, chosen, usual, prepare)
     except EngineFault as fault:
         if engine != "auto" or chosen == CPU:
             raise
@@ -133,7 +133,8 @@ def has_usual_ends(model: SSRT, walk: Walk[Any]) -> bool:
     """Check all of a network but its stages: the padding, the stem, the stages' order and the upsampler."""
 
     def check(table: Any, device: torch.device, precision: str) -> bool:
-        probe, views = probe_of(model, model.stages), torch.rand(2, 3, 13, 11, dtype=torch.float32)
+        probe = probe_of(model, model.stages)
+        views = torch.rand(2, 3, 13, 11, dtype=torch.float32)
         right = torch.cat(probe(views[:1], views[1:], 1))
         parts = [(Searching(stage), None) for stage in probe.to(device).stages]
         engines = (
@@ -150,7 +151,7 @@ def has_usual_ends(model: SSRT, walk: Walk[Any]) -> bool:
 
 
 def check_on_device(engine: Engine, model: SSRT) -> None:
-    """Compare a whole engine with the model on the CPU. This covers the parts that run as written, too."""
+    """Compare a whole engine with the model on the CPU, including the parts that run as written."""
     prefix = f"the {engine.name} engine cannot be used: on {engine.device}, it"
     with probing(gradients=False):
         views = bicubic(torch.rand(2, 3, 6, 10, dtype=torch.float32), 3)

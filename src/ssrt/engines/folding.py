@@ -11,7 +11,7 @@ from ssrt.model.layers import Projection, planes
 
 
 class ProjectionWeights(NamedTuple):
-    """The first axis of each is the output channel."""
+    """A projection's tensors, each with the output channel as its first axis."""
 
     weight: Tensor
     bias: Tensor
@@ -34,8 +34,10 @@ def fold_projection(
 ) -> ProjectionWeights:
     """Fold in either the gain and bias of the `norm` before a projection, or the `gain` after it."""
     assert projection.depthwise.bias is not None
-    weight, bias = projection.pointwise.weight, projection.pointwise.bias
-    kernel, offset = projection.depthwise.weight, projection.depthwise.bias
+    weight = projection.pointwise.weight
+    bias = projection.pointwise.bias
+    kernel = projection.depthwise.weight
+    offset = projection.depthwise.bias
     if norm is not None:  # Autocast would round a matrix product.
         return ProjectionWeights(weight * norm.weight, bias + (weight * norm.bias).sum(dim=1), kernel, offset)
     if gain is not None:
@@ -59,7 +61,8 @@ def fold_upsampler(upsampler: nn.Sequential, scale: int) -> tuple[Tensor, Tensor
 
     The upsampler is affine, so what each output of one pixel depends on can be traced back, layer by layer.
     """
-    outputs, margin = 3 * scale**2, 0
+    outputs = 3 * scale**2
+    margin = 0
     like = next(upsampler.parameters())
     weight = torch.eye(outputs, dtype=like.dtype, device=like.device).view(outputs, 3, scale, scale)
     bias = weight.new_zeros(outputs)
@@ -67,10 +70,12 @@ def fold_upsampler(upsampler: nn.Sequential, scale: int) -> tuple[Tensor, Tensor
         if isinstance(layer, nn.Conv2d):
             assert layer.bias is not None
             bias = bias + weight.sum(dim=(2, 3)) @ layer.bias
-            weight, margin = F.conv_transpose2d(weight, layer.weight), margin + 1
+            weight = F.conv_transpose2d(weight, layer.weight)
+            margin = margin + 1
         else:
             assert isinstance(layer, nn.PixelShuffle)
-            factor, padding = layer.upscale_factor, -margin % layer.upscale_factor
+            factor = layer.upscale_factor
+            padding = -margin % layer.upscale_factor
             weight = F.pixel_unshuffle(F.pad(weight, [padding] * 4), factor)
             margin = (margin + padding) // factor
     return weight, bias
@@ -86,7 +91,10 @@ def add_rim(upsampler: nn.Sequential, scale: int, features: Tensor, picture: Ten
         target = picture[:, top : top + detail.shape[1], left : left + detail.shape[2]]
         target += detail[:, : target.shape[1], : target.shape[2]]
 
-    first, last, between, whole = slice(scale), slice(-scale, None), slice(scale, -scale), slice(None)
+    first = slice(scale)
+    last = slice(-scale, None)
+    between = slice(scale, -scale)
+    whole = slice(None)
     add(features[:depth], (first, whole), 0, 0)
     add(features[:, :depth], (between, first), scale, 0)
     if picture.shape[1] == height:

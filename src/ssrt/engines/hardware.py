@@ -61,7 +61,8 @@ def exact_float32() -> Iterator[None]:
     switches = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
     before = [each.fp32_precision for each in switches]
     try:
-        backends.cudnn.allow_tf32 = False  # Whatever reads this older switch fails unless it agrees.
+        # Code that reads this older switch fails unless it agrees with the newer ones.
+        backends.cudnn.allow_tf32 = False
         for each in switches:
             each.fp32_precision = "ieee"
         yield
@@ -72,7 +73,7 @@ def exact_float32() -> Iterator[None]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has a type for it. On `mps` and the CPU, PyTorch raises a plain `RuntimeError`."""
+    """Recognise running out of memory. Only CUDA has a type for that; other devices raise `RuntimeError`."""
     words = "out of memory", "can't allocate memory", "not enough memory", "Invalid buffer size"
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
         each in str(error) for each in words

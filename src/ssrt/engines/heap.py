@@ -56,10 +56,10 @@ def recycling() -> Iterator[None]:
 
 @contextmanager
 def retained_heap() -> Iterator[None]:
-    """Stop glibc from handing freed memory back to the system, where it costs a fault a page to get again.
+    """Stop glibc from returning freed memory to the system, since regaining it costs a fault a page.
 
-    Without this a pair takes ten times the faults. `mallopt` would change the whole process for good, where
-    this lasts one call. No block here is ever touched, so with other allocators it merely does nothing.
+    Otherwise a pair takes ten times the faults. `mallopt` would change the whole process for good, whereas
+    this context lasts one call. Its blocks are never touched, so it does nothing with other allocators.
     """
 
     def block(mebibytes: int) -> torch.Tensor:

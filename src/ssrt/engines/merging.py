@@ -17,7 +17,7 @@ class Matches(NamedTuple):
 
 
 class Values(NamedTuple):
-    """Rows of a view's values from row `first` on. They go round from the bottom to the top."""
+    """Rows of a view's values from row `first` on, wrapping from the bottom to the top."""
 
     rows: Tensor
     first: int
@@ -28,7 +28,8 @@ class BandedMerge(ABC):
 
     def __call__(self, left: Tensor, right: Tensor, spare: Tensor, scope: Scope) -> None:
         """Write the new left features to `spare`, and the new right ones to `right`."""
-        cells, candidates = [self.describe(left), self.describe(right)], scope.candidates
+        cells = [self.describe(left), self.describe(right)]
+        candidates = scope.candidates
         matches = [self.match(cells[view], cells[1 - view], candidates[view]) for view in (0, 1)]
         del cells
         height = len(left)
@@ -61,7 +62,7 @@ class BandedMerge(ABC):
 
     @abstractmethod
     def value_space(self, features: Tensor, rows: int) -> Tensor:
-        """Room for so many rows of values."""
+        """Allocate a buffer for the given number of rows of values."""
 
     @abstractmethod
     def project(self, view: int, other: Tensor, band: slice, values: Tensor) -> None:

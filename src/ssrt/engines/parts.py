@@ -8,9 +8,9 @@ from ssrt.model.stage import TransformerBlock
 
 
 class Part(nn.Module):
-    """It maps (left views + right views, height, width, channels) to the same shape.
+    """A piece of a stage, which maps (left views + right views, height, width, channels) to the same shape.
 
-    The exact type of `layer` picks its implementation from an engine's table.
+    The exact type of `layer` picks the piece's implementation from an engine's table.
     """
 
     def __init__(self, layer: nn.Module) -> None:
@@ -30,18 +30,19 @@ class Part(nn.Module):
 
 
 class Branch(Part):
-    """It is half a block: an attention or a feed-forward, with its norm, its gain and its residual."""
+    """A residual branch: an attention or a feed-forward, with its norm and its gain."""
 
     def __init__(self, norm: nn.LayerNorm, layer: nn.Module, gain: nn.Parameter) -> None:
         super().__init__(layer)
-        self.norm, self.gain = norm, gain
+        self.norm = norm
+        self.gain = gain
 
     def forward(self, features: Tensor, search: int = 0) -> Tensor:
         return features + self.gain * self.layer(self.norm(features))
 
 
 class Searching(Part):
-    """It is a merge, or a whole stage that cannot be taken apart."""
+    """A part that takes the search increment: a merge, or a whole stage that cannot be taken apart."""
 
     def forward(self, features: Tensor, search: int = 0) -> Tensor:
         return self.layer(features, search)

@@ -25,13 +25,13 @@ from ssrt.model.network import pad_to_windows
 from ssrt.progress import Progress
 
 Layer = Callable[[Tensor, Tensor], None]
-"""It reads one view's features from its first argument, and writes the new ones to its second."""
+"""A function that reads one view's features from its first argument, and writes new ones to its second."""
 
 Merge = Callable[[Tensor, Tensor, Tensor, Scope], None]
-"""Given left, right and spare features, it writes the new left ones to the spare and the right in place."""
+"""A function of left, right and spare features: new left to the spare, the right in place."""
 
 Upsampler = Callable[[Tensor, Tensor, Tensor], None]
-"""Given a view's last features and the view, (3, height, width), it fills the enlarged picture."""
+"""A function of a view's last features and the view, (3, height, width), which fills the enlarged picture."""
 
 
 class Step(NamedTuple):
@@ -58,7 +58,7 @@ def _apply(run: Callable[..., None], part: Part, pair: Tensor, search: int) -> T
 
 @dataclass(frozen=True, kw_only=True)
 class PipelineTable(Table[Layer | Merge]):
-    """A branch's entry builds a `Layer`, and a merge's a `Merge`."""
+    """An engine's table, in which a branch's entry builds a `Layer`, and a merge's a `Merge`."""
 
     upsampler: Callable[[SSRT, str], Upsampler]
     apply: Callable[..., Tensor] = _apply
@@ -70,7 +70,10 @@ def _as_written(part: Part, precision: str, left: Tensor, right: Tensor, spare: 
 
 
 class Pipeline(Engine):
-    """In bf16, the stem, the residual stream and matching stay in float32."""
+    """An engine that runs a table's layers in turn.
+
+    The stem, the residual stream and matching are float32.
+    """
 
     model: SSRT
 
@@ -83,7 +86,9 @@ class Pipeline(Engine):
         precision: str,
     ) -> None:
         super().__init__(model.config.scale, device, precision)
-        self.name, self.model, self.upsampler = table.name, model, table.upsampler(model, precision)
+        self.name = table.name
+        self.model = model
+        self.upsampler = table.upsampler(model, precision)
         self.steps = [
             Step(part, run, isinstance(part, Branch))
             if run

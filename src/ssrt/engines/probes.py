@@ -1,4 +1,4 @@
-"""Copies of modules with random weights, and tiny inputs, on which an implementation meets its module."""
+"""Checking an implementation against its module, on tiny inputs and a copy with random weights."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +14,7 @@ from ssrt.engines.hardware import exact_float32
 Module = TypeVar("Module", bound=nn.Module)
 
 TOLERANCE = {"fp32": 3e-5, "bf16": 0.1, "int16": 0.1}
-"""An error may be this share of what a module adds to its input. GELU's tanh form errs by 2e-4."""
+"""The allowed error, as a fraction of what a module adds to its input. GELU's tanh form errs by 2e-4."""
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def probing(*, gradients: bool) -> Iterator[None]:
 
 
 class StandIn(nn.Module):
-    """It takes the place of a costly layer while the module around that is checked. No two are alike."""
+    """A cheap, distinct replacement for a costly layer, while the module around that layer is checked."""
 
     def __init__(self) -> None:
         super().__init__()

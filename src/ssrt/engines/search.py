@@ -15,7 +15,7 @@ TILE = (8, 30)
 """Rows and columns of cells that share their candidates. 30 and the two beside them fill whole vectors."""
 
 MOST_RUNS = 9
-"""Of rows that a guide makes one tile try."""
+"""The most row offsets that a guide makes one tile try."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Guide:
 
 
 SearchPlan = int | Guide
-"""A number is the paper's increment n."""
+"""A guide, or the paper's search increment n."""
 
 
 class Candidates(NamedTuple):
@@ -40,9 +40,9 @@ class Candidates(NamedTuple):
     """
 
     shifts: Tensor
-    """(entries,): how many pixels down it is taken from."""
+    """(entries,): how many pixels further down each entry is taken from."""
     columns: Tensor
-    """(entries,): which column of cells it is, counted from the one that pads the left edge."""
+    """(entries,): each entry's column of cells, counted from the one that pads the left edge."""
     starts: Tensor
     """(tiles down, tiles across, runs): each tile of cells tries `span` patches from each of these."""
     span: int
@@ -55,11 +55,11 @@ class Scope(NamedTuple):
 
     candidates: list[Candidates]
     rows: list[tuple[int, int]]
-    """The least and the greatest of its shifts, which are kept here so that no GPU need be waited for."""
+    """Each view's least and greatest shift, as Python numbers so that reading them never waits for a GPU."""
 
     @property
     def increment(self) -> int:
-        """A module's own `forward` knows only the paper's search, and gets the least n that covers this."""
+        """The least n that covers this search, for a module's own `forward`, which knows only the paper's."""
         return (max(map(abs, self.rows[0])) + 1) // 2
 
 
@@ -107,7 +107,8 @@ def _rows_to_try(row_offsets: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def _guided(guide: Guide, view: int, rows: int, columns: int) -> Candidates:
-    tried, across = _rows_to_try(guide.row_offsets[view], rows, columns), torch.arange(0, columns, TILE[1])
+    tried = _rows_to_try(guide.row_offsets[view], rows, columns)
+    across = torch.arange(0, columns, TILE[1])
     shifts = torch.arange(int(tried.min()), int(tried.max()) + 1)
 
     moves = sorted((disparity if view else -disparity) / 2 for disparity in guide.disparities)

@@ -1,7 +1,7 @@
 """The one walk over a network's stages, which every engine, training and export take.
 
-It gives each part the implementation in an engine's table, once that has matched the part's own `forward`.
-Any other part runs as it is written.
+Each part gets the implementation in an engine's table, once that has matched the part's own `forward`. Any
+other part runs as it is written.
 """
 
 import copy
@@ -27,7 +27,7 @@ T = TypeVar("T")
 CPU = torch.device("cpu")
 
 PIECES = (Projection, nn.Linear, nn.Conv2d, nn.LayerNorm, nn.PixelShuffle, nn.Sequential)
-"""Implementations read the weights of these, and would not call a module of any other type."""
+"""The module types whose weights implementations read. A module of another type would be bypassed."""
 
 
 class NoKernel(Exception):
@@ -44,15 +44,15 @@ class Table(Generic[T]):
 
     name: str
     entries: Mapping[type[nn.Module], Callable[[Any, str], T] | None]
-    """Each builds one from a part and a precision. None means that the module itself is as fast."""
+    """For each module type, a builder from a part and a precision. None means that the module is as fast."""
     apply: Callable[[T, Part, Tensor, int], Tensor]
-    """It runs an implementation as the part's `forward` would be run."""
+    """Runs an implementation as the part's `forward` would be run."""
     trains: bool = False
-    """Gradients are checked too, at the search increment 0."""
+    """Whether gradients are checked too, at the search increment 0."""
 
 
 Check = Callable[[Table[Any], torch.device, str], bool]
-"""It tells whether a table, on a device and at a precision, matches the model."""
+"""A test of whether a table, on a device and at a precision, matches the model."""
 
 
 def is_exactly(module: nn.Module, *kinds: type) -> bool:
@@ -61,7 +61,7 @@ def is_exactly(module: nn.Module, *kinds: type) -> bool:
 
 
 def _signature(module: nn.Module, skipped: Sequence[object] = ()) -> str:
-    """Modules that differ only in their weights' values have one signature, and are checked once."""
+    """Describe a module but for its weights' values, so that alike modules are checked once."""
     if module in skipped:
         return ""
     settings = [item for item in vars(module).items() if not item[0].startswith("_")]
@@ -78,10 +78,10 @@ def _in_turn(parts: Iterable[nn.Module], features: Tensor) -> Tensor:
 
 
 class Walk(Generic[T]):
-    """It finds an implementation for each part of one network.
+    """Finds an implementation for each part of one network.
 
-    A mismatch that the `reference` table shares on the CPU is an edit of the model, which then runs as it is
-    written or, for an engine that was `named`, is refused. Any other mismatch is an `EngineFault`.
+    If the `reference` table mismatches on the CPU too, the model has been edited. The edited part then runs
+    as it is written or, for an engine that was `named`, is refused. Any other mismatch is an `EngineFault`.
     """
 
     def __init__(
@@ -94,8 +94,12 @@ class Walk(Generic[T]):
         reference: Table[Any] | None = None,
         named: bool = False,
     ) -> None:
-        self.config, self.table, self.device, self.precision = config, table, device, precision
-        self.reference, self.named = reference, named
+        self.config = config
+        self.table = table
+        self.device = device
+        self.precision = precision
+        self.reference = reference
+        self.named = named
         self._verdicts: dict[str, bool] = {}
         self._as_written: dict[str, str] = {}
 
@@ -105,7 +109,8 @@ class Walk(Generic[T]):
 
     def implement(self, part: Part) -> T | None:
         """Return the part's implementation, or None if it must run as it is written."""
-        kind, inner = type(part.layer), [*part.modules()][1:]
+        kind = type(part.layer)
+        inner = [*part.modules()][1:]
         if kind not in self.table.entries or not all(is_exactly(each, kind, *PIECES) for each in inner):
             self.leave(part.name)
             return None
@@ -154,7 +159,8 @@ class Walk(Generic[T]):
     def _matches(self, part: Part, table: Table[Any], device: torch.device, precision: str) -> bool:
         if (build := table.entries.get(type(part.layer))) is None:
             return False
-        probe, search = probe_of(part), int(not table.trains)
+        probe = probe_of(part)
+        search = int(not table.trains)
         features = part.shaped(tiny_features(self.config.channels, getattr(part.layer, "window", None)))
         right = outcome(partial(probe, search=search), features, probe.parameters())
         moved = probe if device == CPU else copy.deepcopy(probe).to(device)
@@ -184,7 +190,8 @@ class Walk(Generic[T]):
         """Tell whether a stage or a block is just its parts, one after another."""
 
         def check(*_: object) -> bool:
-            probe, features = probe_of(module, inner), tiny_features(self.config.channels)
+            probe = probe_of(module, inner)
+            features = tiny_features(self.config.channels)
             whole = (Searching if isinstance(probe, Stage) else Part)(probe)
             found, right = (
                 outcome(partial(_in_turn, parts), features, probe.parameters())

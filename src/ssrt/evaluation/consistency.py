@@ -6,9 +6,11 @@ from torch import Tensor
 
 from ssrt.evaluation.metrics import psnr
 
-BLOCK, GRID, ROW_REACH = 16, 16, 32
+BLOCK = 16
+GRID = 16
+ROW_REACH = 32
 DISPARITY_REACH = 8
-"""A result's block is looked for so many pixels to either side of its true place."""
+"""How many pixels to either side of its true position a result's block is looked for."""
 
 
 def corresponding_blocks(truth: Tensor) -> list[tuple[int, int, int, int]]:
@@ -17,14 +19,16 @@ def corresponding_blocks(truth: Tensor) -> list[tuple[int, int, int, int]]:
     tops, lefts = (
         torch.linspace(0, length - BLOCK, min(GRID, length // BLOCK)).long() for length in left.shape
     )
-    blocks, found = left.unfold(0, BLOCK, 1).unfold(1, BLOCK, 1), []
+    blocks = left.unfold(0, BLOCK, 1).unfold(1, BLOCK, 1)
+    found = []
     for top in tops.tolist():
-        first, wanted = max(top - ROW_REACH, 0), blocks[top, lefts][:, None]
+        first = max(top - ROW_REACH, 0)
+        wanted = blocks[top, lefts][:, None]
         strip = right[None, None, first : top + ROW_REACH + BLOCK]
         energy = F.avg_pool2d(F.avg_pool2d(strip**2, (BLOCK, 1), 1), (1, BLOCK), 1) * BLOCK**2
         distances = (energy - 2 * F.conv2d(strip, wanted))[0]
         least, places = distances.flatten(1).min(dim=1)
-        # Beside its own contrast, so that flat blocks, which match anywhere, come last.
+        # Costs are relative to a block's contrast, so that flat blocks, which match anywhere, come last.
         misfits = (least + wanted.square().sum((1, 2, 3))) / (wanted.var((1, 2, 3)) + 1e-5)
         for misfit, column, place in zip(misfits.tolist(), lefts.tolist(), places.tolist(), strict=True):
             row, other_column = divmod(place, distances.shape[2])
@@ -43,7 +47,8 @@ def consistency(results: Tensor, truth: Tensor) -> float | None:
 
 def _disparities(views: Tensor, blocks: Tensor) -> tuple[Tensor, Tensor]:
     """Return how far each block's best match lies from its given place, and how sharp that match is."""
-    (left, right), (top, column, other_top, other_column) = views.mean(dim=1), blocks.T
+    left, right = views.mean(dim=1)
+    top, column, other_top, other_column = blocks.T
     padded = F.pad(right[None], (DISPARITY_REACH + 1,) * 2, "replicate")[0]
     strips = padded.unfold(0, BLOCK, 1).unfold(1, BLOCK + 2 * DISPARITY_REACH + 2, 1)[other_top, other_column]
     wanted = left.unfold(0, BLOCK, 1).unfold(1, BLOCK, 1)[top, column]
@@ -55,7 +60,7 @@ def _disparities(views: Tensor, blocks: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def disparity_error(results: Tensor, truth: Tensor) -> float | None:
-    """Measure the mean error in disparity, in pixels, where the truth fixes that most sharply."""
+    """Measure the mean error in disparity, in pixels, where the ground truth fixes that most sharply."""
     if min(truth.shape[-2:]) < BLOCK:
         return None
     blocks = torch.tensor(corresponding_blocks(truth))

@@ -1,4 +1,4 @@
-"""A sheet with a crop of each scene: bicubic, ours and the truth."""
+"""A sheet with a crop of each scene: bicubic, ours and the ground truth."""
 
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from ssrt.media.encoding import FORMATS
 from ssrt.media.sheet import write_sheet
 from ssrt.model.network import bicubic
 
-SIDE, ZOOM, MOST_SCENES = 160, 2, 40
+SIDE = 160
+ZOOM = 2
+MOST_SCENES = 40
 
 
 class CropSheet:
-    """It is refused at once if it could not be written."""
+    """A sheet of crops, which is refused at once if it could not be written."""
 
     def __init__(self, path: Path, *, overwrite: bool) -> None:
         if path.suffix.lower() not in FORMATS:

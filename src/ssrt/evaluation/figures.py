@@ -10,7 +10,8 @@ from torch import Tensor
 from ssrt.evaluation.inspection import Inspection
 
 NAMES = ("attention", "transfer", "matches", "change")
-PLOTTED_WINDOWS, PLOTTED_CHANNELS = 200, 4
+PLOTTED_WINDOWS = 200
+PLOTTED_CHANNELS = 4
 
 
 def _panels(found: Inspection, title: str, rows: int, columns: int) -> tuple[Figure, list[Any]]:
@@ -21,7 +22,7 @@ def _panels(found: Inspection, title: str, rows: int, columns: int) -> tuple[Fig
 
 
 def _map(axes: Any, title: str, values: Tensor, colours: str, **limits: float) -> None:
-    """The colours span all but the outermost hundredths of the values, unless `limits` say otherwise."""
+    """Draw a heat map. Without `limits`, its colours span the 1st to the 99th percentile."""
     low, high = np.quantile(values.numpy(), [0.01, 0.99])
     shown = axes.imshow(values.numpy(), cmap=colours, **{"vmin": low, "vmax": high} | limits)
     axes.figure.colorbar(shown, ax=axes, shrink=0.8)

@@ -17,14 +17,18 @@ from ssrt.model import SSRT
 from ssrt.model.channel import ChannelAttention, SingleGridAttention
 from ssrt.progress import Progress, part
 from ssrt.upscaler.memory import require_memory
-from ssrt.upscaler.upscaler import Upscaler, open_model
+from ssrt.upscaler.sizing import Sizing
+from ssrt.upscaler.upscaler import open_model
 
 INCREMENTS = (0, 1, 2, 4)
 
 
 @dataclass
 class Inspection:
-    """Maps are (height, width) on the CPU, and may include the padding to whole windows."""
+    """What was observed.
+
+    Maps are (height, width) on the CPU, and may include the padding to whole windows.
+    """
 
     view: Tensor
     """(3, height, width)."""
@@ -43,7 +47,8 @@ def attention_distances(branch: Branch, features: Tensor) -> Tensor:
     layer = branch.layer
     dual = isinstance(layer, ChannelAttention)
     heads = len(layer.fixed_temperature if dual else layer.temperature)
-    part_width, (height, width, _) = features.shape[-1] // (1 + dual), features.shape
+    part_width = features.shape[-1] // (1 + dual)
+    height, width, _ = features.shape
     qkv = layer.project(branch.norm(features[None]))[0]
     rows, columns = layer.window or height, layer.window or width
     q, k = (
@@ -84,11 +89,13 @@ def _watch_transfer(
 
 
 def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
-    match, calls = merge.match, list[dict[str, Tensor]]()
+    match = merge.match
+    calls = list[dict[str, Tensor]]()
 
     def watched(own: Tensor, other: Tensor, candidates: Candidates) -> Matches:
         result = match(own, other, candidates)
-        middle, cells = result.winners.long() + 1, torch.arange(own.shape[1], device=own.device)
+        middle = result.winners.long() + 1
+        cells = torch.arange(own.shape[1], device=own.device)
         maps = 2 * (cells - candidates.columns[middle] + 1), candidates.shifts[middle], result.scores
         calls.append(
             {name: each.cpu() for name, each in zip(("disparity", "rows", "cosine"), maps, strict=True)}
@@ -101,10 +108,10 @@ def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
 
 def inspect(model: SSRT, views: Tensor, search: Search, device: str, progress: Progress) -> Inspection:
     """Watch the network enlarge (2, 3, height, width) in 0 to 1."""
-    enlarger, scale = open_model(model, None, None, "auto", device, "fp32")
-    found, engine = Inspection(views[0]), enlarger.engine(model.config.scale)
+    upscale = open_model(model, None, None, "auto", device, "fp32")
+    found = Inspection(views[0])
+    engine = upscale.engine_for(Sizing(upscale.scale))
     require_memory(engine, views.shape[3], views.shape[2], pairs=3)
-    upscale = Upscaler(enlarger, scale)
     alone = upscale(views[0], views[0], 0, progress=part(progress, 0, 2))[0].clamp_(0, 1).clone()
     if isinstance(engine, Pipeline):  # A network that runs as written shows only its result.
         _watch_attention(engine, found)

@@ -20,7 +20,7 @@ from ssrt.upscaler.upscaler import Upscaler
 
 
 class Attempt(NamedTuple):
-    """Each is (2 views, 3, height, width) in 0 to 1. Another method's inputs are not known."""
+    """A method's work on a scene, each (2 views, 3, height, width) in 0 to 1. The inputs may be unknown."""
 
     results: Tensor
     truth: Tensor
@@ -34,7 +34,7 @@ def result_paths(folder: Path, scene: Scene) -> list[Path]:
 
 @dataclass(frozen=True)
 class Model:
-    """It runs an upscaler, and may save the results in a folder."""
+    """A method that runs an upscaler, and may save the results in a folder."""
 
     upscaler: Upscaler
     search: Search = 0
@@ -54,16 +54,17 @@ class Model:
 
 @dataclass(frozen=True)
 class Results:
-    """It reads a folder.
+    """A method that reads its results from a folder.
 
-    A picture has the truth's size, trimmed to a multiple of `scale` or, without one, of any.
+    Each picture has the ground truth's size, trimmed to a multiple of `scale` or, without one, of any scale.
     """
 
     folder: Path
     scale: int | None = None
 
     def __call__(self, scene: Scene, progress: Progress) -> Attempt:
-        truth, views = as_tensor(read_views(scene.truth)), []
+        truth = as_tensor(read_views(scene.truth))
+        views = []
         scales = [self.scale] if self.scale else [1, *SCALES]
         sizes = [tuple(side - side % each for side in truth.shape[-2:]) for each in scales]
         for path in result_paths(self.folder, scene):

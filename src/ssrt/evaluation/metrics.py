@@ -23,9 +23,11 @@ def ssim(picture: Tensor, truth: Tensor) -> float:
 
     x, y = picture.double().contiguous(), truth.double().contiguous()
     mean_x, mean_y = mean(x), mean(y)
-    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    product = mean_x * mean_y
+    squares = mean_x**2 + mean_y**2
     unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
-    covariance, variances = unbiased * (mean(x * y) - product), unbiased * (mean(x * x + y * y) - squares)
+    covariance = unbiased * (mean(x * y) - product)
+    variances = unbiased * (mean(x * x + y * y) - squares)
     luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
     structure = (2 * covariance + 0.03**2) / (variances + 0.03**2)
     return float((luminance * structure).mean())

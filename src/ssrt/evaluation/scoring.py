@@ -7,7 +7,7 @@ from statistics import fmean
 from torch import Tensor
 
 from ssrt.datasets.scenes import Scene
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.evaluation.consistency import consistency, disparity_error
 from ssrt.evaluation.crops import CropSheet
 from ssrt.evaluation.lpips import lpips
@@ -24,7 +24,7 @@ LEFT_MARGIN = 64
 
 @dataclass(frozen=True)
 class Score:
-    """PSNR is in dB, and the error in disparity in pixels. The last two are measured only when asked for."""
+    """PSNR in dB, SSIM, and the measures that were asked for. The error in disparity is in pixels."""
 
     psnr: float
     ssim: float
@@ -51,7 +51,7 @@ class Report:
     consistency: float | None
     scenes: list[SceneScores]
     skipped: list[str]
-    """Why each scene that is not among them could not be scored."""
+    """The reason for each scene that could not be scored."""
 
 
 def score(picture: Tensor, truth: Tensor) -> Score:
@@ -93,11 +93,12 @@ def evaluate(
     sheet: CropSheet | None = None,
 ) -> Report:
     """Score each scene that can be scored. If none can, that is an error."""
-    scored, skipped = [], []
+    scored = []
+    skipped = []
     for index, scene in enumerate(scenes):
         try:
             results, truth, inputs = method(scene, part(progress, index, len(scenes)))
-            with naming(scene.truth[0]):
+            with error_context(scene.truth[0]):
                 scored.append(score_scene(scene.name, results, truth, metrics))
         except SSRTError as error:
             skipped.append(str(error))
@@ -107,13 +108,15 @@ def evaluate(
     if not scored:
         raise SSRTError(skipped[0])
     lefts = [each.left for each in scored if each.left]
-    pair, left = mean([each.pair for each in scored]), mean(lefts) if lefts else None
+    pair = mean([each.pair for each in scored])
+    left = mean(lefts) if lefts else None
     return Report(pair, left, _mean_of([each.consistency for each in scored]), scored, skipped)
 
 
 def psnr_and_stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> tuple[float, float]:
     """Return the pair PSNR, and what it loses when each view is given itself as the other view, in dB."""
-    together, alone = [], []
+    together = []
+    alone = []
     for scene in scenes:
         inputs, truth = scene.load(upscaler.scale)
         for side, view in enumerate(upscaler(inputs[0], inputs[1], 0)):

@@ -28,7 +28,7 @@ from ssrt.upscaler.upscaler import load
 from ssrt.weights.bundled import bundled_models
 
 PEER = "onnxruntime"
-"""In place of an engine, this is the exported model, on a CPU in float32."""
+"""The name that stands in for an engine when the exported model is timed, on a CPU in float32."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Workload:
     config: Config
     side: int
     gflop: float
-    """What the pair counts as, with the upsampler folded, whatever an engine really executes."""
+    """The pair's nominal work, with the upsampler folded, whatever an engine really executes."""
     matrix_side: int
     repeats: int
     photo_size: tuple[int, int] = (480, 640)

@@ -24,7 +24,7 @@ def describe_machine(device: torch.device) -> dict[str, object]:
 
 
 def precisions_to_time(precision: str, device: torch.device) -> list[str]:
-    """`auto` is each that the device has instructions for."""
+    """List the precisions to time. `auto` means each that the device has instructions for."""
     chosen = precision_for("auto", precision, device)
     return ["fp32", chosen] if precision == "auto" and chosen != "fp32" else [chosen]
 
@@ -32,7 +32,8 @@ def precisions_to_time(precision: str, device: torch.device) -> list[str]:
 def each_in_a_new_process(cases: Sequence[Callable[[], T]], progress: Progress) -> list[T]:
     """Run the cases in turn, on as many threads as here. A process's peak memory never falls."""
     results = []
-    context, threads = multiprocessing.get_context("spawn"), (torch.get_num_threads(),)
+    context = multiprocessing.get_context("spawn")
+    threads = (torch.get_num_threads(),)
     for case in cases:
         with ProcessPoolExecutor(1, context, torch.set_num_threads, threads) as pool:
             results.append(pool.submit(case).result())
@@ -55,8 +56,9 @@ def beside_matmul(
 ) -> tuple[float, float]:
     """Return the best time of `work`, and the best rate of a square matrix product in GFLOP/s."""
     matrix = torch.randn(matrix_side, matrix_side).to(device, DTYPES.get(precision, torch.float32))
-    work_times, matmul_times = [], []
-    # They take turns, so that a machine whose speed drifts treats both alike.
+    work_times = []
+    matmul_times = []
+    # The work and the product take turns, so that a machine whose speed drifts treats both alike.
     for _ in range(repeats):
         matmul_times += [seconds_for(lambda: torch.matmul(matrix, matrix), device) for _ in range(5)]
         work_times.append(seconds_for(work, device))

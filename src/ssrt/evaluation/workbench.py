@@ -22,10 +22,7 @@ from ssrt.weights.bundled import DEFAULT_SCALE
 
 
 class Case(NamedTuple):
-    """It is one method on one data set.
-
-    A folder of results has no precision or search, and may have no scale.
-    """
+    """One method on one data set. A folder of results has no precision or search, and may have no scale."""
 
     model: str
     dataset: str
@@ -35,7 +32,7 @@ class Case(NamedTuple):
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
-    """Name each by as few of its last parts as tell it from the others."""
+    """Name each path by as few of its last parts as tell it from the others."""
     whole = [path.resolve().parts[1:] for path in paths]
     names = []
     for parts in whole:
@@ -48,7 +45,10 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 
 @dataclass(frozen=True)
 class Workbench:
-    """With several data sets, models or searches, `save` and `results` have a subfolder for each."""
+    """A comparison.
+
+    With several data sets, models or searches, `save` and `results` have a subfolder for each.
+    """
 
     datasets: Sequence[Path]
     models: Sequence[str]
@@ -73,15 +73,14 @@ class Workbench:
         }
 
     def _cases(self) -> Iterator[tuple[Case, Method, list[Scene]]]:
-        names, find = short_names([*map(Path, self.models), *self.results]), cache(find_scenes)
+        names = short_names([*map(Path, self.models), *self.results])
+        find = cache(find_scenes)
         sets = dict(zip(short_names(self.datasets), self.datasets, strict=True))
         for name, upscaler in zip(names, map(self.load, self.models), strict=False):
             for search in self.searches:
                 for title, dataset in sets.items():
-                    scenes, levels = (
-                        find(dataset, upscaler.scale),
-                        {name: self.models, f"n{search}": self.searches, title: sets},
-                    )
+                    scenes = find(dataset, upscaler.scale)
+                    levels = {name: self.models, f"n{search}": self.searches, title: sets}
                     folder = self.save and self.save.joinpath(
                         *(level for level, choices in levels.items() if len(choices) > 1)
                     )

@@ -11,7 +11,7 @@ from ssrt.model.neighbourhood import HEAD_WIDTH, TILE, NeighbourhoodAttention
 
 
 class Size(NamedTuple):
-    """It is the features' size. Each has one element."""
+    """The features' height and width, each a tensor of one element."""
 
     height: Value
     width: Value
@@ -31,7 +31,9 @@ class Tiles:
     """The model's `tile_axis` and `tile_pixels`, computed in the graph once for all layers."""
 
     def __init__(self, size: Size, window: int, neighbourhood: int) -> None:
-        self.size, self.tile, self.outside = size, math.gcd(window, TILE), 2 * neighbourhood - 1
+        self.size = size
+        self.tile = math.gcd(window, TILE)
+        self.outside = 2 * neighbourhood - 1
         rows, columns = (self._axis(length, neighbourhood) for length in size)
         self.grid = [length // self.tile for length in size]
         self.queries, self.keys = (
@@ -43,7 +45,8 @@ class Tiles:
         self.row_offsets, self.column_offsets = rows[2], columns[2]
 
     def _axis(self, length: Value, neighbourhood: int) -> tuple[Value, Value, Value]:
-        side, span = length.then("Min", neighbourhood), length.then("Min", self.tile + neighbourhood - 1)
+        side = length.then("Min", neighbourhood)
+        span = length.then("Min", self.tile + neighbourhood - 1)
         queries = length.places().shaped(-1, self.tile)
         first_key = (queries - side // 2).clamped(0, length - side)
         keys = first_key.cut(0, 1, 1).then("Min", length - span) + span.places()
@@ -55,10 +58,12 @@ class Tiles:
 
     def attend(self, layer: NeighbourhoodAttention, qkv: Value) -> Value:
         """Return the model's `neighbourhood_attention`."""
-        heads, temperature = len(layer.temperature), layer.temperature[:, None, None]
+        heads = len(layer.temperature)
+        temperature = layer.temperature[:, None, None]
         parts = qkv.shaped(2, 3, heads, HEAD_WIDTH, -1).permuted(1, 0, 2, 4, 3)
         q, k, v = (parts.take(part, 0) for part in range(3))
-        queries, keys = (unit(q) * temperature).take(self.queries, 2), unit(k).take(self.keys, 2)
+        queries = (unit(q) * temperature).take(self.queries, 2)
+        keys = unit(k).take(self.keys, 2)
         table = F.pad(layer.position_bias * temperature, (0, 1, 0, 1), value=-1e30)
         bias = qkv.graph.node("Gather", table, self.row_offsets, axis=1).take(self.column_offsets, 4)
         bias = bias.permuted(0, 1, 4, 2, 5, 3, 6).shaped(heads, self.grid[0] * self.grid[1], self.tile**2, -1)
@@ -72,13 +77,18 @@ class Tiles:
 def window_attention(
     qkv: Value, temperature: Tensor, size: Size, window: int | None, shift: int = 0
 ) -> Value:
-    """Return the model's, on a grid moved by `shift`. No `window` is the whole picture."""
+    """Build the model's `window_attention`, on a grid moved by `shift`.
+
+    No `window` means the whole picture.
+    """
 
     def moved(features: Value, by: int) -> Value:
         return rolled(rolled(features, by, size.height, 2), by, size.width, 3) if by else features
 
     rows, columns = (window, window) if window else size
-    down, across, heads = size.height // rows, size.width // columns, len(temperature)
+    down = size.height // rows
+    across = size.width // columns
+    heads = len(temperature)
     grid = moved(qkv, -shift).shaped(2, 3, -1, down, rows, across, columns).permuted(1, 0, 3, 5, 2, 4, 6)
     parts = grid.shaped(3, down * across * 2, heads, -1, window**2 if window else size.height * size.width)
     q, k, v = (parts.take(part, 0) for part in range(3))

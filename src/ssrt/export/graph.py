@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ssrt.extras import need
 
-OPSET, IR_VERSION = 18, 8
+OPSET = 18
+IR_VERSION = 8
 FLOAT = 1
 """ONNX's number for float32."""
 
@@ -21,25 +22,25 @@ class Value:
     """A tensor of the graph. `//` rounds towards zero, as ONNX does."""
 
     def __init__(self, graph: "Graph", name: str) -> None:
-        self.graph, self.name = graph, name
+        self.graph = graph
+        self.name = name
 
     __add__, __sub__, __mul__, __matmul__ = map(_binary, ("Add", "Sub", "Mul", "MatMul"))
     __truediv__, __floordiv__, __mod__ = map(_binary, ("Div", "Div", "Mod"))
     __lt__, __and__ = map(_binary, ("Less", "And"))
 
     def then(self, operator: str, *others: Any, **attributes: Any) -> "Value":
-        """Apply an operator with this as its first input."""
+        """Apply an operator with this value as its first input."""
         return self.graph.node(operator, self, *others, **attributes)
 
     def shaped(self, *sizes: "int | Value") -> "Value":
-        """Reshape it. A size that is a `Value` has one element."""
+        """Reshape. A size that is a `Value` has one element."""
         if all(isinstance(size, int) for size in sizes):
             return self.then("Reshape", sizes)
         parts = ([size] if isinstance(size, int) else size for size in sizes)
         return self.then("Reshape", self.graph.node("Concat", *parts, axis=0))
 
     def permuted(self, *axes: int) -> "Value":
-        """Put its axes in this order."""
         return self.then("Transpose", perm=axes)
 
     def take(self, index: Any, axis: int) -> "Value":
@@ -51,16 +52,18 @@ class Value:
         return self.then("Slice", [start], [2**62 if stop is None else stop], [axis])
 
     def clamped(self, least: Any, most: Any) -> "Value":
-        """Keep it between two bounds."""
         return self.then("Min", most).then("Max", least)
 
     def places(self) -> "Value":
-        """Count from 0 to just below this size."""
+        """Return the indices from 0 to just below this value, as `arange` does."""
         return self.graph.node("Range", 0, self.then("Squeeze"), 1)
 
 
 class Graph:
-    """Inputs of a node may be values, tensors, or Python numbers, which become int64 or float32."""
+    """An ONNX graph.
+
+    A node's inputs may be values, tensors, or Python numbers, which become int64 or float32.
+    """
 
     def __init__(self) -> None:
         self._onnx = need("onnx", "onnx")
@@ -69,7 +72,8 @@ class Graph:
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         """Add a node with one output."""
-        name, names = f"{operator}_{len(self._nodes)}", [self._name(each) for each in inputs]
+        name = f"{operator}_{len(self._nodes)}"
+        names = [self._name(each) for each in inputs]
         self._nodes.append(self._onnx.helper.make_node(operator, names, [name], **attributes))
         return Value(self, name)
 

@@ -20,13 +20,16 @@ def _neighbours(features: Value, mode: str) -> list[Value]:
 def borrow_patches(match: Value, value: Value, size: Size, search: int, channels: int) -> Value:
     """Build the model's `CrossMerge.borrow`."""
     match = match.then("AveragePool", kernel_shape=[2, 2], strides=[2, 2]).permuted(0, 2, 3, 1)
-    graph, rows, columns = match.graph, size.height // 2, size.width // 2
+    graph = match.graph
+    rows = size.height // 2
+    columns = size.width // 2
     own, other = (
         unit(graph.node("Concat", *_neighbours(each, "reflect"), axis=3))
         for each in (match, _others(match, rows, search, 1))
     )
     cosines = own @ other.permuted(0, 1, 3, 2)
-    scores, winners = cosines.then("ReduceMax", [3]), cosines.then("ArgMax", axis=3, keepdims=0)
+    scores = cosines.then("ReduceMax", [3])
+    winners = cosines.then("ArgMax", axis=3, keepdims=0)
     padded = _others(value, size.height, search, 2).then("Pad", [2, 2], None, [2], mode="reflect")
     table = padded.shaped(rows * 2, 2, -1, 2 * channels).permuted(0, 2, 1, 3).shaped(-1, 4 * channels)
     row_starts = (rows * 2).places().shaped(2, -1, 1) * (columns * (2 * search + 1) + 2)

@@ -18,7 +18,8 @@ from ssrt.export.tracing import trace
 from ssrt.extras import need
 from ssrt.model import SSRT
 
-INPUTS, OUTPUTS = ["left", "right"], ["left_upscaled", "right_upscaled"]
+INPUTS = ["left", "right"]
+OUTPUTS = ["left_upscaled", "right_upscaled"]
 
 
 @torch.no_grad()
@@ -39,13 +40,15 @@ def _ends_match(model: SSRT) -> bool:
     if not has_usual_ends(model, Walk(model.config, TORCH_TABLE, CPU, "fp32")):
         return False
     with probing(gradients=False):
-        probe, views = probe_of(model, model.stages), torch.rand(2, 1, 3, 13, 11)
+        probe = probe_of(model, model.stages)
+        views = torch.rand(2, 1, 3, 13, 11)
         probe.stages = nn.ModuleList()
         return agree(open_session(_build(probe, [], 0))(*views), [*probe(*views)], "fp32")
 
 
 def _build(model: SSRT, builders: list[Builder], search: int) -> bytes:
-    graph, config = Graph(), model.config
+    graph = Graph()
+    config = model.config
     views = graph.node("Concat", *(Value(graph, name) for name in INPUTS), axis=0)
     given = size_of(views)
     size = Size(*((length + (config.window - 1)) // config.window * config.window for length in given))
@@ -68,7 +71,8 @@ def _padded(views: Value, given: Size, size: Size) -> Value:
     """Build the model's `pad_to_windows`."""
     mirrors = (size.height < given.height * 2) & (size.width < given.width * 2)
     for axis, length, whole in zip((2, 3), given, size, strict=True):
-        places, last = whole.places(), length - 1
+        places = whole.places()
+        last = length - 1
         views = views.take(places.then("Min", mirrors.then("Where", last * 2 - places, last)), axis)
     return views
 

@@ -21,7 +21,8 @@ def open_session(model: bytes) -> Callable[..., list[Tensor]]:
     """Return the graph as a function of its inputs, which runs on as many CPU threads as PyTorch uses."""
     runtime = need("onnxruntime", "onnx")
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.log_severity_level = 4
     session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def run(*inputs: Tensor) -> list[Tensor]:

@@ -25,7 +25,7 @@ class Context(NamedTuple):
 
     size: Size
     tiles: Callable[[int], Tiles]
-    """It gives the tiles for a neighbourhood."""
+    """Returns the tiles for a neighbourhood's side."""
     search: int
 
 
@@ -59,7 +59,9 @@ def _neighbourhood(branch: Branch, qkv: Value, context: Context) -> Value:
 
 
 def _dual_window(branch: Branch, qkv: Value, context: Context) -> Value:
-    layer, half, side = branch.layer, 3 * len(branch.gain) // 2, branch.layer.window
+    layer = branch.layer
+    half = 3 * len(branch.gain) // 2
+    side = branch.layer.window
     fixed = window_attention(qkv.cut(0, half, 1), layer.fixed_temperature, context.size, side)
     shifted = window_attention(
         qkv.cut(half, None, 1), layer.shifted_temperature, context.size, side, side // 2

@@ -20,7 +20,7 @@ from ssrt.model import Config
 
 
 class _WithoutBags(TorchFunctionMode):
-    """The exporter would make the merge's `embedding_bag` a loop over every cell."""
+    """Replaces the merge's `embedding_bag`, which the exporter would turn into a loop over every cell."""
 
     def __torch_function__(self, function: Any, _: Any, arguments: Any = (), keywords: Any = None) -> Any:
         keywords = keywords or {}
@@ -33,7 +33,8 @@ class _WithoutBags(TorchFunctionMode):
 class _AtSearch(nn.Module):
     def __init__(self, part: Part, search: int) -> None:
         super().__init__()
-        self.part, self.search = part, search
+        self.part = part
+        self.search = search
 
     def forward(self, features: Tensor) -> Tensor:
         with _WithoutBags():
@@ -67,6 +68,6 @@ def trace(part: Part, config: Config, search: int) -> Builder:
             if all(agree([run_alone(build, part, x, search)], [part(x, search)], "fp32") for x in others):
                 return build
             reason = "its graph gives other results at another size"
-        except Exception as error:  # PyTorch's exporter and onnxruntime have many types.
+        except Exception as error:  # PyTorch's exporter and onnxruntime raise many types.
             reason = " ".join(str(error.__cause__ or error).split())[:300]
     raise SSRTError(f"{part.name} cannot be exported for any height and width ({reason})")

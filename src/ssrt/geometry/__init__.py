@@ -1,1 +1,1 @@
-"""What two views say about each other: matches, alignment, colour and packing. It needs only NumPy."""
+"""What two views say about each other, in NumPy alone: matches, alignment, colour and packing."""

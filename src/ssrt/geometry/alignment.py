@@ -10,10 +10,10 @@ from ssrt.geometry.matches import Matches
 
 LEAST_MATCHES = 12
 SAME_ROW = 0.008
-"""Points that are this close in y agree with a first guess. It is 5 rows at a width of 1280."""
+"""The difference in y within which a match agrees with a first guess: 5 rows at a width of 1280."""
 GUESSES = 200
 LEAST_KEPT = 0.3
-"""No crop keeps less of either side than this."""
+"""The least fraction of either side that a crop keeps."""
 
 _RIDGE = np.diag([1e-8, 1e-4, 1e-4, 2e-3, 2e-3, 1e-6])
 _PLAUSIBLE = np.array([0.4, 0.15, 0.15, 0.15, 0.15, 0.1])
@@ -28,12 +28,12 @@ class Misalignment(NamedTuple):
     toe_in: float = 0
     tilt: float = 0
     baseline_slope: float = 0
-    """One lens stood higher than the other, so that rows disagree more for nearer things."""
+    """The tilt of the line between the lenses, which makes rows disagree more for nearer things."""
 
     def warps(self) -> Values:
         """Return each view's homography, (2, 3, 3).
 
-        They share the correction, so neither eye is the softer.
+        Each does half the correction, so neither eye is the softer.
         """
         warps = []
         for half in (0.5, -0.5):
@@ -49,12 +49,13 @@ class Correction(NamedTuple):
     warps: Values
     centre: Values
     kept: Values
-    """The shares of the width and the height that remain."""
+    """The fractions of the width and the height that remain."""
     shape: float
 
     def sources(self) -> Values:
-        """Return (2, 3, 3), from a result's places to its view's. Both run from -1 to 1 along either side."""
-        (x, y), (across, down) = self.centre, self.kept
+        """Return (2, 3, 3) homographies from a result's coordinates to its view's. Both run from -1 to 1."""
+        x, y = self.centre
+        across, down = self.kept
         crop = np.array([[across, 0, x], [0, down * self.shape, y], [0, 0, 1]])
         return np.diag([1, 1 / self.shape, 1]) @ np.linalg.inv(self.warps) @ crop
 
@@ -86,7 +87,7 @@ def fit_misalignment(matches: Matches) -> tuple[Misalignment, Matches] | None:
         return None
     level, error = _refine(matches, np.pad(guesses[best], (0, 3)), free=5)
     sloping, least = _refine(matches, np.array(level), free=6)
-    # A slope turns the whole picture, and depth on a slanting plane can mimic one. So it must earn its place.
+    # A slope turns the whole picture, and a slanting plane can mimic one, so it must fit clearly better.
     found = sloping if least < 0.7 * error and error > SAME_ROW / 10 else level
     errors = np.abs(differences(matches, found)[:, 1])
     sound = errors < min(4 * np.median(errors) + SAME_ROW / 8, SAME_ROW)
@@ -111,7 +112,7 @@ def _refine(matches: Matches, values: Values, free: int) -> tuple[Misalignment, 
 
 
 def depth_range(matches: Matches, found: Misalignment) -> Values:
-    """Return the disparities of the farthest things, the middle and the nearest, as shares of the width."""
+    """Return the farthest, the middle and the nearest disparity, as fractions of the width."""
     disparities = differences(matches, found)[:, 0] / 2
     # A wrong match within the right row stands alone, where a near object has neighbours at its depth.
     distances = np.linalg.norm(matches.left[:, None] - matches.left, axis=-1)

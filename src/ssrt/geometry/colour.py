@@ -12,15 +12,16 @@ _QUANTILES = np.array([0.005, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0
 
 
 def paired_colours(views: Values, matches: Matches) -> Values:
-    """Return (2 views, places, 3) colours of the same things, from `working_copies`. There may be none.
+    """Return (2 views, points, 3) colours of the same things, from `working_copies`. There may be none.
 
-    Matches lie on edges. A grid of places, each moved as its nearest match is, covers sky and walls too.
+    Matches lie on edges. A grid of points, each moved as its nearest match is, covers sky and walls too.
     """
     if (fitted := fit_misalignment(matches)) is None:
         return np.empty((2, 0, 3))
     while views.shape[2] > 8 * GRID and views.shape[1] > 2 * GRID:
         views = halved(views)
-    sound, axis = fitted[1], np.linspace(-0.97, 0.97, GRID)
+    sound = fitted[1]
+    axis = np.linspace(-0.97, 0.97, GRID)
     grid = np.stack(np.meshgrid(axis, axis * matches.shape), axis=-1).reshape(-1, 2)
     nearest = np.linalg.norm(grid[:, None] - sound.left, axis=-1).argmin(axis=1)
     places = np.stack([grid, grid + (sound.right - sound.left)[nearest]]) / (1, matches.shape)
@@ -34,9 +35,8 @@ def fit_curves(colours: Values) -> Values | None:
     if colours.shape[1] < GRID:
         return None
     misfits = np.abs(np.diff(apply_curves(colours, _curves(colours)), axis=0))[0].sum(axis=1)
-    return _curves(
-        colours[:, misfits <= np.quantile(misfits, 0.7)]
-    )  # The rest are mostly hidden in one view.
+    # The rest are mostly hidden in one view.
+    return _curves(colours[:, misfits <= np.quantile(misfits, 0.7)])
 
 
 def _curves(colours: Values) -> Values:

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 Values = NDArray[Any]
 
 RADIUS = 4
-"""The square patches that are compared have this radius."""
+"""The radius of the square patches that are compared."""
 COARSE_PIXELS = 40_000
-"""The views are halved until they have no more than this, so the wide search costs the same at any size."""
+"""The most pixels in the coarsest copy, so that the wide search costs the same at any size."""
 SPACING = 8
-"""There is one point in each square of this side, on the small copy."""
+"""The side of the squares on the coarsest copy, each of which gives one point."""
 STEP = 2
 """How far a match may move at each doubling."""
 LEAST_CORRELATION = 0.7
 DISTINCTNESS = 0.6
-"""The best patch's distance from a perfect correlation is at most this share of the runner-up's."""
+"""The ratio test: the best patch's distance from a perfect correlation, over the runner-up's, at most."""
 FLAT = 1e-3
-"""Patches are taken to vary by this much, a quarter of an 8-bit level, so that flat ones match nothing."""
+"""A variation added to every patch, a quarter of an 8-bit level, so that flat ones match nothing."""
 
 SIDE = 2 * RADIUS + 1
 
@@ -78,15 +78,17 @@ def _deviations(pictures: Values) -> Values:
 
 
 def _templates(picture: Values, points: Values) -> Values:
-    """Make filters that give the correlation with each point's patch, times the deviation that they meet."""
+    """Make filters whose response is the correlation with each point's patch, times the local deviation."""
     patches = _cut(picture, points, RADIUS)
     return (patches - patches.mean(axis=(1, 2), keepdims=True)) / _deviations(patches) / SIDE**2
 
 
 def _cornerness(pictures: Values) -> Values:
-    """Measure how much every whole patch of (..., height, width) changes in its least changing direction."""
+    """Measure the Shi-Tomasi corner strength of every whole patch of (..., height, width)."""
     down, across = np.gradient(pictures, axis=(-2, -1))
-    yy, xx, xy = _box(down * down), _box(across * across), _box(down * across)
+    yy = _box(down * down)
+    xx = _box(across * across)
+    xy = _box(down * across)
     return (yy + xx) - np.sqrt((yy - xx) ** 2 + 4 * xy**2)
 
 
@@ -112,14 +114,17 @@ def _peaks(maps: Values) -> Values:
 def _search_widely(views: Values, reach: int) -> tuple[Values, Values, int]:
     """Compare each corner with the whole width of the rows near it, and keep those with one clear match."""
     left, right = views
-    deviations, corners, kept = _deviations(right), _corners(left), []
+    deviations = _deviations(right)
+    corners = _corners(left)
+    kept = []
     offered = _patches(right).reshape(*deviations.shape, -1)
     for points in corners:
         top = max(points[:, 0].min() - RADIUS - reach, 0)
         rows = slice(top, points[:, 0].max() - RADIUS + reach + 1)
         products = _templates(left, points).reshape(len(points), -1) @ offered[rows].reshape(-1, SIDE**2).T
         correlations = products.reshape(len(points), *deviations[rows].shape) / deviations[rows]
-        found, best = _peaks(correlations), correlations.max(axis=(1, 2))
+        found = _peaks(correlations)
+        best = correlations.max(axis=(1, 2))
         for each, (y, x) in zip(correlations, found, strict=True):
             each[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3] = -1
         clear = (best > LEAST_CORRELATION) & (1 - best < DISTINCTNESS * (1 - correlations.max(axis=(1, 2))))
@@ -135,12 +140,13 @@ def _refine(views: Values, points: Values, moves: Values) -> Values:
     correlations = np.einsum("nyxij,nij->nyx", _patches(areas), _templates(views[0], points)) / _deviations(
         areas
     )
-    each, (y, x) = np.arange(len(points)), _peaks(correlations[:, 1:-1, 1:-1]).T + 1
+    each = np.arange(len(points))
+    y, x = _peaks(correlations[:, 1:-1, 1:-1]).T + 1
 
     def at(down: int, across: int) -> Values:
         return correlations[each, y + down, x + across]
 
-    # This is the peak of the paraboloid through the nine best. Slanting edges couple its two directions.
+    # The peak of the paraboloid through the nine best scores. Slanting edges couple its two directions.
     slope_y, slope_x = (at(1, 0) - at(-1, 0)) / 2, (at(0, 1) - at(0, -1)) / 2
     yy, xx = (2 * at(0, 0) - at(i, 1 - i) - at(-i, i - 1) + 1e-6 for i in (1, 0))
     xy = (at(1, -1) + at(-1, 1) - at(1, 1) - at(-1, -1)) / 4

@@ -9,20 +9,20 @@ from ssrt.geometry.landmarks import SIDE, Values, find_landmarks, halved
 from ssrt.media.layouts import Pixels, convert
 
 WORKING_PIXELS = 1_500_000
-"""Views are halved until they have no more than this. Finer matches would not align them better."""
+"""The most pixels in a working copy. Finer matches would not align the views better."""
 ROW_REACH = 0.05
-"""Matches are looked for up and down by half this share of the width plus twice this share of the height."""
+"""The vertical search range: half this fraction of the width plus twice this fraction of the height."""
 
 
 class Matches(NamedTuple):
-    """x runs from -1 to 1, and y in the same unit as it is shown, from `-shape` to `shape`."""
+    """Matched points. x runs from -1 to 1, and y in the same displayed unit, from `-shape` to `shape`."""
 
     left: Values
     """(points, 2), each (x, y)."""
     right: Values
     shape: float
     tried: int
-    """So many points had enough contrast to be looked for."""
+    """The number of points that had enough contrast to be looked for."""
 
     def only(self, chosen: Values) -> "Matches":
         """Keep the points at which `chosen` is true."""
@@ -46,7 +46,7 @@ def working_copies(left: Pixels, right: Pixels, most_pixels: int = WORKING_PIXEL
 
 
 def _smoothed(grey: Values) -> Values:
-    """Noise and JPEG's blocks lie on whole pixels in both views, and would pull the matches towards those."""
+    """Blur slightly, since noise and JPEG blocks lie on whole pixels and would pull the matches to those."""
     for _ in range(2):
         padded = np.pad(grey, ((0, 0), (1, 1), (0, 0)), "edge")
         grey = ((padded[:, :-2] + padded[:, 2:] + grey) / 3).swapaxes(1, 2)

@@ -10,13 +10,13 @@ from ssrt.geometry.matches import find_matches, working_copies
 from ssrt.media.layouts import OVER_UNDER, SBS, Layout, Pixels, looks_squeezed
 
 SMALL = 120_000
-"""Each half is compared at no more than so many pixels."""
+"""The most pixels at which each half is compared."""
 LEAST_MATCHED = 0.15
-"""This share of a half's corners must have one clear match, in the right row of the other half."""
+"""The fraction of a half's corners that must have one clear match, in the same row of the other half."""
 GREATEST_DISPARITY = 0.3
-"""It is a share of the width."""
+"""As a fraction of the width."""
 STEEPER = 0.25
-"""It is half the logarithm of the factor by which squeezing typically steepens a photograph."""
+"""Half the logarithm of the factor by which squeezing typically steepens a photograph's gradients."""
 
 
 def find_packing(picture: Pixels) -> Layout | None:
@@ -48,7 +48,10 @@ def is_squeezed(picture: Pixels, layout: Layout, aspect: float) -> bool:
 
 
 def _has_seam(views: Values, axis: int) -> bool:
-    """A facade may repeat, but it runs on through the middle. Two views break off there, or have borders."""
+    """Tell whether the picture breaks off in the middle, or has borders there.
+
+    A repeating facade does not.
+    """
     first, second = np.moveaxis(views, 1 + axis, 1)
     lines = np.concatenate([first[-8:], second[:8]])
     steps = np.abs(np.diff(lines, axis=0)).mean(axis=(1, 2))

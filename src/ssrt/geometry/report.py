@@ -10,7 +10,7 @@ from ssrt.media.layouts import Pixels
 COMFORTABLE_DEPTH = 100 / 30
 """The usual rule allows a thirtieth of the width between the nearest and the farthest things."""
 COMFORTABLE_ROWS = 0.3
-"""Rows may disagree by this many per cent of the height."""
+"""The comfortable vertical disparity, in per cent of the height."""
 
 
 def describe_pair(left: Pixels, right: Pixels, pixel_aspect: float = 1) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Studying a photo or a whole video once, so that its correction holds still within each shot."""
+"""Estimating the alignment of a photo or a whole video once, so that it holds still within each shot."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -15,39 +15,42 @@ from ssrt.geometry.matches import Matches, find_matches, pooled, working_copies
 from ssrt.media.layouts import Pixels
 
 MOST_SAMPLES = 8
-"""So many frames of a shot are matched at most, evenly spaced."""
+"""The most frames of a shot that are matched, evenly spaced."""
 CUT = 0.5
-"""A frame begins a shot if its thumbnail correlates with the last one's by less than this."""
+"""The correlation between consecutive thumbnails below which a new shot begins."""
 THUMBNAIL = 12
 
 
-class Wishes(NamedTuple):
-    """What is to be corrected."""
+class AlignOptions(NamedTuple):
+    """The corrections that are asked for."""
 
-    level: bool = False
+    align: bool = False
     converge: Converge | None = None
     match_colour: bool = False
 
     @property
     def moves(self) -> bool:
-        return self.level or self.converge is not None
+        return self.align or self.converge is not None
 
 
 class Shot(NamedTuple):
-    """What is done to the frames from `first` on. None leaves that as it is."""
+    """The warp and the colour curves for the frames from `first` on. None means no such correction."""
 
     first: int = 0
     correction: Correction | None = None
     curves: Values | None = None
 
 
-class Study(NamedTuple):
-    """Every shot keeps the same shares of the width and the height, so the frame's size never changes."""
+class Alignment(NamedTuple):
+    """Each shot's correction.
+
+    All keep the same fractions of width and height, so the frame's size is fixed.
+    """
 
     shots: tuple[Shot, ...] = (Shot(),)
     kept: tuple[float, float] = (1, 1)
     unmatched: int = 0
-    """So many shots had too few matches for what was wished."""
+    """The number of shots with too few matches to correct."""
 
     def shot_at(self, frame: int) -> Shot:
         """Find the shot that a frame belongs to."""
@@ -66,15 +69,18 @@ class _Samples:
         if (number - self.first) % self.stride == 0:
             self.views.append(views)
         if len(self.views) > MOST_SAMPLES:
-            self.views, self.stride = self.views[::2], 2 * self.stride
+            self.views = self.views[::2]
+            self.stride = 2 * self.stride
 
-    def settle(self, wishes: Wishes, pixel_aspect: float) -> tuple[Shot, Matches]:
-        frames, colours = [], []
+    def settle(self, options: AlignOptions, pixel_aspect: float) -> tuple[Shot, Matches]:
+        frames = []
+        colours = []
         for views in (working_copies(*each) for each in self.views):
             frames.append(find_matches(views, pixel_aspect))
-            colours += [paired_colours(views, frames[-1])] if wishes.match_colour else []
-        matches, converge = pooled(frames), "middle" if wishes.converge is None else wishes.converge
-        correction = plan_correction(matches, converge, level=wishes.level) if wishes.moves else None
+            colours += [paired_colours(views, frames[-1])] if options.match_colour else []
+        matches = pooled(frames)
+        converge = "middle" if options.converge is None else options.converge
+        correction = plan_correction(matches, converge, level=options.align) if options.moves else None
         return Shot(
             self.first, correction, fit_curves(np.concatenate(colours, axis=1)) if colours else None
         ), matches
@@ -91,36 +97,39 @@ def _is_cut(before: Values, after: Values) -> bool:
     return bool(lengths and before @ after < CUT * lengths)
 
 
-def study_frames(
+def estimate_alignment(
     frames: Iterable[tuple[Pixels, Pixels]],
-    wishes: Wishes,
+    options: AlignOptions,
     pixel_aspect: float = 1,
     *,
     one_shot: bool = False,
-) -> Study:
+) -> Alignment:
     """Find the shots, and what each needs. A photo is a video of one frame."""
-    if not (wishes.moves or wishes.match_colour):
-        return Study()
-    settled, samples, last = [], _Samples(0), None
+    if not (options.moves or options.match_colour):
+        return Alignment()
+    settled = []
+    samples = _Samples(0)
+    last = None
     for number, views in enumerate(frames):
         thumbnail = _thumbnail(views[0])
         # A flash or a fast pan is not a run of shots, each with a correction of its own.
         if last is not None and number - samples.first >= 4 and _is_cut(last, thumbnail):
-            settled.append(samples.settle(wishes, pixel_aspect))
+            settled.append(samples.settle(options, pixel_aspect))
             samples = _Samples(number)
         samples.offer(number, views)
         last = None if one_shot else thumbnail
     if not samples.views:
-        return Study()
-    settled.append(samples.settle(wishes, pixel_aspect))
-    shots, shape = [shot for shot, _ in settled], settled[0][1].shape
+        return Alignment()
+    settled.append(samples.settle(options, pixel_aspect))
+    shots = [shot for shot, _ in settled]
+    shape = settled[0][1].shape
     unmatched = sum(
-        (wishes.moves and shot.correction is None) or (wishes.match_colour and shot.curves is None)
+        (options.moves and shot.correction is None) or (options.match_colour and shot.curves is None)
         for shot in shots
     )
     if not (crops := [shot.correction.kept for shot in shots if shot.correction]):
-        return Study(tuple(shots), unmatched=unmatched)
+        return Alignment(tuple(shots), unmatched=unmatched)
     kept = np.min(crops, axis=0)
     unwarped = Correction(np.array([np.eye(3)] * 2), np.zeros(2), kept, shape)
     cropped = (shot._replace(correction=(shot.correction or unwarped)._replace(kept=kept)) for shot in shots)
-    return Study(tuple(cropped), (float(kept[0]), float(kept[1])), unmatched)
+    return Alignment(tuple(cropped), (float(kept[0]), float(kept[1])), unmatched)

@@ -1,1 +1,1 @@
-"""Files in, files out."""
+"""From paths to written files: discover, plan, resolve and run. docs/architecture.md follows one photo."""

@@ -6,64 +6,51 @@ import pickle
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from ssrt.errors import SSRTError
 from ssrt.extras import need
-from ssrt.jobs.listener import Listener
+from ssrt.jobs.events import Done, Event, Failed, OnEvent, Progressed
+from ssrt.jobs.job import PlanEntry
 from ssrt.jobs.models import Models
+from ssrt.jobs.plan import Plan
 from ssrt.jobs.records import State, examine
 from ssrt.jobs.request import Request
-from ssrt.jobs.tasks import Task
+from ssrt.jobs.runner import run
+from ssrt.notices import Notice
 
 MOST_BLOCKS = 10_000
-"""Ray's bookkeeping grows with the blocks, so a larger batch has several tasks in each."""
-
-
-class _Lines(logging.Handler):
-    """It keeps what a worker logs, for the driver to say."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.lines: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.lines.append(record.getMessage())
+"""Ray's bookkeeping grows with the blocks, so a larger batch has several entries in each."""
 
 
 class _Worker:
-    """It loads its models once. Ray gives the tasks of one that dies to another."""
+    """A Ray actor, which loads its models once. If it dies, Ray gives its entries to another."""
 
     def __init__(self, request: Request) -> None:
-        self._log, logger = _Lines(), logging.getLogger("ssrt")
-        logger.handlers, logger.propagate = [self._log], False
-        logger.setLevel(logging.INFO)
         self._models = Models(request)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        from ssrt.jobs.batch import Batch
-
-        task, listener, self._log.lines = pickle.loads(row["task"]), Listener(), []
-        if not task.request.overwrite:  # A worker may have written some of them, and then died.
-            task = replace(
-                task,
-                done=(
-                    *task.done,
-                    *(path for path in task.missing if examine(task, path).state == State.DONE),
-                ),
-            )
-        Batch(self._models, listener).run([task] if task.missing else [])
+        entry: PlanEntry = pickle.loads(row["entry"])
+        names = [path.name for path in entry.missing]
+        if not entry.request.overwrite:  # Another worker may have written some outputs, and then died.
+            written = [path for path in entry.missing if examine(entry, path).state == State.DONE]
+            entry = replace(entry, existing=(*entry.existing, *written))
+        events: list[Event] = []
+        outcome = run(Plan(True, [entry] if entry.missing else []), self._models, events.append)
+        if outcome.written and len(outcome.written[0]) == len(names):
+            names = [path.name for path in outcome.written[0]]
+        reported = [event for event in events if isinstance(event, Notice | Failed)]
         return {
             "index": row["index"],
-            "outcome": pickle.dumps((self._log.lines, listener.failures, listener.results)),
+            "outcome": pickle.dumps((reported, None if outcome.failures else names)),
         }
 
 
 @contextmanager
 def _own_cluster() -> Iterator[str]:
-    """Start a cluster on this machine's loopback, and lend its address.
+    """Start a cluster on this machine's loopback, and yield its address.
 
     `ray.init` would also start the API server, which asks cloud providers' metadata addresses who hosts it
     even with its reports off. No option prevents that, which is why Ray's version is bounded.
@@ -85,11 +72,12 @@ def _own_cluster() -> Iterator[str]:
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """Lend Ray, connected to a cluster or, for `local`, to a new one on this machine's loopback."""
+    """Yield Ray, connected to a cluster or, for `local`, to a new one on this machine's loopback."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     # Under `uv run`, Ray would upload the current folder, and start each worker with uv inside that copy.
     os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Or it warns of how Ray Data starts workers.
+    # Otherwise Ray warns of how Ray Data starts workers.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this means loopback only.
     need("ray.data", "ray")
@@ -107,20 +95,18 @@ def connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def run_on_ray(
-    address: str, tasks: Sequence[Task], request: Request, models: Models, listener: Listener
-) -> None:
-    """Do the tasks on as many workers as the cluster has room for.
-
-    Each takes the request's threads and GPU.
-    """
-    cpus, gpus = request.threads or 1, int(request.device.startswith("cuda") or request.engine == "triton")
-    own = str(models.file.absolute()) if models.file else None  # A worker's folder is another.
-    request = replace(request, model=own or request.model, threads=cpus)
+def run_on_ray(address: str, entries: Sequence[PlanEntry], models: Models, on_event: OnEvent) -> None:
+    """Run entries on as many workers as fit the cluster, each with the request's threads and GPU."""
+    request = entries[0].request
+    cpus = request.threads or 1
+    gpus = int(request.device.startswith("cuda") or request.engine == "triton")
+    weights = str(models.file.absolute()) if models.file else None
+    request = replace(request, model=weights or request.model, threads=cpus)
     # Ray prints to stdout when a worker dies.
     with redirect_stdout(sys.stderr), connected(address) as ray:
         rows = [
-            {"index": index, "task": pickle.dumps(_absolute(task, own))} for index, task in enumerate(tasks)
+            {"index": index, "entry": pickle.dumps(_portable(entry, weights))}
+            for index, entry in enumerate(entries)
         ]
         offered = ray.cluster_resources()
         room = int(min(offered.get(name, 0) // each for name, each in (("CPU", cpus), ("GPU", gpus)) if each))
@@ -137,29 +123,25 @@ def run_on_ray(
         )
         try:
             for done, row in enumerate(results.iter_rows(), start=1):
-                lines, failures, written = pickle.loads(row["outcome"])
-                _report(lines, failures, tasks[row["index"]], written, listener)
-                listener.progress(done / len(rows))
+                events, names = pickle.loads(row["outcome"])
+                for event in events:
+                    on_event(event)
+                if names:
+                    on_event(Done(list(map(Path.with_name, entries[row["index"]].missing, names))))
+                on_event(Progressed(done / len(rows)))
         except ray.exceptions.RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise SSRTError(f"{address}: a worker failed ({cause}); repeat the command to go on") from error
 
 
-def _absolute(task: Task, weights: str | None) -> Task:
-    sources = tuple(replace(source, path=source.path.absolute()) for source in task.sources)
-    paths, done = (tuple(path.absolute() for path in each) for each in (task.paths, task.done))
-    request = replace(task.request, model=weights or task.request.model)
-    spare = tuple(tuple(path.absolute() for path in each) for each in task.spare_paths)
-    return replace(task, sources=sources, paths=paths, done=done, spare_paths=spare, request=request)
-
-
-def _report(
-    lines: list[str], failures: list[SSRTError], task: Task, written: list[Sequence[Path]], listener: Listener
-) -> None:
-    for line in lines:
-        logging.getLogger(__name__).info("%s", line)
-    for failure in failures:
-        listener.failed(failure)
-    if not failures:
-        names = [path.name for paths in written for path in paths] or [path.name for path in task.missing]
-        listener.wrote([path.with_name(name) for path, name in zip(task.missing, names, strict=True)])
+def _portable(entry: PlanEntry, weights: str | None) -> PlanEntry:
+    """Return an unresolved copy with absolute paths, since a worker has another current folder."""
+    files = tuple(replace(file, path=file.path.absolute()) for file in entry.input.files)
+    return replace(
+        PlanEntry(**{each.name: getattr(entry, each.name) for each in fields(PlanEntry)}),
+        input=replace(entry.input, files=files),
+        model=weights or entry.model,
+        destination=entry.destination.absolute(),
+        paths=tuple(path.absolute() for path in entry.paths),
+        existing=tuple(path.absolute() for path in entry.existing),
+    )

@@ -1,11 +1,8 @@
-"""Upscaling a video: steadily, with its speed shown, and so that it can be resumed."""
+"""Upscaling one video, so that an interrupted run can be resumed."""
 
-import json
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -15,148 +12,100 @@ import numpy as np
 import torch
 
 from ssrt.engines.heap import recycling
-from ssrt.errors import naming
-from ssrt.geometry.shots import Study
-from ssrt.jobs.models import Models
-from ssrt.jobs.photo import study
-from ssrt.jobs.pieces import pieces_folder
-from ssrt.jobs.records import publish_outputs, task_facts
-from ssrt.jobs.tasks import Task
-from ssrt.jobs.video_writing import FrameWork, write_video
+from ssrt.errors import error_context
+from ssrt.jobs.job import Job
+from ssrt.jobs.models import Models, fingerprint
+from ssrt.jobs.names import publish_outputs
+from ssrt.jobs.photo import warn_if_unaligned
+from ssrt.jobs.resume import choose_resume_key
+from ssrt.jobs.video_writing import FrameProcessor, write_video
 from ssrt.media.layouts import Pixels
-from ssrt.media.video.clip import Frame, facts_of
-from ssrt.media.video.output import Output
-from ssrt.progress import Progress
-from ssrt.upscaler.enlarger import Enlarger, Treatment, searching
+from ssrt.media.video.clip import Frame
+from ssrt.notices import inform
 from ssrt.upscaler.memory import is_plentiful
-from ssrt.upscaler.steady import SteadySearch
-from ssrt.upscaler.views import take_apart
-
-log = logging.getLogger(__name__)
+from ssrt.upscaler.step import Step
 
 LOG_SECONDS = 60
-"""So long passes between lines on the speed, which are for logs. A terminal shows it all the time."""
-STUDIED_WIDTH = 1280
-"""Views that are twice as wide as this, or more, are shrunk for finding their shots and corrections."""
+"""The time between notices of the speed, which are for logs. A terminal shows the speed all the time."""
+ALIGNMENT_WIDTH = 1280
+"""Views at least twice as wide as this are shrunk for finding their shots and their alignment."""
 
-Status = Callable[[str], None]
+Report = Callable[[float, str], None]
+"""Receives the fraction of the video that is done, and a few words on the current frame."""
 
 
-class _Upscaling(FrameWork):
-    """It enlarges each frame with its shot's correction, and tells how far it is."""
+class _Upscaling(FrameProcessor):
+    """Upscales each frame, and reports the speed."""
 
-    def __init__(
-        self, task: Task, enlarger: Enlarger, shots: Study, progress: Progress, status: Status
-    ) -> None:
-        self._task, self._enlarger, self._shots, self._progress, self._status = (
-            task,
-            enlarger,
-            shots,
-            progress,
-            status,
-        )
-        self._path, self._total, self._framing = (
-            task.sources[0].path,
-            task.clip.expected_frames(),
-            task.framing,
-        )
-        self._steady, self.frames, self._resumed = SteadySearch(), 0, 0
-        self._start = self._logged = time.monotonic()
+    def __init__(self, job: Job, step: Step, report: Report) -> None:
+        self._path = job.input.first.path
+        self._step = step
+        self._report = report
+        self._total_frames = job.clip.expected_frames()
+        self._frames_done = self._frames_resumed = 0
+        self._start = self._last_logged = time.monotonic()
+        self._detail = ""
 
     def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
-        asked = self._task.request
-        treatment = Treatment(self._framing, self._shots.shot_at(frame.number), asked.denoise)
-        search = self._steady if asked.search == "auto" else searching(asked.search)
-        first, second = (
-            take_apart(torch.from_numpy(np.ascontiguousarray(view.transpose(2, 0, 1)))) for view in frame[2:]
-        )
-        with naming(self._path):
-            left, right = self._enlarger.enlarge(first, second, treatment, search, self._within_a_frame)
-        self.frames += 1
-        self._status(f"{self._path.name}: {self.speed()}")
-        if time.monotonic() - self._logged > LOG_SECONDS:
-            self._logged = time.monotonic()
-            log.info("%s: %s", self._path, self.speed())
+        # The encoder wants planes, which is how tensors come back.
+        planes = [torch.from_numpy(np.ascontiguousarray(view.transpose(2, 0, 1))) for view in frame[2:]]
+        with error_context(self._path):
+            left, right = self._step(planes[0], planes[1], frame.number, self._report_within_frame)
+        self._frames_done += 1
+        self._detail = self.speed()
+        self._report_within_frame(0)
+        if time.monotonic() - self._last_logged > LOG_SECONDS:
+            self._last_logged = time.monotonic()
+            inform(self._detail, self._path)
         return left.permute(1, 2, 0).numpy(), right.permute(1, 2, 0).numpy()
 
-    def _within_a_frame(self, share: float) -> None:
-        self._progress(min((self.frames + share) / self._total, 1) if self._total else 0)
+    def _report_within_frame(self, fraction: float) -> None:
+        done = (self._frames_done + fraction) / self._total_frames if self._total_frames else 0
+        self._report(min(done, 1), self._detail)
 
     def resume(self, frames: int) -> None:
-        log.info("%s: resuming after frame %d", self._path, frames)
-        self.frames = self._resumed = frames
+        inform(f"resuming after frame {frames}", self._path)
+        self._frames_done = self._frames_resumed = frames
 
     def state(self) -> Any:
-        return self._steady.state()
+        return self._step.steady_search.state()
 
     def restore(self, state: Any) -> None:
-        self._steady.restore(state)
+        self._step.steady_search.restore(state)
 
     def speed(self, *, finished: bool = False) -> str:
         """Say how many frames are done, and how quickly."""
-        rate = (self.frames - self._resumed) / max(time.monotonic() - self._start, 1e-3)
-        if finished or not self._total:
-            return f"{self.frames} frames, {rate:.3g} frames/s"
-        left = timedelta(seconds=round(max(self._total - self.frames, 0) / rate))
-        return f"frame {self.frames} of {self._total}, {rate:.3g} frames/s, {left} left"
+        done = self._frames_done
+        total = self._total_frames
+        rate = (done - self._frames_resumed) / max(time.monotonic() - self._start, 1e-3)
+        if finished or not total:
+            return f"{done} frames, {rate:.3g} frames/s"
+        time_left = timedelta(seconds=round(max(total - done, 0) / rate))
+        return f"frame {done} of {total}, {rate:.3g} frames/s, {time_left} left"
 
 
-def _small_frames(task: Task, status: Status) -> Iterator[tuple[Pixels, Pixels]]:
-    for frame in task.clip.frames([], shrink=max(task.sources[0].view_size[0] // STUDIED_WIDTH, 1)):
-        status(f"{task.sources[0].path.name}: studying frame {frame.number + 1}")
+def _frames_for_alignment(job: Job, report: Report) -> Iterator[tuple[Pixels, Pixels]]:
+    for frame in job.clip.frames([], shrink=max(job.input.first.view_size[0] // ALIGNMENT_WIDTH, 1)):
+        report(0, f"studying frame {frame.number + 1}")
         yield frame.left, frame.right
 
 
-def _first_release_jobs(task: Task, outputs: list[Output], files: object, weights: str) -> Iterator[str]:
-    """Yield the names that the first release may have given this job, if it made the same frames."""
-    facts = [facts_of(source) for source in task.sources]
-    is_alike = not any(each.interlaced or each.orientation != 1 or len(each.streams) == 2 for each in facts)
-    if (
-        not is_alike
-        or task.wishes.moves
-        or task.settings.keys() & {"size", "denoise", "match_colour", "screen"}
-    ):
-        return
-    for matrix in (None, 2):  # It left an unknown matrix unknown.
-        described = []
-        for output in outputs:
-            colours = output.encoding.colours._replace(matrix=matrix or output.encoding.colours.matrix)
-            encoding = repr(replace(output.encoding, colours=colours)).partition(", levels=")[0]
-            described.append(
-                f"({output.source.layout!r}, {encoding}), {task.form.layout!r}, {output.span!r})"
-            )
-        work = f"{weights} x{task.request.scale:g} {task.request.search}"
-        yield f"({files!r}, {task.request.swap!r}, {task.form!r}, [{', '.join(described)}], {work!r})"
-
-
-def upscale_video(task: Task, models: Models, progress: Progress, status: Status) -> Sequence[Path]:
-    """Write the task's files, going on from where a killed run of the same task stopped."""
-    outputs, name, view = (
-        [each for each in task.video_outputs() if each.path not in task.done],
-        str(task.request.model),
-        task.sources[0].view_size,
-    )
+def upscale_video(job: Job, models: Models, record: dict[str, Any], report: Report) -> Sequence[Path]:
+    """Write the job's missing files and return them, going on from where an interrupted run stopped."""
+    view = job.input.first.view_size
+    sizing = job.processing.sizing
+    outputs = [output for output in job.output.videos if output.path not in job.existing]
     for output in outputs:
-        output.tell(task.framing.stored_size(view))
-    shots = study(task, _small_frames(task, status), task.framing.shown_aspect)
-    enlarger = models.enlarger(name)
-    work = _Upscaling(task, enlarger, shots, progress, status)
-    scale = task.framing.network_scale(models.scales, view, shots.kept)
-    weights = models.fingerprint(name, scale)
-    files = [
-        (each.path.resolve(), each.path.stat().st_size, each.path.stat().st_mtime_ns) for each in task.sources
-    ]
-    facts = task_facts(task)
-    work.job = json.dumps([facts, weights, [(each.eye, repr(each.encoding)) for each in outputs]])
-    for job in _first_release_jobs(task, outputs, files, weights):
-        if pieces_folder(outputs[0].path, job).exists():
-            # Pieces can be joined only if they were encoded alike.
-            work.job, preset = job, {"h264": "medium"}.get
-            outputs = [
-                replace(each, encoding=replace(each.encoding, preset=preset(each.encoding.codec)))
-                for each in outputs
-            ]
-    with recycling() if is_plentiful(enlarger.engine(scale), *view) else nullcontext():
-        written = write_video(task.clip, outputs, work, facts, partial(publish_outputs, task))
-    log.info("%s: %s", task.sources[0].path, work.speed(finished=True))
+        output.warn_of_losses(sizing.stored_size(view))
+    upscaler = models.upscaler(job.model)
+    step = upscaler.prepare(_frames_for_alignment(job, report), job.processing, is_video=True)
+    warn_if_unaligned(job, step.alignment)
+    engine = upscaler.engine_for(sizing, view, step.alignment.kept)
+    processor = _Upscaling(job, step, report)
+    processor.resume_key, outputs = choose_resume_key(
+        job, outputs, record, fingerprint(job.model, engine.scale)
+    )
+    with recycling() if is_plentiful(engine, *view) else nullcontext():
+        written = write_video(job.clip, outputs, processor, record, partial(publish_outputs, job))
+    inform(processor.speed(finished=True), job.input.first.path)
     return written

@@ -8,8 +8,9 @@ from itertools import count, groupby, takewhile
 from pathlib import Path
 from typing import Any
 
-from ssrt.errors import SSRTError, naming
-from ssrt.jobs.pieces import Pieces, kept_pieces
+from ssrt.errors import SSRTError, error_context
+from ssrt.jobs.prefetch import BackgroundWorker, ahead
+from ssrt.jobs.resume import Pieces, kept_pieces
 from ssrt.media.containers import tail
 from ssrt.media.layouts import Pixels, Size, size_of
 from ssrt.media.video.clip import Clip, Frame, Times
@@ -18,49 +19,48 @@ from ssrt.media.video.encoder import Encoder
 from ssrt.media.video.joining import join
 from ssrt.media.video.opening import ffmpeg_errors
 from ssrt.media.video.output import Output
-from ssrt.overlap import BackgroundWorker, ahead
 
 PIECE_PIXELS = 8_000_000
-"""A piece has so many input pixels of one view: about half a minute's work for a bundled model on two
-cores."""
+"""The input pixels of one view in a piece: about half a minute's work for `photo` on two cores."""
 PIECE_FRAMES = (8, 60)
-"""These are the least and the most. Each piece starts with a key frame, so short ones make a larger file."""
+"""The least and the most frames in a piece. Each starts with a key frame, so short ones enlarge the file."""
 
 
-class FrameWork:
-    """It is what is done to each frame. Work that has a `job` can be resumed."""
+class FrameProcessor:
+    """What is done to each frame."""
 
-    job: str | None = None
-    """It names all that the encoded frames depend on."""
+    resume_key: str | None = None
+    """A text that states all that the encoded frames depend on. Without one, the work cannot be resumed."""
 
     def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
         """Return the views to write."""
         raise NotImplementedError
 
     def resume(self, frames: int) -> None:
-        """Hear that so many frames were finished earlier."""
+        """Note the number of frames that an earlier run finished."""
 
     def state(self) -> Any:
         """Return what later frames need to know of those so far, as JSON."""
 
     def restore(self, state: Any) -> None:
-        """Take up what `state` gave."""
+        """Go on from a `state` of an earlier run."""
 
 
 def write_video(
     clip: Clip,
     outputs: Sequence[Output],
-    work: FrameWork,
-    facts: Mapping[str, Any],
+    processor: FrameProcessor,
+    record: Mapping[str, Any],
     publish: Callable[[Sequence[Path]], Sequence[Path]],
 ) -> Sequence[Path]:
-    """Write the outputs, with `facts` attached. `publish` names the finished drafts, and returns the names.
+    """Write the outputs, with `record` attached. `publish` names the finished drafts, and returns the names.
 
     Of a damaged input, write what can be decoded and then raise.
     """
-    paths, damage = [output.path for output in outputs], list[str]()
-    with kept_pieces(paths[0], work.job, len(paths), supersedes=clip.span == Span()) as pieces:
-        if not (finished := _encode(clip, outputs, work, pieces, damage)):
+    paths = [output.path for output in outputs]
+    damage: list[str] = []
+    with kept_pieces(paths[0], processor.resume_key, len(paths), supersedes=clip.span == Span()) as pieces:
+        if not (finished := _encode(clip, outputs, processor, pieces, damage)):
             raise SSRTError("; ".join(damage) or f"{clip.sources[0].path}: no frame lies in that time range")
         drafts = [pieces.folder / f"whole-{index}.part" for index in range(len(paths))]
         for index, (output, draft) in enumerate(zip(outputs, drafts, strict=True)):
@@ -71,10 +71,10 @@ def write_video(
                 )
                 for piece in finished
             )
-            with naming(output.path, "cannot be written"), ffmpeg_errors():
+            with error_context(output.path, "cannot be written"), ffmpeg_errors():
                 join(output, timed, pieces.files(0)[index], draft)
                 with draft.open("r+b") as file:
-                    tail.attach(file, {**facts, "damaged": True} if damage else facts)
+                    tail.attach(file, {**record, "damaged": True} if damage else record)
                     file.flush()
                     os.fsync(file.fileno())
         written = publish(drafts)
@@ -84,15 +84,17 @@ def write_video(
 
 
 def _encode(
-    clip: Clip, outputs: Sequence[Output], work: FrameWork, pieces: Pieces, damage: list[str]
+    clip: Clip, outputs: Sequence[Output], processor: FrameProcessor, pieces: Pieces, damage: list[str]
 ) -> list[int]:
     """Make the pieces that are missing or damaged, and return the numbers of all."""
-    (width, height), sound = clip.sources[0].view_size, pieces.sound_pieces()
+    width, height = clip.sources[0].view_size
+    intact = pieces.intact_pieces()
     length = min(max(PIECE_PIXELS // (width * height), PIECE_FRAMES[0]), PIECE_FRAMES[1])
-    if sound:
-        work.resume(sum(len(pieces.record(piece)["times"]) for piece in sound))
-    made, sizes = set[int](), set[Size]()
-    frames = clip.frames(damage, lambda number: number // length not in sound)
+    if intact:
+        processor.resume(sum(len(pieces.record(piece)["times"]) for piece in intact))
+    made: set[int] = set()
+    sizes: set[Size] = set()
+    frames = clip.frames(damage, lambda number: number // length not in intact)
     with (
         ExitStack() as encoders,
         closing(frames),
@@ -100,26 +102,29 @@ def _encode(
         BackgroundWorker() as worker,
     ):
         for number, group in groupby(coming, lambda frame: frame.number // length):
-            if number - 1 in sound:
-                work.restore(pieces.record(number - 1)["state"])
+            if number - 1 in intact:
+                processor.restore(pieces.record(number - 1)["state"])
             piece = _Piece(outputs, pieces, number, encoders)
             for frame in group:
-                left, right = work.change(frame)
+                left, right = processor.change(frame)
                 if len(sizes := sizes | {size_of(left), size_of(right)}) > 1:
                     raise SSRTError(
-                        f"{outputs[0].path}: all views of a video must have one size, not {sorted(sizes)}"
+                        f"all views of a video must have one size, not {sorted(sizes)}", path=outputs[0].path
                     )
                 worker.do(partial(piece.add, frame.times, left, right))
-            worker.do(partial(piece.finish, work.state()))
+            worker.do(partial(piece.finish, processor.state()))
             made.add(number)
-    return list(takewhile((sound | made).__contains__, count()))
+    return list(takewhile((intact | made).__contains__, count()))
 
 
 class _Piece:
-    """It is the one being encoded. `cleanup` closes its files if it is never finished."""
+    """The piece that is being encoded. `cleanup` closes its files if it is never finished."""
 
     def __init__(self, outputs: Sequence[Output], pieces: Pieces, number: int, cleanup: ExitStack) -> None:
-        self._outputs, self._pieces, self._number, self._cleanup = outputs, pieces, number, cleanup
+        self._outputs = outputs
+        self._pieces = pieces
+        self._number = number
+        self._cleanup = cleanup
         self._times: list[Times] = []
         self._encoders: list[Encoder] = []
 
@@ -127,7 +132,7 @@ class _Piece:
         for index, (output, file) in enumerate(
             zip(self._outputs, self._pieces.files(self._number), strict=True)
         ):
-            with naming(output.path, "cannot be encoded"), ffmpeg_errors():
+            with error_context(output.path, "cannot be encoded"), ffmpeg_errors():
                 if not self._times:
                     if problem := output.why_too_large(size_of(left)):
                         raise SSRTError(problem)
@@ -137,7 +142,7 @@ class _Piece:
         self._times.append(times)
 
     def finish(self, state: Any) -> None:
-        with naming(self._outputs[0].path, "cannot be encoded"), ffmpeg_errors():
+        with error_context(self._outputs[0].path, "cannot be encoded"), ffmpeg_errors():
             for encoder in self._encoders:
                 encoder.finish()
             self._cleanup.pop_all()

@@ -1,7 +1,6 @@
 """Encoding single pictures."""
 
 import io
-import logging
 import struct
 import zlib
 from dataclasses import replace
@@ -16,8 +15,7 @@ from ssrt.media.containers import exif, jpeg, png, tiff
 from ssrt.media.layouts import Pixels, Size, channels_of, convert
 from ssrt.media.metadata import Metadata
 from ssrt.media.pictures import Picture
-
-log = logging.getLogger(__name__)
+from ssrt.notices import warn
 
 JPEG_QUALITY = 95
 """Pillow's default of 75, with halved colour, would throw the new detail away."""
@@ -50,7 +48,8 @@ class Format(NamedTuple):
 
     def losses(self, picture: Picture) -> list[str]:
         """Name what a file of this format would not keep."""
-        metadata, camera = picture.metadata, exif.camera_tags(picture.metadata.exif)
+        metadata = picture.metadata
+        camera = exif.camera_tags(picture.metadata.exif)
         lost = {
             "its depth of more than 8 bits": picture.pixels.itemsize == 2 and not self.deep,
             "its HDR or wide colour tags": metadata.needs_colour_codes and self not in (PNG, HEIC),
@@ -64,15 +63,19 @@ class Format(NamedTuple):
         return [words for words, holds in lost.items() if holds]
 
     def fit(self, pixels: Pixels) -> Pixels:
-        """Without the alpha and the depth that the format has no room for."""
-        alpha, deep = self.alpha and channels_of(pixels) % 2 == 0, self.deep and pixels.itemsize == 2
+        """Return the picture without the alpha and the bit depth that the format has no room for."""
+        alpha = self.alpha and channels_of(pixels) % 2 == 0
+        deep = self.deep and pixels.itemsize == 2
         colour = self == HEIC and alpha and deep
         return np.ascontiguousarray(convert(pixels, colour=colour, alpha=alpha, deep=deep))
 
 
-PNG, TIFF = Format("PNG", True, True, 1_000_000), Format("TIFF", True, True, 2**31 - 1)
-JPEG, HEIC = Format("JPEG", False, False, 65_500), Format("HEIC", True, True, 32_768)
-WEBP, GIF = Format("WEBP", True, False, 16_383), Format("GIF", False, False, 65_535)
+PNG = Format("PNG", True, True, 1_000_000)
+TIFF = Format("TIFF", True, True, 2**31 - 1)
+JPEG = Format("JPEG", False, False, 65_500)
+HEIC = Format("HEIC", True, True, 32_768)
+WEBP = Format("WEBP", True, False, 16_383)
+GIF = Format("GIF", False, False, 65_535)
 
 FORMATS = {
     ".png": PNG,
@@ -96,7 +99,8 @@ def encode(
     picture: Picture, form: Format, quality: int | None = None, *, subsampling: str = "4:4:4"
 ) -> bytes:
     """Return the bytes of a file. WebP is lossless unless it is given a quality."""
-    pixels, metadata = form.fit(picture.pixels), picture.metadata
+    pixels = form.fit(picture.pixels)
+    metadata = picture.metadata
     if metadata.icc_profile[16:20] == b"GRAY" and channels_of(pixels) >= 3:
         metadata = replace(metadata, icc_profile=b"")
     if form == HEIC:
@@ -116,7 +120,7 @@ def encode(
     data = jpeg.insert(data, metadata.jpeg_segments)
     for name, content in (("EXIF", tags), ("XMP", metadata.xmp and jpeg.XMP + metadata.xmp)):
         if len(content) > jpeg.LONGEST:
-            log.warning("%s data of over 64 KB does not fit a JPEG, and is left out", name)
+            warn(f"{name} data of over 64 KB does not fit a JPEG, and is left out")
         elif content:
             data = jpeg.insert(data, jpeg.segment(jpeg.APP1, content))
     return data

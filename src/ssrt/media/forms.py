@@ -1,4 +1,4 @@
-"""What to write: the form that `--to` and an output's suffix ask for."""
+"""The output format that `--to` and an output's suffix ask for."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,44 +21,45 @@ PICTURE_SUFFIXES |= {".heic": HEIC, ".heif": HEIC}
 
 
 @dataclass(frozen=True)
-class Form:
+class OutputFormat:
     """How both views are written."""
 
     kind: Literal["packed", "pair", "mono", "mpo", "cardboard", "spatial", "anaglyph", "wiggle"]
     suffix: str
     layout: Layout = MONO
-    """Each stored picture has it."""
+    """The layout of each stored picture."""
     marked: bool = False
-    """A packed JPEG or PNG states its layout."""
+    """Whether a packed JPEG or PNG states its layout, as JPS and PNS do."""
 
     @property
     def format(self) -> Format:
-        """Return a picture's format."""
+        """The file format of a picture."""
         return PICTURE_SUFFIXES[self.suffix.lower()]
 
     def __str__(self) -> str:
         return str(self.layout) if self.kind == "packed" else self.kind
 
 
-def read_layout(sources: Sources) -> Layout:
+def input_layout(sources: Sources) -> Layout:
     """Return how the views came: packed, separate or mono."""
     return sources[0].require_layout() if len(sources) == 1 else SEPARATE
 
 
-def names_the_eyes(sources: Sources, form: Form) -> bool:
-    """Tell whether writing this form takes knowing which view is the left, and not only which comes first."""
+def names_the_eyes(sources: Sources, form: OutputFormat) -> bool:
+    """Tell whether this format needs to know which view is the left, and not only which comes first."""
     keeps_order = (
         form.kind == "packed"
         and not form.marked
-        and form.layout.right_first == read_layout(sources).right_first
+        and form.layout.right_first == input_layout(sources).right_first
     )
     return not keeps_order and form.kind not in ("mono", "wiggle")
 
 
-def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
+def format_for(sources: Sources, to: str, suffix: str | None = None) -> OutputFormat:
     """Choose for a file with `suffix`, or else for a folder. `sources` is empty for views from no file."""
     require(to in TO, "to", to, f"one of {', '.join(TO)}")
-    layout, is_video = read_layout(sources), bool(sources and sources[0].video)
+    layout = input_layout(sources)
+    is_video = bool(sources and sources[0].video)
     known = MUXERS if is_video else PICTURE_SUFFIXES
     if suffix is not None and suffix.lower() not in known:
         what = "a video" if is_video else "a picture"
@@ -69,60 +70,72 @@ def choose_form(sources: Sources, to: str, suffix: str | None = None) -> Form:
         raise SSRTError(f"{PHOTOS_ONLY[to]} is for photos, not videos", Remedy.OTHER_FORM)
     form = _usual_form(sources, to, layout)
     if suffix is None or suffix.lower() == form.suffix.lower():
-        return form if suffix is None or to != "same" or form.kind != "pair" else Form("packed", suffix, SBS)
+        return (
+            form
+            if suffix is None or to != "same" or form.kind != "pair"
+            else OutputFormat("packed", suffix, SBS)
+        )
     return _form_for_suffix(form, to, suffix) if not is_video else _video_form(form, to, suffix)
 
 
-def _usual_form(sources: Sources, to: str, layout: Layout) -> Form:
+def _usual_form(sources: Sources, to: str, layout: Layout) -> OutputFormat:
     plain = sources[0].suffix if sources else ".png"
     if to in LAYOUTS:
-        return Form("packed", plain, LAYOUTS[to])
+        return OutputFormat("packed", plain, LAYOUTS[to])
     if to != "same":
         return {
-            "pair": Form("pair", plain if len(sources) != 1 or sources[0].video else ".png"),
-            "mpo": Form("mpo", ".mpo"),
-            "jps": Form("packed", ".jps", CROSS, marked=True),
-            "anaglyph": Form("anaglyph", plain),
-            "spatial": Form("spatial", ".heic"),
-            "wiggle": Form("wiggle", ".gif"),
+            "pair": OutputFormat("pair", plain if len(sources) != 1 or sources[0].video else ".png"),
+            "mpo": OutputFormat("mpo", ".mpo"),
+            "jps": OutputFormat("packed", ".jps", CROSS, marked=True),
+            "anaglyph": OutputFormat("anaglyph", plain),
+            "spatial": OutputFormat("spatial", ".heic"),
+            "wiggle": OutputFormat("wiggle", ".gif"),
         }[to]
     if len(sources) != 1:
-        return Form("pair", plain)
-    container, own = sources[0].container, split_name(sources[0].path)[1]
+        return OutputFormat("pair", plain)
+    container = sources[0].container
+    own = split_name(sources[0].path)[1]
 
     def own_or(usual: str) -> str:
         return own if PICTURE_SUFFIXES.get(own.lower()) == PICTURE_SUFFIXES[usual] else usual
 
     match container:
         case "mpo":
-            return Form("mpo", own_or(".mpo"))
+            return OutputFormat("mpo", own_or(".mpo"))
         case "cardboard":
-            return Form("cardboard", own_or(CARDBOARD))
+            return OutputFormat("cardboard", own_or(CARDBOARD))
         case "spatial":
-            return Form("spatial", own_or(".heic"))
+            return OutputFormat("spatial", own_or(".heic"))
         case "jps" | "pns":
-            return Form("packed", own_or(f".{container}"), layout, marked=True)
-    return Form("mono", plain) if layout == MONO else Form("packed", plain, layout if layout.packed else SBS)
-
-
-def _video_form(usual: Form, to: str, suffix: str) -> Form:
+            return OutputFormat("packed", own_or(f".{container}"), layout, marked=True)
     return (
-        Form("packed", suffix, SBS) if (usual.kind, to) == ("pair", "same") else replace(usual, suffix=suffix)
+        OutputFormat("mono", plain)
+        if layout == MONO
+        else OutputFormat("packed", plain, layout if layout.packed else SBS)
     )
 
 
-def _form_for_suffix(usual: Form, to: str, suffix: str) -> Form:
-    """The suffix decides where `to` is `same`, and must otherwise be able to hold what `to` asks for."""
-    lower, form = suffix.lower(), replace(usual, suffix=suffix)
+def _video_form(usual: OutputFormat, to: str, suffix: str) -> OutputFormat:
+    return (
+        OutputFormat("packed", suffix, SBS)
+        if (usual.kind, to) == ("pair", "same")
+        else replace(usual, suffix=suffix)
+    )
+
+
+def _form_for_suffix(usual: OutputFormat, to: str, suffix: str) -> OutputFormat:
+    """Fit a format to a suffix, which decides if `to` is `same`, and must otherwise be able to hold `to`."""
+    lower = suffix.lower()
+    form = replace(usual, suffix=suffix)
     if lower == CARDBOARD and usual.kind != "cardboard":
         raise SSRTError(
             "only a Cardboard photo can be written as one, since that needs its panorama's geometry"
         )
     implied = {
-        ".mpo": Form("mpo", suffix),
-        ".jps": Form("packed", suffix, CROSS, marked=True),
-        ".pns": Form("packed", suffix, CROSS, marked=True),
-        ".gif": Form("wiggle", suffix),
+        ".mpo": OutputFormat("mpo", suffix),
+        ".jps": OutputFormat("packed", suffix, CROSS, marked=True),
+        ".pns": OutputFormat("packed", suffix, CROSS, marked=True),
+        ".gif": OutputFormat("wiggle", suffix),
     }.get(lower)
     if to == "same" and usual.kind != "mono":
         if implied:
@@ -131,7 +144,7 @@ def _form_for_suffix(usual: Form, to: str, suffix: str) -> Form:
             return form
         if usual.kind == "packed" and not usual.marked:
             return form
-        return Form("spatial", suffix) if form.format == HEIC else Form("packed", suffix, SBS)
+        return OutputFormat("spatial", suffix) if form.format == HEIC else OutputFormat("packed", suffix, SBS)
     if implied:
         fits = (implied.kind, implied.layout) == (usual.kind, usual.layout)
     elif usual.kind == "spatial":
@@ -145,6 +158,6 @@ def _form_for_suffix(usual: Form, to: str, suffix: str) -> Form:
     return implied or form
 
 
-def file_paths(path: Path, form: Form) -> list[Path]:
+def file_paths(path: Path, form: OutputFormat) -> list[Path]:
     """Return the file that was named or, for a pair, two with `_L` and `_R` added."""
     return [path.with_stem(path.stem + side) for side in ("_L", "_R")] if form.kind == "pair" else [path]

@@ -19,7 +19,7 @@ BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1", b"msf1", b"hevc", b"hevx"
 
 QUALITY = 75
 MOST_TILES = 400
-"""One image has no more than this. libheif reads no file of over 1,000 items."""
+"""The most tiles in one image. libheif reads no file of over 1,000 items."""
 
 
 @contextmanager
@@ -45,7 +45,8 @@ def opened(data: bytes) -> Iterator[tuple[Any, ...]]:
 
 def decode(image: Any) -> Picture:
     """Return one of `opened`'s images. libheif turns it upright."""
-    info, colours = image.info, image.info.get("nclx_profile")
+    info = image.info
+    colours = image.info.get("nclx_profile")
     metadata = Metadata(
         (info.get("exif") or b"").removeprefix(exif.PREFIX),
         info.get("xmp") or b"",
@@ -59,9 +60,11 @@ def decode(image: Any) -> Picture:
 
 def encode(pictures: Sequence[Picture], quality: int | None) -> bytes:
     """Return a file of the pictures, in tiles as Apple's are. Deep ones get 10 bits."""
-    file, buffer = need("pillow_heif", "heic").HeifFile(), io.BytesIO()
+    file = need("pillow_heif", "heic").HeifFile()
+    buffer = io.BytesIO()
     for pixels, metadata in pictures:
-        mode = ("L", "LA", "RGB", "RGBA")[channels_of(pixels) - 1] + ";16" * (pixels.itemsize == 2)
+        mode = ("L", "LA", "RGB", "RGBA")[channels_of(pixels) - 1]
+        mode += ";16" if pixels.itemsize == 2 else ""
         info = file.add_frombytes(mode, size_of(pixels), pixels.tobytes()).info
         described = {"exif": metadata.exif and exif.PREFIX + metadata.exif, "xmp": metadata.xmp}
         info |= {

@@ -11,19 +11,19 @@ from ssrt.errors import SSRTError
 
 Pixels = NDArray[Any]
 Size = tuple[int, int]
-"""It is (width, height)."""
+"""(width, height)."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`separate` views are stored as two pictures, and `mono` is no stereo at all."""
+    """How a file holds its views. `separate` ones are two pictures, and `mono` is no stereo at all."""
 
     kind: Literal["sbs", "over-under", "separate", "mono"]
     right_first: bool = False
     half: bool = False
-    """Each view is squeezed to half its length along the axis that they share."""
+    """Whether each view is squeezed to half its length along the axis that they share."""
     aligned: bool = False
-    """The second view starts at a multiple of 8 columns, as PNG's `sTER` chunk has it."""
+    """Whether the second view starts at a multiple of 8 columns, as PNG's `sTER` chunk has it."""
 
     @property
     def packed(self) -> bool:
@@ -36,12 +36,13 @@ class Layout:
 
     @property
     def stretch(self) -> Size:
-        """A view is shown so many times as wide and as high as it is stored."""
+        """The factors by which a view is shown wider and higher than it is stored."""
         return 1 + (self.half and self.axis == 1), 1 + (self.half and self.axis == 0)
 
     def __str__(self) -> str:
-        name = "cross" if (self.kind, self.right_first) == ("sbs", True) else self.kind
-        return "half-" * self.half + name + ", right on top" * (self.right_first and name != "cross")
+        name: str = "cross" if (self.kind, self.right_first) == ("sbs", True) else self.kind
+        name += ", right on top" if self.right_first and name != "cross" else ""
+        return f"half-{name}" if self.half else name
 
     def view_size(self, size: Size) -> Size:
         """(width, height) of a stored picture -> of one view. An odd middle line belongs to neither."""
@@ -72,13 +73,17 @@ class Layout:
         return np.concatenate([first, *gap, second], axis=self.axis)
 
 
-MONO, SEPARATE = Layout("mono"), Layout("separate")
-SBS, CROSS, OVER_UNDER = Layout("sbs"), Layout("sbs", right_first=True), Layout("over-under")
+MONO = Layout("mono")
+SEPARATE = Layout("separate")
+SBS = Layout("sbs")
+CROSS = Layout("sbs", right_first=True)
+OVER_UNDER = Layout("over-under")
 
-HALF_SBS, HALF_OVER_UNDER = Layout("sbs", half=True), Layout("over-under", half=True)
+HALF_SBS = Layout("sbs", half=True)
+HALF_OVER_UNDER = Layout("over-under", half=True)
 
 LAYOUTS = {str(layout): layout for layout in (SBS, CROSS, OVER_UNDER, HALF_SBS, HALF_OVER_UNDER, MONO)}
-"""These are the ones that `--layout` takes."""
+"""The layouts that `--layout` takes, by name."""
 EVERY_LAYOUT = LAYOUTS | {
     str(layout): layout
     for layout in (Layout(kind, True, half) for kind in ("sbs", "over-under") for half in (False, True))
@@ -91,13 +96,14 @@ def size_of(pixels: Pixels) -> Size:
 
 
 def channels_of(pixels: Pixels) -> int:
-    """1 or 2 for grey, 3 or 4 for colour; an even number has alpha last."""
+    """Count the channels: 1 or 2 for grey, 3 or 4 for colour. An even number has alpha last."""
     return pixels.shape[2] if pixels.ndim == 3 else 1
 
 
 def convert(pixels: Pixels, *, colour: bool, alpha: bool, deep: bool) -> Pixels:
-    """Return the pixels with at least the colour asked for, and just the alpha and the depth."""
-    has_alpha, planes = channels_of(pixels) % 2 == 0, np.atleast_3d(pixels)
+    """Convert pixels to colour if asked, and to exactly the alpha and the bit depth asked for."""
+    has_alpha = channels_of(pixels) % 2 == 0
+    planes = np.atleast_3d(pixels)
     if deep and planes.dtype == np.uint8:
         planes = planes.astype(np.uint16) * 257
     elif not deep and planes.dtype == np.uint16:
@@ -138,15 +144,17 @@ def check_samples(array: Pixels) -> None:
 
 
 def alike(*views: Pixels) -> list[Pixels]:
-    """Return the views in one form that holds all of each."""
-    colour, alpha = any(channels_of(v) >= 3 for v in views), any(channels_of(v) % 2 == 0 for v in views)
+    """Convert the views to the same channels and bit depth, losing nothing of either."""
+    colour = any(channels_of(v) >= 3 for v in views)
+    alpha = any(channels_of(v) % 2 == 0 for v in views)
     deep = any(view.dtype == np.uint16 for view in views)
     return [convert(view, colour=colour, alpha=alpha, deep=deep) for view in views]
 
 
 def anaglyph(left: Pixels, right: Pixels) -> Pixels:
     """Take red from the left view, and green and blue from the right, for red-cyan glasses."""
-    alpha, deep = channels_of(right) % 2 == 0, np.uint16 in (left.dtype, right.dtype)
+    alpha = channels_of(right) % 2 == 0
+    deep = np.uint16 in (left.dtype, right.dtype)
     red, mixed = (convert(view, colour=True, alpha=alpha, deep=deep) for view in (left, right))
     return np.concatenate([red[..., :1], mixed[..., 1:]], axis=2)
 

@@ -1,6 +1,5 @@
 """What a picture's file says besides its pixels, and turning pixels as it says."""
 
-import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +8,7 @@ from ssrt.errors import SSRTError
 from ssrt.media.containers.exif import update_exif
 from ssrt.media.containers.xmp import update_xmp
 from ssrt.media.layouts import Pixels
-
-log = logging.getLogger(__name__)
+from ssrt.notices import warn
 
 # By EXIF orientation: whether to mirror, and then how many quarter turns to make to the left.
 _TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
@@ -18,36 +16,36 @@ _TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3)
 
 @dataclass(frozen=True)
 class Metadata:
-    """It describes one stored picture."""
+    """The metadata of one stored picture."""
 
     exif: bytes = b""
-    """It runs from the byte-order mark on."""
+    """EXIF data, from the byte-order mark on."""
     xmp: bytes = b""
     icc_profile: bytes = b""
     orientation: int = 1
     """How the pixels lay in the file, as EXIF numbers it."""
     colour_codes: tuple[int, int] | None = None
-    """These are the colour primaries and the transfer function, as H.273 numbers them."""
+    """The colour primaries and the transfer function, as H.273 numbers them."""
     dpi: tuple[float, float] | None = None
     jpeg_segments: bytes = b""
-    """These are comments and IPTC data, which only a JPEG can take over."""
+    """Comments and IPTC data, which only a JPEG output can keep."""
     png_chunks: bytes = b""
-    """The same goes for a PNG's text and gamma."""
+    """Text and gamma chunks, which only a PNG output can keep."""
     left_behind: tuple[str, ...] = ()
-    """These words name what the file held and no output does."""
+    """Names for what the file held and no output can."""
 
     @property
     def needs_colour_codes(self) -> bool:
-        """Tell whether the picture looks wrong without them, being HDR, or wide in colour with no profile."""
+        """Tell whether the picture needs its `colour_codes`: HDR, or wide gamut with no profile."""
         primaries, transfer = self.colour_codes or (1, 1)
         return transfer in (16, 18) or (primaries > 2 and not self.icc_profile)
 
     def for_picture(self, size: tuple[int, int], scale: float, orientation: int = 1) -> "Metadata":
-        """Brought up to date for a stored picture of `size`, whose views are `scale` times what they were."""
+        """Update the metadata for a stored picture of `size`, whose views have grown by `scale`."""
         try:
             exif = update_exif(self.exif, size, scale, orientation) if self.exif else b""
         except SSRTError:
-            log.warning("damaged EXIF data is left out")
+            warn("damaged EXIF data is left out")
             exif = b""
         return replace(self, exif=exif, xmp=update_xmp(self.xmp, size, scale, orientation))
 
@@ -58,7 +56,7 @@ def lies_sideways(orientation: int) -> bool:
 
 
 def to_upright(pixels: Pixels, orientation: int) -> Pixels:
-    """Stored pixels as they are shown."""
+    """Turn stored pixels as they are to be shown."""
     mirrors, turns = _TURNS.get(orientation, (False, 0))
     return np.rot90(pixels[:, ::-1] if mirrors else pixels, turns)
 

@@ -26,7 +26,7 @@ _TAGS: list[tuple[str, Layout, bool | None]] = [
 ]
 _ANY_TAG = "|".join(pattern for pattern, _, _ in _TAGS)
 TAGS = {SBS: "FSBS", CROSS: "RLF", OVER_UNDER: "FTAB", HALF_SBS: "HSBS", HALF_OVER_UNDER: "HTAB"}
-"""These are the tags that we write."""
+"""The tag that ssrt puts in a name for each layout."""
 
 EYES = {
     "left": "right",
@@ -40,11 +40,11 @@ EYES = {
     "image_02": "image_03",
     "colored_0": "colored_1",
 }
-"""A left and a right view have these words in their names, or in their folders'."""
+"""The words for a left and a right view, in the names of files or of their folders."""
 
 
 def _set_off(pattern: str) -> re.Pattern[str]:
-    """Whole words, between dots, dashes, underscores, spaces or brackets."""
+    """Make a pattern that matches whole words, between dots, dashes, underscores, spaces or brackets."""
     return re.compile(rf"(?<![^-._ ()\[\]])(?:{pattern})(?![^-._ ()\[\]])", re.IGNORECASE)
 
 

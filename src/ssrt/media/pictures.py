@@ -1,7 +1,6 @@
 """Decoding single pictures."""
 
 import io
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,17 +12,16 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.media.containers import avif, exif, jpeg, png, tiff
 from ssrt.media.layouts import Pixels
 from ssrt.media.metadata import Metadata, lies_sideways, to_upright
-
-log = logging.getLogger(__name__)
+from ssrt.notices import warn
 
 MAX_PIXELS = 89_000_000
-"""One view may have so many.
+"""The most pixels in one view. Larger input is refused before it is decoded.
 
-Larger input is refused before it is decoded. Pillow opens no picture of over twice this.
+Pillow opens no picture of over twice this size.
 """
 
 _CARRIED_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"gAMA", b"cHRM", b"cLLI", b"mDCV")
@@ -77,7 +75,7 @@ def opened(file: IO[bytes], views: int = 1) -> Iterator[Image.Image]:
 
 
 def _orientation(picture: Image.Image) -> int:
-    """By what has been read so far; a PNG's own `getexif` would decode it."""
+    """Return the orientation from what has been read so far. A PNG's own `getexif` would decode it."""
     try:
         value = Image.Image.getexif(picture).get(exif.ORIENTATION)
     except Exception:  # Damaged EXIF, of whatever kind, should not cost the picture.
@@ -133,7 +131,9 @@ def _read_metadata(picture: Image.Image, data: bytes) -> Metadata:
     )
     metadata = Metadata(tags.removeprefix(exif.PREFIX), xmp, profile, _orientation(picture))
     dpi = [float(each) for each in info.get("dpi", ()) if 1 < each < 65536]
-    if len(dpi) == 2 and info.get("jfif_unit", not data.startswith(jpeg.MAGIC)):  # Or else EXIF has it.
+    if len(dpi) == 2 and info.get(
+        "jfif_unit", not data.startswith(jpeg.MAGIC)
+    ):  # Otherwise the EXIF holds it.
         metadata = replace(
             metadata, dpi=(dpi[1], dpi[0]) if lies_sideways(metadata.orientation) else (dpi[0], dpi[1])
         )
@@ -156,9 +156,9 @@ def _read_metadata(picture: Image.Image, data: bytes) -> Metadata:
 
 def read_picture(path: Path) -> Image.Image:
     """Decode a picture of a data set, upright and in one of the modes of `plain_mode`."""
-    with naming(path), path.open("rb") as file, opened(file) as picture:
+    with error_context(path), path.open("rb") as file, opened(file) as picture:
         if _has_deep_colour(picture):
-            log.warning("%s: 16-bit colour is read at 8 bits", path)
+            warn("16-bit colour is read at 8 bits", path)
         ImageOps.exif_transpose(picture, in_place=True)
         return plain_mode(picture)
 
@@ -181,11 +181,12 @@ def plain_mode(picture: Image.Image) -> Image.Image:
         deep = Image.fromarray(samples.astype(np.uint16))
         deep.info = picture.info
         return deep
-    mode = ("L" if picture.mode in ("1", "L", "LA") else "RGB") + "A" * picture.has_transparency_data
+    mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" if picture.has_transparency_data else ""
     if mode == picture.mode:
         return picture
     converted = picture.convert(mode)
-    if picture.mode in ("CMYK", "LAB"):  # Their profile does not describe the RGB values.
+    if picture.mode in ("CMYK", "LAB"):  # The profile of such a mode does not describe the RGB values.
         converted.info.pop("icc_profile", None)
     return converted
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, jpeg, jps, mpo, png, tail, xmp
 from ssrt.media.containers.damage import find_break
@@ -20,7 +20,7 @@ from ssrt.media.video.probe import probe_video
 from ssrt.schema import require
 
 MAX_BYTES = 2 << 30
-"""The file of a picture may be no larger."""
+"""The largest picture file that is read."""
 
 _ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496"
 
@@ -29,7 +29,7 @@ def probe(path: Path, layout: str = "auto") -> Source:
     """Find what is in a file. A `layout` overrules its tags, but only `mono` overrules views stored apart."""
     require(layout in ("auto", *LAYOUTS), "layout", layout, f"one of auto, {', '.join(LAYOUTS)}")
     given = LAYOUTS.get(layout)
-    with naming(path):
+    with error_context(path):
         facts = path.stat()
         if not (stat.S_ISREG(facts.st_mode) or stat.S_ISDIR(facts.st_mode)):
             raise SSRTError("not an ordinary file")
@@ -84,8 +84,10 @@ def _probe_picture(path: Path, file: IO[bytes], head: bytes, given: Layout | Non
     if head[4:8] == b"ftyp" and head[8:12] in heic.BRANDS:
         return _probe_heic(path, file.read())
     with opened(file, views=2) as picture:
-        name, size = str(picture.format), upright_size(picture)
-        packet, end = picture.info.get("xmp"), file.tell()
+        name = str(picture.format)
+        size = upright_size(picture)
+        packet = picture.info.get("xmp")
+        end = file.tell()
         if name not in ("JPEG", "TIFF") and getattr(picture, "is_animated", False):
             raise SSRTError("it is an animation, whose frames ssrt cannot keep; convert it to a video first")
     file.seek(0)
@@ -127,7 +129,9 @@ def _two_jpegs(source: Source, file: IO[bytes], head: bytes) -> Source | None:
         return replace(source, container="cardboard", layout=SEPARATE, reason="a right eye in its XMP")
     entries = mpo.read_index(head)
     eyes = [entry for entry in entries if entry.kind == mpo.DISPARITY]
-    reason = "an MPO index of Disparity images" + f" (the first two of {len(eyes)})" * (len(eyes) > 2)
+    reason = "an MPO index of Disparity images"
+    if len(eyes) > 2:
+        reason += f" (the first two of {len(eyes)})"
     if len(eyes) < 2:
         # Pillow and others write stereo pairs with no type, but gain maps and depth maps have none either.
         eyes = [entry for entry in entries if entry.kind in (mpo.PRIMARY, mpo.UNTYPED)]

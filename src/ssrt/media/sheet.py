@@ -10,7 +10,8 @@ from ssrt.media.encoding import FORMATS, encode
 from ssrt.media.metadata import Metadata
 from ssrt.media.pictures import Picture
 
-_GAP, _CAPTION = 10, 30
+_GAP = 10
+_CAPTION = 30
 _PAPER, _INK, _FAINT_INK = "#16181d", "#f2f2f2", "#a4a9b3"
 
 

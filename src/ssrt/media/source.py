@@ -1,6 +1,6 @@
 """What is known of a file before it is decoded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -22,65 +22,62 @@ class Colours(NamedTuple):
 
 
 class VideoFacts(NamedTuple):
-    """They describe the main video stream."""
+    """The properties of a file's main video stream."""
 
     streams: tuple[int, ...]
-    """This is its number, and that of the right eye's stream if there is one."""
+    """The stream's index, and that of the right eye's stream if there is one."""
     codec: str
     pixel_format: str
     rate: Fraction
     time_base: Fraction
     start: Fraction
-    """The file begins at this time, in seconds."""
+    """The time at which the file begins, in seconds."""
     seconds: float | None
     frames: int | None
-    """The file states this, or its length and rate give it."""
+    """The frame count, as stated or from the length and the rate."""
     pixel_aspect: Fraction
-    """It is that of upright frames. Squeezing into a half layout does not count."""
+    """The pixel aspect ratio of upright frames. Squeezing into a half layout does not count."""
     orientation: int
-    """A player turns the frames as this EXIF value says."""
+    """How a player turns the frames, as an EXIF orientation."""
     rotation: int
-    """So many degrees of that turn are to the left."""
+    """The anticlockwise rotation within that orientation, in degrees."""
     colours: Colours
     interlaced: bool
     hdr_levels: tuple[bytes, bytes]
-    """These are FFmpeg's structures for the mastering display and the content's light.
-
-    Either may be empty.
-    """
+    """FFmpeg's structures for the mastering display and the content light level. Either may be empty."""
     states_layout: bool
     states_projection: bool
     states_stretch: bool
-    """The file has Matroska's way of saying that a player shows each view at the whole frame's size."""
+    """Whether Matroska's display size says that a player shows each view at the whole frame's size."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file."""
+    """One input file, as its headers describe it."""
 
     path: Path
     format: str
     size: Size
-    """A picture or a frame, which may hold both views, has this size when it is upright."""
+    """The upright size of a picture or a frame, which may hold both views."""
     lossy: bool
     suffix: str
-    """For a file of the same kind that is no stereo container."""
+    """The suffix for a file of the same format that is no stereo container."""
     container: str = "plain"
     """plain, mpo, jps, pns, cardboard, spatial or video."""
     layout: Layout | None = None
-    """None where nothing says."""
+    """None if neither headers nor name state one."""
     reason: str = "no stereo container, tag or name"
     by_name: bool = False
-    """Only a tag in its name gives the layout."""
+    """Whether only a tag in the file's name gives the layout."""
     half_is_guessed: bool = False
-    """Only its shape tells whether the views are squeezed."""
+    """Whether only the picture's shape tells if the views are squeezed."""
     order_is_known: bool = True
-    """This is false where pixels gave the layout. The first view is then called left, and may not be."""
+    """False if pixels gave the layout. The first view is then called left, and may not be."""
     spherical: bool = False
     offsets: tuple[int, ...] = ()
-    """The left and the right JPEG of an MPO start here."""
+    """Where the left and the right JPEG of an MPO start."""
     further_images: bool = False
-    record: Record | None = None
+    record: Record | None = field(default=None, hash=False)
     video: VideoFacts | None = None
 
     @property
@@ -98,13 +95,13 @@ class Source:
 
     @property
     def is_plain(self) -> bool:
-        """Tell whether it could be one view of a pair, whatever its name."""
+        """Whether the file could be one view of a pair, whatever its name."""
         return self.layout in (None, MONO) or self.by_name
 
     def require_layout(self) -> Layout:
-        """Return its layout, or raise an error with the hint."""
+        """Return the layout, or raise an error that says how to give one."""
         if self.layout is None:
-            raise SSRTError(f"{self.path}: {UNCLEAR}", Remedy.LAYOUT)
+            raise SSRTError(f"{UNCLEAR}", Remedy.LAYOUT, path=self.path)
         return self.layout
 
 
@@ -117,7 +114,7 @@ def pair_up(left: Source, right: Source) -> Sources:
     for source in (left, right):
         if not source.is_plain:
             raise SSRTError(
-                f"{source.path}: it holds both views ({source.reason}), so it is no half of a pair"
+                f"it holds both views ({source.reason}), so it is no half of a pair", path=source.path
             )
     if bool(left.video) != bool(right.video):
         raise SSRTError(f"{left.path} and {right.path}: a picture and a video are no pair")

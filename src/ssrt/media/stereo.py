@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, jpeg, mpo, spatial
 from ssrt.media.layouts import MONO, SEPARATE, Pixels, size_of
@@ -13,7 +13,7 @@ from ssrt.media.pictures import Picture, check_size, decode
 from ssrt.media.source import Source, Sources
 
 Change = Callable[[Pixels, Pixels], tuple[Pixels, Pixels]]
-"""From a left and a right view to new ones, as an upscaler is."""
+"""A function from a left and a right view to new ones, such as an upscaler."""
 
 
 class Origin(NamedTuple):
@@ -22,9 +22,9 @@ class Origin(NamedTuple):
     sources: Sources = ()
     metadata: tuple[Metadata, Metadata] = (Metadata(), Metadata())
     view_width: float | None = None
-    """The part of a view that remains was so many pixels wide, as it was shown."""
+    """The displayed width, in input pixels, of the part of a view that remains after cropping."""
     kept_width: float = 1
-    """That is this share of what it was."""
+    """The fraction of the original width that remains."""
     mpo_geometry: tuple[bytes, ...] = ()
     cardboard_xmp: tuple[bytes, bytes] | None = None
     """The main packet, and the extended one without the right eye."""
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stereo:
-    """Two upright views, (height, width[, channels]) of uint8 or uint16. It unpacks as `left, right`."""
+    """A stereo photo. Unpacks as `left, right`: upright (height, width[, channels]) of uint8 or uint16."""
 
     left: Pixels
     right: Pixels
@@ -59,7 +59,7 @@ class Stereo:
 
 
 def origin_of(stereo: Stereo) -> Origin:
-    """Return what a photo remembers of its files. That is no part of the public class."""
+    """Return what a photo remembers of its files, which is no part of the public class."""
     return stereo._origin
 
 
@@ -70,7 +70,7 @@ def along_rows(stereo: Stereo) -> tuple[Pixels, Pixels]:
 
 
 def cropped(stereo: Stereo, kept_width: float) -> Stereo:
-    """Let a photo remember that its views show only this share of their width."""
+    """Let a photo remember that its views show only this fraction of their width."""
     origin = stereo._origin
     width = origin.view_width and origin.view_width * kept_width
     return replace(stereo, _origin=origin._replace(view_width=width, kept_width=kept_width))
@@ -78,16 +78,17 @@ def cropped(stereo: Stereo, kept_width: float) -> Stereo:
 
 def read_stereo(sources: Sources, *, swap: bool = False) -> Stereo:
     """Decode one file or a pair of them. A mono picture is both views."""
-    pictures, origin = [], Origin()
+    pictures = []
+    origin = Origin()
     for source in sources:
         source.require_layout()
-        with naming(source.path):
+        with error_context(source.path):
             found, origin = _read(source, source.path.read_bytes())
         pictures += found
     left, right = (pictures[-1], pictures[0]) if swap else (pictures[0], pictures[-1])
     if size_of(left.pixels) != size_of(right.pixels):
         sizes = " and ".join("{}x{}".format(*size_of(each.pixels)) for each in pictures)
-        raise SSRTError(f"{sources[0].path}: the views are {sizes}; they must have one size")
+        raise SSRTError(f"the views are {sizes}; they must have one size", path=sources[0].path)
     width = left.pixels.shape[1] * sources[0].require_layout().stretch[0]
     origin = origin._replace(sources=sources, metadata=(left.metadata, right.metadata))
     return Stereo(left.pixels, right.pixels, origin._replace(view_width=width))
@@ -117,7 +118,7 @@ def _read(source: Source, data: bytes) -> tuple[list[Picture], Origin]:
 
 
 def _turned_like(left: Picture, data: bytes) -> Picture:
-    """A right eye often has no metadata of its own, and then shares the left one's."""
+    """Decode a right view. One without metadata of its own takes the left view's, with its orientation."""
     right = decode(data)
     if right.metadata.exif:
         return right._replace(

@@ -1,70 +1,68 @@
 """From a stereo photo to the bytes of its files."""
 
 import io
-import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ssrt.errors import naming
+from ssrt.errors import error_context
 from ssrt.extras import need
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, exif, jpeg, jps, mpo, png, spatial, tail, xmp
 from ssrt.media.encoding import GIF, HEIC, JPEG, Format, encode, encode_wiggle
-from ssrt.media.forms import Form
+from ssrt.media.forms import OutputFormat
 from ssrt.media.layouts import Pixels, Size, alike, anaglyph, size_of
 from ssrt.media.metadata import to_stored
 from ssrt.media.names import split_name
 from ssrt.media.pictures import Picture
 from ssrt.media.stereo import Origin, Stereo, origin_of
-
-log = logging.getLogger(__name__)
+from ssrt.notices import warn
 
 BASELINE_MM, FOV_DEGREES = 65, 60
-"""A spatial photo states these if its input does not tell: the distance of eyes, and an ordinary lens."""
+"""A spatial photo's values if its input states none: the distance of human eyes, and an ordinary lens."""
 
 
 class Rig(NamedTuple):
-    """A spatial photo states this of its cameras. None leaves a value to the input."""
+    """The cameras that a spatial photo states. None leaves a value to the input."""
 
     baseline_mm: float | None = None
     fov_degrees: float | None = None
 
 
-def _formats(form: Form, paths: Sequence[Path]) -> list[Format]:
-    """The two files of a pair may differ in their format."""
+def _formats(form: OutputFormat, paths: Sequence[Path]) -> list[Format]:
+    """Return each path's file format. The two files of a pair may differ."""
     return [replace(form, suffix=split_name(path)[1]).format for path in paths]
 
 
-def why_too_large(form: Form, paths: Sequence[Path], view: Size) -> str | None:
+def why_too_large(form: OutputFormat, paths: Sequence[Path], view: Size) -> str | None:
     """State the limit that views of this size are past, if any."""
     limits = (each.why_too_large(form.layout.stored_size(view)) for each in _formats(form, paths))
     return next(filter(None, limits), None)
 
 
-def check_formats(form: Form, paths: Sequence[Path]) -> None:
+def check_formats(form: OutputFormat, paths: Sequence[Path]) -> None:
     """Refuse a format whose extra is missing."""
     if HEIC in _formats(form, paths):
-        with naming(paths[0]):
+        with error_context(paths[0]):
             need("pillow_heif", "heic")
 
 
-def check_content(stereo: Stereo, form: Form, paths: Sequence[Path]) -> None:
+def check_content(stereo: Stereo, form: OutputFormat, paths: Sequence[Path]) -> None:
     """Refuse files that could not hold the photo's transparency, and warn of what else they would lose."""
     origin = origin_of(stereo)
     pictures = list(map(Picture, stereo, origin.metadata))
-    lost = ["its further viewpoints"] * any(source.further_images for source in origin.sources)
+    lost = ["its further viewpoints"] if any(source.further_images for source in origin.sources) else []
     for index, (path, each) in enumerate(zip(paths, _formats(form, paths), strict=True)):
         for picture in [pictures[index]] if form.kind == "pair" else pictures:
-            with naming(path):
+            with error_context(path):
                 each.check_alpha(picture.pixels)
             lost += [*picture.metadata.left_behind, *(GIF if form.kind == "wiggle" else each).losses(picture)]
             lost += xmp.companions(picture.metadata.xmp) if form.kind != "cardboard" else []
     if lost := [*dict.fromkeys(filter(None, lost))]:
         name = origin.sources[0].path if origin.sources else paths[0]
-        log.warning("%s: the result does not keep %s", name, "; ".join(lost))
+        warn(f"the result does not keep {'; '.join(lost)}", name)
 
 
 def _cameras(origin: Origin, size: Size, rig: Rig) -> spatial.Cameras:
@@ -84,32 +82,35 @@ def _cameras(origin: Origin, size: Size, rig: Rig) -> spatial.Cameras:
 
 def encode_stereo(
     stereo: Stereo,
-    form: Form,
+    form: OutputFormat,
     paths: Sequence[Path],
     facts: Mapping[str, Any],
     quality: int | None,
     rig: Rig = Rig(),  # noqa: B008
 ) -> dict[Path, bytes]:
-    """Return the content of each of `paths`, which are two for a pair and otherwise one, with `facts`
-    attached."""
+    """Return the content of each of `paths`, two for a pair and otherwise one, with `facts` attached."""
     files = [io.BytesIO(data) for data in _encode(stereo, form, paths, quality, rig)]
     for file in files:
         tail.attach(file, facts)
     return {path: file.getvalue() for path, file in zip(paths, files, strict=True)}
 
 
-def _encode(stereo: Stereo, form: Form, paths: Sequence[Path], quality: int | None, rig: Rig) -> list[bytes]:
-    origin, (left, right) = origin_of(stereo), stereo
+def _encode(
+    stereo: Stereo, form: OutputFormat, paths: Sequence[Path], quality: int | None, rig: Rig
+) -> list[bytes]:
+    origin = origin_of(stereo)
+    left, right = stereo
     width = left.shape[1] * form.layout.stretch[0]
     scale = width / (origin.view_width or width)
 
     def described(pixels: Pixels, view: int = 0, orientation: int = 1) -> Picture:
-        metadata, stored = origin.metadata[view], to_stored(pixels, orientation)
+        metadata = origin.metadata[view]
+        stored = to_stored(pixels, orientation)
         tags = metadata.exif or (exif.least_exif() if form.kind == "mpo" else b"")
         metadata = replace(metadata, exif=tags, xmp=xmp.without_companions(metadata.xmp))
         return Picture(stored, metadata.for_picture(size_of(stored), scale, orientation))
 
-    with naming(paths[0], "cannot be written"):
+    with error_context(paths[0], "cannot be written"):
         match form.kind:
             case "pair" | "mono":
                 views = enumerate(zip(_formats(form, paths), (left, right), strict=False))
@@ -146,7 +147,11 @@ def _encode(stereo: Stereo, form: Form, paths: Sequence[Path], quality: int | No
 
 
 def _encode_packed(
-    described: Callable[[Pixels], Picture], left: Pixels, right: Pixels, form: Form, quality: int | None
+    described: Callable[[Pixels], Picture],
+    left: Pixels,
+    right: Pixels,
+    form: OutputFormat,
+    quality: int | None,
 ) -> bytes:
     layout = form.layout
     data = encode(described(layout.join(left, right)), form.format, quality)

@@ -1,7 +1,7 @@
-"""The SSRT network in plain PyTorch. What it computes is what every engine must compute.
+"""The SSRT network in plain PyTorch: the definition that every engine must match.
 
-Features are (batch, height, width, channels) throughout, and the batch holds all left views, then
-all right views.
+Features are (batch, height, width, channels) throughout, and the batch holds all left views, then all right
+views.
 """
 
 from ssrt.model.config import Config

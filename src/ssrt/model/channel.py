@@ -40,7 +40,8 @@ class ChannelAttention(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """(batch, height, width, channels) -> the same shape. Both sides are multiples of the window."""
-        shift, window = self.window // 2, (self.window, self.window)
+        shift = self.window // 2
+        window = (self.window, self.window)
         fixed, shifted = self.project(features).chunk(2, dim=-1)
         fixed = window_attention(fixed, self.fixed_temperature, window)
         shifted = shifted.roll((-shift, -shift), (1, 2))

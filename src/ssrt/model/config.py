@@ -41,7 +41,7 @@ class Config:
     cross_attention: str = "patch"
     """A merge takes the best patch, or a softmax-weighted sum of all the pixels searched (Table 8)."""
     feed_forward_kind: str = "gated"
-    """Each block's second half. This and the other names are those of variants.py."""
+    """Each block's second half, by its name in variants.py."""
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -53,7 +53,9 @@ class Config:
             require(getattr(self, name) in table, name, getattr(self, name), " or ".join(map(repr, table)))
         known = set(self.blocks.split("+")) <= ATTENTIONS.keys()
         require(known, "blocks", self.blocks, f"names of {', '.join(ATTENTIONS)}, joined by +")
-        channels, heads, side = self.channels, self.channel_heads, self.neighbourhood
+        channels = self.channels
+        heads = self.channel_heads
+        side = self.neighbourhood
         require(self.scale in SCALES, "scale", self.scale, "2, 3 or 4")
         require(channels > 0 and channels % HEAD_WIDTH == 0, "channels", channels, "a multiple of 32")
         require(self.stages > 0, "stages", self.stages, "at least 1")
@@ -73,10 +75,7 @@ class Config:
 
     @property
     def merging_stages(self) -> list[int]:
-        """Return the stages, from 0, that end in a merge.
-
-        They cut the network into runs of near-equal length.
-        """
+        """The indices of the stages that end in a merge, spaced as evenly as possible."""
         runs = self.stages if self.merges is None else self.merges + 1
         return [run * self.stages // runs - 1 for run in range(1, runs)]
 

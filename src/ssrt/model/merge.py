@@ -95,7 +95,8 @@ class CrossMerge(nn.Module):
 
     def forward(self, features: Tensor, search: int = 0) -> Tensor:
         """(left views + right views, height, width, channels) -> the same shape. Both sides are even."""
-        match, value = self.match(features).to(features.dtype), self.value(features)
+        match = self.match(features).to(features.dtype)
+        value = self.value(features)
         to_left, to_right = self.borrow(match, other_views(value), search).chunk(2)
         return features + torch.cat([self.beta * to_left, self.gamma * to_right])
 
@@ -114,9 +115,11 @@ class PixelMerge(CrossMerge):
 
     def borrow(self, match: Tensor, other_value: Tensor, search: int) -> Tensor:
         """Gather for each pixel a softmax-weighted sum of the other view's values."""
-        keys, values = widen(other_views(match), search, 1), widen(other_value, search, 1)
+        keys = widen(other_views(match), search, 1)
+        values = widen(other_value, search, 1)
         # Fused attention, which never holds all the logits, wants one width for keys and values.
-        scale, padding = match.shape[-1] ** -0.5, (0, values.shape[-1] - match.shape[-1])
+        scale = match.shape[-1] ** -0.5
+        padding = (0, values.shape[-1] - match.shape[-1])
         return F.scaled_dot_product_attention(
             F.pad(match, padding), F.pad(keys, padding), values, scale=scale
         )

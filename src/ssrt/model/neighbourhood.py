@@ -34,7 +34,8 @@ class Tiling(NamedTuple):
 def tile_axis(length: int, neighbourhood: int, device: torch.device) -> Tiling:
     """Tile an axis. At a border the neighbourhood slides inwards; on a shorter axis it is the whole axis."""
     tile = math.gcd(length, TILE)
-    side, span = min(neighbourhood, length), min(tile + neighbourhood - 1, length)
+    side = min(neighbourhood, length)
+    span = min(tile + neighbourhood - 1, length)
     queries = torch.arange(length, device=device).view(-1, tile)
     first_key = (queries - side // 2).clamp(0, length - side)
     keys = first_key[:, :1].clamp(max=length - span) + torch.arange(span, device=device)
@@ -63,7 +64,8 @@ def neighbourhood_attention(qkv: Tensor, bias: Tensor, temperature: Tensor) -> T
     (heads,). The result is (batch, height, width, heads x 32).
     """
     batch, height, width, _ = qkv.shape
-    heads, neighbourhood = len(bias), (bias.shape[-1] + 1) // 2
+    heads = len(bias)
+    neighbourhood = (bias.shape[-1] + 1) // 2
     rows, columns = (tile_axis(length, neighbourhood, qkv.device) for length in (height, width))
     queries = tile_pixels(rows.queries, columns.queries, width)
     keys = tile_pixels(rows.keys, columns.keys, width)
@@ -73,7 +75,8 @@ def neighbourhood_attention(qkv: Tensor, bias: Tensor, temperature: Tensor) -> T
         return features.index_select(1, index.flatten()).unflatten(1, index.shape).transpose(2, 3)
 
     q, k, v = qkv.reshape(batch, height * width, 3, heads, HEAD_WIDTH).unbind(2)
-    q, k = F.normalize(q, dim=-1) * temperature[:, None].to(q.dtype), F.normalize(k, dim=-1)
+    q = F.normalize(q, dim=-1) * temperature[:, None].to(q.dtype)
+    k = F.normalize(k, dim=-1)
     logits = tiles(q, queries) @ tiles(k, keys).mT
     logits = logits + tile_bias(bias * temperature[:, None, None], rows.offsets, columns.offsets).to(q.dtype)
     attended = logits.softmax(-1) @ tiles(v, keys)
@@ -91,7 +94,8 @@ class NeighbourhoodAttention(nn.Module):
 
     def __init__(self, channels: int, neighbourhood: int) -> None:
         super().__init__()
-        heads, offsets = channels // HEAD_WIDTH, 2 * neighbourhood - 1
+        heads = channels // HEAD_WIDTH
+        offsets = 2 * neighbourhood - 1
         self.project = Projection(channels, 3 * channels)
         self.position_bias = nn.Parameter(0.02 * torch.randn(heads, offsets, offsets))
         self.temperature = nn.Parameter(torch.ones(heads))

@@ -16,7 +16,8 @@ from ssrt.schema import require
 def pad_to_windows(pictures: Tensor, window: int) -> Tensor:
     """Extend (batch, 3, height, width) right and down to whole windows: mirrored, if it is large enough."""
     height, width = pictures.shape[-2:]
-    down, right = -height % window, -width % window
+    down = -height % window
+    right = -width % window
     return F.pad(pictures, (0, right, 0, down), "reflect" if down < height and right < width else "replicate")
 
 
@@ -27,7 +28,8 @@ def bicubic(pictures: Tensor, scale: int) -> Tensor:
 
 def build_upsampler(config: Config) -> nn.Sequential:
     """(batch, channels, height, width) -> (batch, 3, scale x height, scale x width), with no activation."""
-    channels, scale = config.channels, config.scale
+    channels = config.channels
+    scale = config.scale
     if config.upsampler == "direct":
         return nn.Sequential(nn.Conv2d(channels, 3 * scale**2, 3, padding=1), nn.PixelShuffle(scale))
     layers: list[nn.Module] = []

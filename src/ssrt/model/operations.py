@@ -17,7 +17,8 @@ def count_operations(config: Config, height: int, width: int) -> float:
     A multiply-add counts as two, and the paper's upsampler as the 5x5 convolution that it folds into.
     """
     height, width = (side + -side % config.window for side in (height, width))
-    channels, matched = config.channels, config.channels // 4
+    channels = config.channels
+    matched = config.channels // 4
 
     # From here on, everything is multiply-adds for one pixel of one view. These layers are counted by hand,
     # since their code does more or less than the arithmetic needs.

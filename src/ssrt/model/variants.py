@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 FEED_FORWARDS: dict[str, Callable[["Config"], nn.Module]] = {
     "gated": lambda config: GatedFeedForward(config.channels, config.hidden),
 }
-"""`feed_forward_kind` names one. It maps (batch, height, width, channels) to the same shape."""
+"""The choices for `feed_forward_kind`. Each maps (batch, height, width, channels) to the same shape."""
 
 ATTENTIONS: dict[str, Callable[["Config"], nn.Module | None]] = {
     "natb": lambda config: NeighbourhoodAttention(config.channels, config.neighbourhood),
     "tatb": lambda config: CHANNEL_ATTENTIONS[config.channel_attention](config),
 }
-"""`blocks` names one for each block of a stage. It maps features as a feed-forward does."""
+"""The choices for each of a stage's `blocks`. Each maps features as a feed-forward does."""
 
 CHANNEL_ATTENTIONS: dict[str, Callable[["Config"], nn.Module | None]] = {
     "dual": lambda config: ChannelAttention(config.channels, config.channel_heads, config.window),
@@ -30,10 +30,10 @@ CHANNEL_ATTENTIONS: dict[str, Callable[["Config"], nn.Module | None]] = {
     "global": lambda config: SingleGridAttention(config.channels, config.channel_heads, None),
     "none": lambda config: None,
 }
-"""`channel_attention` names the one that a `tatb` has."""
+"""The choices for `channel_attention`, which a `tatb` block uses."""
 
 MERGES: dict[str, Callable[["Config"], nn.Module]] = {
     "patch": lambda config: CrossMerge(config.channels, config.initial_gain),
     "pixel": lambda config: PixelMerge(config.channels, config.initial_gain),
 }
-"""`cross_attention` names one. It maps both views' features and the search increment to features."""
+"""The choices for `cross_attention`. Each maps both views' features and the search increment to features."""

@@ -1,4 +1,4 @@
-"""A run's metrics as a plot and as TensorBoard events. Both libraries are slow to import, so that waits."""
+"""A run's metrics as a plot and as TensorBoard events. Both libraries are slow, so are imported on use."""
 
 import io
 from collections.abc import Callable, Iterator

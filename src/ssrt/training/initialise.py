@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def initial_model(recipe: Recipe) -> SSRT:
-    """Return a fresh network, or one to fine-tune. It depends only on the recipe."""
+    """Return a fresh network, or one to fine-tune. The result depends only on the recipe."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(recipe.seed)
         if recipe.weights is not None:
@@ -61,12 +61,14 @@ def deepen(source: SSRT, stages: int) -> SSRT:
     if stages % before:
         raise SSRTError(f"deepen_to must be a multiple of the weights' {before} stages, not {stages}")
     merges = [stage.merge for stage in source.stages if stage.merge is not None]
-    model, copies = SSRT(replace(source.config, stages=stages, merges=len(merges))), stages // before
+    model = SSRT(replace(source.config, stages=stages, merges=len(merges)))
+    copies = stages // before
     if [index // copies for index in model.config.merging_stages] != source.config.merging_stages or any(
         (index + 1) % copies for index in model.config.merging_stages
     ):
         raise SSRTError("deepen_to needs weights whose merges are evenly spaced")
-    model.stem, model.upsampler = source.stem, source.upsampler
+    model.stem = source.stem
+    model.upsampler = source.upsampler
     for index, stage in enumerate(model.stages):
         old = source.stages[index // copies]
         assert isinstance(old, Stage)
@@ -80,7 +82,7 @@ def deepen(source: SSRT, stages: int) -> SSRT:
 
 
 def _resample_upsampler(source: SSRT, model: SSRT) -> None:
-    """A direct upsampler has one kernel for each place within an input pixel, so they can be interpolated."""
+    """Interpolate a direct upsampler's kernels, one for each sub-pixel position, to a new scale."""
     before, after = source.config.scale, model.config.scale
     for old, new in zip(source.upsampler.parameters(), model.upsampler.parameters(), strict=True):
         places = old.view(3, before, before, -1).permute(0, 3, 1, 2)
@@ -95,7 +97,7 @@ def _start_near_bicubic(model: SSRT) -> None:
 
 
 def _start_quickly(model: SSRT) -> None:
-    """Skip what a short run would spend its first steps on, or never find. docs/recipes.md has the gains."""
+    """Skip what a short run would spend its first steps on, or never find."""
     _start_near_bicubic(model)
 
     # Features begin as local contrast, not as brightness, which would dominate every norm and cosine.

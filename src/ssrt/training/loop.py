@@ -10,9 +10,10 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+from ssrt.datasets.camera.settings import Camera
 from ssrt.datasets.scenes import Scene
 from ssrt.engines.choice import precision_for, require_available
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
@@ -22,11 +23,11 @@ from ssrt.training.data.files import Files, find_training_files
 from ssrt.training.data.resident import ResidentBatches
 from ssrt.training.data.store import PictureStore, fill_store
 from ssrt.training.initialise import initial_model
-from ssrt.training.learner import Learner
 from ssrt.training.optimisers import learning_rate
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import Run, claim, open_run, save_run
+from ssrt.training.trainer import Trainer
 from ssrt.training.validation import validate, validation_scenes
 
 log = logging.getLogger(__name__)
@@ -60,29 +61,31 @@ def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress
         raise SSRTError(f"a batch of {recipe.data.batch} cannot be shared among {processes.size} processes")
     require_available(resources.engine, processes.device, precision)
     checked = processes.from_leader(lambda: _begin(folder, recipe))[0].recipe  # A refusal creates no folder.
+    if checked.data.degradation != "sensor" and checked.camera != Camera():
+        log.warning("the recipe's [camera] is ignored, since it configures only data.degradation = 'sensor'")
     files = find_training_files(resources.data, checked)
     scenes = processes.from_leader(
         lambda: validation_scenes(resources.validation, checked) if resources.validation else []
     )
     with ExitStack() as stack:
         processes.from_leader(lambda: stack.enter_context(claim(folder)))
-        # It is read again under the lock, since another trainer may have gone on meanwhile.
+        # Read the run again under the lock, since another trainer may have gone on meanwhile.
         run, model = processes.from_leader(lambda: _begin(folder, recipe))
         recipe = run.recipe
-        with naming(folder, "cannot be written"):
+        with error_context(folder, "cannot be written"):
             folder.mkdir(parents=True, exist_ok=True)
         store = stack.enter_context(_pictures_of(run, files, folder / f".pictures-{processes.rank}"))
         run.data = run.data or processes.from_leader(lambda: str(store))
         if run.data != str(store):
             raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {store}")
-        learner = Learner(model, recipe, processes, precision, resources.engine)
+        trainer = Trainer(model, recipe, processes, precision, resources.engine)
         if run.learner:
-            learner.restore(run.learner)
+            trainer.restore(run.learner)
             log.info("%s: resuming after step %d", folder, run.step)
-        log.info("training on %s; %s engine, %s, %s", store, learner.engine, processes.device, precision)
-        checkpointer = _Checkpointer(folder, run, learner, scenes, precision)
+        log.info("training on %s; %s engine, %s, %s", store, trainer.engine, processes.device, precision)
+        checkpointer = _Checkpointer(folder, run, trainer, scenes, precision)
         processes.from_leader(checkpointer.save)
-        if run.share_done < 1:
+        if run.fraction_done < 1:
             if processes.leads:
                 checkpointer.add_event = stack.enter_context(event_log(folder, run.step))
             _spend_budget(checkpointer, _batches(store, recipe, resources, run.step), deadline, progress)
@@ -91,11 +94,15 @@ def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress
 
 @contextmanager
 def _pictures_of(run: Run, files: Files, path: Path) -> Iterator[PictureStore]:
+    """Decode the training pictures. A run from the first release gets only those that it took."""
     earlier = files.as_first_released(run.recipe)
     with fill_store(files, run.recipe, path) as store:
         if run.data in (None, str(store)) or len(earlier.scenes) == len(files.scenes):
             yield store
             return
+    kept = {scene.truth for scene in earlier.scenes}
+    dropped = ", ".join(str(scene.truth[0]) for scene in files.scenes if scene.truth not in kept)
+    log.warning("this run began without these pairs, so it goes on without them: %s", dropped)
     with fill_store(earlier, run.recipe, path) as store:
         yield store
 
@@ -132,14 +139,14 @@ class _Checkpointer:
 
     folder: Path
     run: Run
-    learner: Learner
+    trainer: Trainer
     scenes: list[Scene]
     precision: str
     add_event: Callable[[dict[str, float]], None] | None = None
 
     def record(self, row: dict[str, float]) -> None:
-        row = row | validate(self.learner.result, self.scenes, self.learner.processes.device, self.precision)
-        sound = all(weight.isfinite().all() for weight in self.learner.model.parameters())
+        row = row | validate(self.trainer.result, self.scenes, self.trainer.processes.device, self.precision)
+        sound = all(weight.isfinite().all() for weight in self.trainer.model.parameters())
         if not sound or any(map(math.isnan, row.values())):
             raise self.diverged()
         assert self.add_event is not None
@@ -149,8 +156,8 @@ class _Checkpointer:
         log.info("%s", "  ".join(f"{name} {value:.6g}" for name, value in row.items()))
 
     def save(self) -> None:
-        self.run.learner = self.learner.state()
-        save_run(self.folder, self.run, self.learner.result)
+        self.run.learner = self.trainer.state()
+        save_run(self.folder, self.run, self.trainer.result)
 
     def diverged(self) -> SSRTError:
         advice = "the last checkpoint is kept; fine-tune its model at a lower rate"
@@ -160,20 +167,26 @@ class _Checkpointer:
 def _spend_budget(
     checkpointer: _Checkpointer, batches: Iterator[Batch], deadline: float, progress: Progress
 ) -> None:
-    run, learner, processes = checkpointer.run, checkpointer.learner, checkpointer.learner.processes
-    losses, saved, start = [], run.seconds, time.perf_counter() - run.seconds
+    run = checkpointer.run
+    trainer = checkpointer.trainer
+    processes = checkpointer.trainer.processes
+    losses = []
+    saved = run.seconds
+    start = time.perf_counter() - run.seconds
     stops = False
-    while run.share_done < 1 and not stops:
-        rate = learning_rate(run.recipe.optimiser, run.step, run.share_done)
-        losses.append(learner.learn(next(batches), run.step, rate))
+    while run.fraction_done < 1 and not stops:
+        rate = learning_rate(run.recipe.optimiser, run.step, run.fraction_done)
+        losses.append(trainer.learn(next(batches), run.step, rate))
         # Every process goes by the leader's clock, so that all stop and save together.
-        run.step, run.seconds = run.step + 1, processes.total((time.perf_counter() - start) * processes.leads)
+        run.step = run.step + 1
+        run.seconds = processes.total((time.perf_counter() - start) * processes.leads)
         if math.isnan(losses[-1]):
             raise checkpointer.diverged()
         due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
         stops = bool(processes.total(time.monotonic() > deadline))
-        if due or stops or run.share_done == 1:
+        if due or stops or run.fraction_done == 1:
             row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": fmean(losses)}
             processes.from_leader(partial(checkpointer.record, row))
-            losses, saved = [], processes.total((time.perf_counter() - start) * processes.leads)
-        progress(run.share_done)
+            losses = []
+            saved = processes.total((time.perf_counter() - start) * processes.leads)
+        progress(run.fraction_done)

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 
 from ssrt.engines.hardware import mixed_precision
 from ssrt.evaluation.lpips import LPIPS
-from ssrt.training.draws import Purpose, draws
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
+from ssrt.training.rng import Purpose, seeded_rng
 from ssrt.upscaler.upscaler import load
 
 
 def make_discriminator() -> nn.Module:
-    """Make a network that judges each patch of about 70 pixels, as real or not."""
+    """Make a PatchGAN discriminator, which judges each patch of about 70 pixels."""
     layers = [nn.Conv2d(before, after, 4, 2, 1) for before, after in ((3, 32), (32, 64), (64, 128))]
     normed = [
         nn.utils.parametrizations.spectral_norm(each) for each in (*layers, nn.Conv2d(128, 128, 3, padding=1))
@@ -43,11 +43,15 @@ def grid_error(error: Tensor, scale: int) -> Tensor:
 
 
 class Objective:
-    """It holds the networks that the loss needs, and trains the discriminator."""
+    """The loss, with the networks that it needs: LPIPS, a teacher, and a discriminator that it trains."""
 
     def __init__(self, recipe: Recipe, processes: Processes, precision: str) -> None:
-        self._settings, self._processes, self._precision = recipe.loss, processes, precision
-        self._seed, self._scale, device = recipe.seed, recipe.model.scale, processes.device
+        self._settings = recipe.loss
+        self._processes = processes
+        self._precision = precision
+        self._seed = recipe.seed
+        self._scale = recipe.model.scale
+        device = processes.device
         self._lpips = LPIPS().to(device) if recipe.loss.perceptual else None
         teacher = recipe.loss.teacher
         self._teacher = (
@@ -100,12 +104,12 @@ class Objective:
         """Cut out what LPIPS sees of the left and right views in this step."""
         if (side := self._settings.perceptual_side) is None:
             return pictures
-        random = draws(self._seed, Purpose.SQUARE, step)
+        random = seeded_rng(self._seed, Purpose.SQUARE, step)
         top, first = (random.integers(max(length - side, 0) + 1) for length in pictures.shape[-2:])
         return pictures.chunk(2)[random.integers(2)][..., top : top + side, first : first + side]
 
     def step(self) -> None:
-        """Let the discriminator learn from the passes since the last step."""
+        """Take the discriminator's optimiser step."""
         if self._discriminator:
             for weight in self._discriminator.parameters():
                 assert weight.grad is not None
@@ -114,13 +118,13 @@ class Objective:
             self._optimiser.zero_grad()
 
     def state(self) -> list[dict[str, Any]] | None:
-        """Return what a checkpoint holds of it."""
+        """Return the discriminator's state, for a checkpoint."""
         return (
             [self._discriminator.state_dict(), self._optimiser.state_dict()] if self._discriminator else None
         )
 
     def restore(self, state: list[dict[str, Any]] | None) -> None:
-        """Take up what `state` gave."""
+        """Load what `state` returned."""
         if self._discriminator and state:
             self._discriminator.load_state_dict(state[0])
             self._optimiser.load_state_dict(state[1])

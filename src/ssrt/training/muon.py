@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 class Muon(torch.optim.Muon):
-    """PyTorch's optimiser and state. Its own step takes one small matrix at a time, and always in bf16."""
+    """PyTorch's Muon with a batched float32 step. The original takes one small matrix at a time, in bf16."""
 
     def __init__(self, matrices: list[nn.Parameter], decay: float) -> None:
         super().__init__(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")

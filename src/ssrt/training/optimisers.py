@@ -1,4 +1,4 @@
-"""The optimisers of a recipe, and the schedule of their rate."""
+"""The optimisers of a recipe, and their learning rate schedule."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from ssrt.training.recipe import Optimiser
 
 
 def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.Optimizer]:
-    """Optimisers that between them hold every parameter once."""
+    """Make the optimisers, which between them hold every parameter once."""
     vectors = [weight for weight in model.parameters() if weight.ndim == 1]
     matrices = [weight for weight in model.parameters() if weight.ndim == 2]
     kernels = [weight for weight in model.parameters() if weight.ndim > 2]
@@ -28,15 +28,15 @@ def build_optimisers(model: nn.Module, settings: Optimiser) -> list[torch.optim.
 
 
 def set_rate(optimiser: torch.optim.Optimizer, settings: Optimiser, rate: float) -> None:
-    """Give one of `build_optimisers` its part of the schedule's rate."""
+    """Set the learning rate of one of `build_optimisers`, from the schedule's."""
     for group in optimiser.param_groups:
         group["lr"] = rate if isinstance(optimiser, Muon) else rate * settings.adamw_share
 
 
-def learning_rate(settings: Optimiser, step: int, share_done: float) -> float:
-    """Return the rate for `step`, counted from 0, which starts with `share_done` of the budget spent."""
+def learning_rate(settings: Optimiser, step: int, fraction_done: float) -> float:
+    """Return the learning rate for `step`, counted from 0, with the given fraction of the budget spent."""
     warmth = min(1.0, (step + 1) / (settings.warmup_steps + 1))
-    share_done = settings.schedule_from + (1 - settings.schedule_from) * share_done
-    fallen = (share_done - settings.hold) / (1 - settings.hold) if share_done > settings.hold else 0
+    fraction_done = settings.schedule_from + (1 - settings.schedule_from) * fraction_done
+    fallen = (fraction_done - settings.hold) / (1 - settings.hold) if fraction_done > settings.hold else 0
     cosine = (1 + math.cos(math.pi * fallen)) / 2
     return warmth * (settings.final_rate + (settings.rate - settings.final_rate) * cosine)

@@ -15,7 +15,7 @@ from ssrt.training.data.files import find_training_files
 from ssrt.training.recipe import Recipe, Synthetic
 
 QUALITY = 90
-"""AVIF's. At 90 a picture takes about 2.7 bits a pixel and keeps a PSNR of about 40 dB."""
+"""AVIF's quality. At 90 a picture takes about 2.7 bits a pixel and keeps a PSNR of about 40 dB."""
 
 
 def _encoded(picture: Picture, quality: int) -> bytes:
@@ -39,7 +39,8 @@ def pack(folders: list[Path], output: Path, most_bytes: int, quality: int = QUAL
         raise SSRTError(f"{folders[0]}: its pairs alone take over {most_bytes:,} bytes")
     for number, path in enumerate(random.Random(0).sample(singles, len(singles)), len(scenes)):
         if len(content := _encoded(rgb_array(read_picture(path)), quality)) <= room:
-            files[output / f"{number:05}.avif"], room = content, room - len(content)
+            files[output / f"{number:05}.avif"] = content
+            room = room - len(content)
     check_writable(files, overwrite=False)
     write_atomically(files, overwrite=False)
     return len(scenes), len(files) - 2 * len(scenes)

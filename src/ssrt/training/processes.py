@@ -18,13 +18,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Processes:
-    """This process's place among them. Only the leader reads and writes the run's files."""
+    """One process's rank in distributed training.
+
+    Only the leader, rank 0, reads and writes the run's files.
+    """
 
     device: torch.device
     rank: int = 0
     size: int = 1
     size_here: int = 1
-    """How many of them share this machine."""
+    """The number of processes on this machine."""
 
     @property
     def leads(self) -> bool:

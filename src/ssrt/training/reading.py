@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.schema import from_mapping, require
 from ssrt.training.recipe import Recipe
 from ssrt.weights.bundled import bundled_models
@@ -20,7 +20,10 @@ def bundled_names(folder: Path) -> list[str]:
 
 
 def changed(base: Table, changes: Table) -> Table:
-    """`base` with `changes` laid over it, table by table. A budget in steps replaces one in minutes."""
+    """Return `base` with `changes` laid over it, table by table.
+
+    A budget in steps replaces one in minutes.
+    """
     result = {name: value for name, value in base.items() if name != "minutes" or "steps" not in changes}
     for name, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(result.get(name), dict)
@@ -32,7 +35,7 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
     """Return the settings of a name in `bundled`, or of a path from `beside`, laid over those of its base."""
     names = bundled_names(bundled)
     path = bundled / f"{name}.toml" if name in names else beside / name
-    with naming(path):
+    with error_context(path):
         if not path.exists():
             raise SSRTError(f"no such file, nor one of the bundled {bundled.name} ({', '.join(names)})")
         if path.resolve() in inside:
@@ -59,5 +62,5 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
 def read_recipe(name: str, changes: Table | None = None) -> Recipe:
     """Return a bundled recipe or a TOML file, with `changes` laid over it."""
     values = read_table(name, RECIPES)
-    with naming(name):
+    with error_context(name):
         return from_mapping(Recipe, changed(values, changes or {}))

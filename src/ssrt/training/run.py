@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.files import DRAFTS, check_writable, take_lock, write_atomically
 from ssrt.model import SSRT
 from ssrt.schema import from_mapping
@@ -20,8 +20,11 @@ from ssrt.weights.format import encode_weights
 from ssrt.weights.pickles import load_plain
 
 VERSION = 1
-CHECKPOINT, MODEL, RECIPE = "checkpoint.pt", "model.safetensors", "recipe.json"
-METRICS, PLOT = "metrics.jsonl", "plot.png"
+CHECKPOINT = "checkpoint.pt"
+MODEL = "model.safetensors"
+RECIPE = "recipe.json"
+METRICS = "metrics.jsonl"
+PLOT = "plot.png"
 
 
 @dataclass
@@ -30,16 +33,16 @@ class Run:
 
     recipe: Recipe
     data: str | None = None
-    """The pictures that it trains on, in words."""
+    """A description of the training pictures, which a resumed run must match."""
     step: int = 0
     seconds: float = 0.0
     metrics: Metrics = field(default_factory=list)
     learner: dict[str, Any] | None = None
-    """The weights and the optimisers' states."""
+    """The `Trainer`'s state: weights and optimisers. The name is a key of stored checkpoints."""
 
     @property
-    def share_done(self) -> float:
-        return self.recipe.share_done(self.step, self.seconds)
+    def fraction_done(self) -> float:
+        return self.recipe.fraction_done(self.step, self.seconds)
 
 
 def open_run(folder: Path, recipe: Recipe) -> Run:
@@ -50,7 +53,7 @@ def open_run(folder: Path, recipe: Recipe) -> Run:
         if foreign := next((output for output in outputs if output.exists()), None):
             raise SSRTError(f"{foreign}: it exists, but there is no {CHECKPOINT} to resume from")
         return Run(recipe)
-    with naming(folder / CHECKPOINT):
+    with error_context(folder / CHECKPOINT):
         state = load_plain(folder / CHECKPOINT)
         if not isinstance(state, dict) or not {"version", "recipe"} <= state.keys():
             raise SSRTError("not the checkpoint of an ssrt run")
@@ -76,7 +79,7 @@ def _differences(before: dict[str, Any], now: dict[str, Any], prefix: str = "") 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Keep other trainers out of a folder, and clear away what a killed one was writing."""
-    with naming(folder, "cannot be written"):
+    with error_context(folder, "cannot be written"):
         held = take_lock(folder / ".lock", "another process is training there")
     with held:
         for draft in folder.glob(DRAFTS):

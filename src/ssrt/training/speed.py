@@ -13,13 +13,13 @@ from ssrt.progress import Progress, ignore
 from ssrt.training.allocator import keep_freed_memory
 from ssrt.training.data.batches import Batch
 from ssrt.training.initialise import initial_model
-from ssrt.training.learner import Learner
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Data, Recipe
+from ssrt.training.trainer import Trainer
 
 BATCH = Data(batch=2, height=48, width=96)
 GPU_BATCH = Data()
-"""The paper's."""
+"""The paper's batch."""
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,15 @@ def _measure(
 ) -> StepTiming:
     keep_freed_memory()
     torch.manual_seed(0)
-    learner, data = Learner(initial_model(recipe), recipe, Processes(device), precision, engine), recipe.data
+    trainer = Trainer(initial_model(recipe), recipe, Processes(device), precision, engine)
+    data = recipe.data
     pictures = (
         torch.rand(2, data.batch, 3, n * data.height, n * data.width) for n in (1, recipe.model.scale)
     )
-    step = partial(learner.learn, Batch(*pictures), 0, recipe.optimiser.final_rate)
+    step = partial(trainer.learn, Batch(*pictures), 0, recipe.optimiser.final_rate)
     step()  # The first step claims the memory that the others reuse.
     seconds, matmul = beside_matmul(step, device, precision, workload.matrix_side, workload.repeats)
     checkpointing = recipe.activation_checkpointing
     return StepTiming(
-        learner.engine, precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device)
+        trainer.engine, precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device)
     )

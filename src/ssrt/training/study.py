@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.evaluation.methods import Model
 from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
 from ssrt.evaluation.timing import seconds_for
@@ -25,7 +25,7 @@ from ssrt.weights.storage import load_weights
 log = logging.getLogger(__name__)
 
 SIDE = 256
-"""Operations and time are those of a square pair of this side, as in the paper's Table 3."""
+"""The side of the square pair on which operations and time are measured, as in the paper's Table 3."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,17 @@ class Finding:
 
 def read_study(name: str, changes: Table) -> dict[str, Recipe]:
     """Return each variant's recipe in a bundled study or a TOML file, with `changes` laid over them all."""
-    shared, recipes = read_table(name, STUDIES), {}
-    with naming(name):
+    shared = read_table(name, STUDIES)
+    recipes = {}
+    with error_context(name):
         variants = shared.pop("variants", None)
         if not (isinstance(variants, dict) and variants):
             raise SSRTError("a study needs a [variants.NAME] table for each variant")
         for title, own in variants.items():
-            # It names a folder, on file systems that ignore case too.
+            # A variant's name becomes a folder's, on file systems that ignore case too.
             plain = re.fullmatch(r"[a-z0-9][a-z0-9_+-]{0,99}", title) is not None
             require(plain, "a variant's name", title, "made of a to z, digits, _, + and -")
-            with naming(f"[variants.{title}]"):
+            with error_context(f"[variants.{title}]"):
                 require(isinstance(own, dict), "it", own, "a table of settings")
                 if common := sorted(own.keys() & {"steps", "minutes", "weights"}):
                     raise SSRTError(f"all variants share their {common[0]}; set that at the top of the file")
@@ -80,10 +81,12 @@ def run_study(
 
 def _measure(folder: Path, run: Run, resources: Resources) -> Finding:
     assert resources.validation is not None
-    model, device = load_weights(folder / MODEL), resources.processes.device
+    model = load_weights(folder / MODEL)
+    device = resources.processes.device
     upscaler = load(model, device=device, precision=resources.precision)
     scenes = validation_scenes(resources.validation, run.recipe)
-    score, (_, gain) = evaluate(Model(upscaler), scenes).pair, psnr_and_stereo_gain(upscaler, scenes)
+    score = evaluate(Model(upscaler), scenes).pair
+    _, gain = psnr_and_stereo_gain(upscaler, scenes)
     left, right = torch.rand(2, 3, SIDE, SIDE, device=device)
     return Finding(
         name=folder.name,

@@ -27,14 +27,15 @@ class DegradedScene(Scene):
     recipe: Recipe
 
     def load(self, scale: int) -> tuple[Tensor, Tensor]:
-        """See `Scene`."""
-        truth, random = super().load(scale)[1], np.random.default_rng([ord(letter) for letter in self.name])
+        truth = super().load(scale)[1]
+        random = np.random.default_rng([ord(letter) for letter in self.name])
         return degrade((255 * truth).round().contiguous(), self.recipe, random) / 255, truth
 
 
 def validation_scenes(folder: Path, recipe: Recipe) -> list[Scene]:
     """Return the scenes that can be scored, with inputs made as the recipe makes them."""
-    scale, usable = recipe.model.scale, []
+    scale = recipe.model.scale
+    usable = []
     for scene in find_scenes(folder, scale):
         try:
             scene.load(scale)

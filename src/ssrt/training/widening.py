@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ssrt.errors import SSRTError
 from ssrt.model import SSRT
@@ -11,7 +11,7 @@ from ssrt.model.channel import ChannelAttention, SingleGridAttention
 from ssrt.model.layers import GatedFeedForward
 from ssrt.model.neighbourhood import NeighbourhoodAttention
 
-_PROJECTED_PARTS: dict[type[nn.Module], int] = {
+_PROJECTED_PARTS: dict[type, int] = {
     GatedFeedForward: 2,
     NeighbourhoodAttention: 3,
     SingleGridAttention: 3,
@@ -20,7 +20,7 @@ _PROJECTED_PARTS: dict[type[nn.Module], int] = {
 """How many parts a layer cuts its projection into: gate and value, or q, k and v for each window grid."""
 
 ASYMMETRY = 0.4
-"""How unevenly the copies of a channel are read, as a share of the weights' spread."""
+"""How unevenly the copies of a channel are read, as a fraction of the weights' spread."""
 
 
 @torch.no_grad()
@@ -37,7 +37,8 @@ def widen(source: SSRT, channels: int) -> SSRT:
     wide = replace(config, channels=channels, channel_heads=copies * config.channel_heads)
     if wide.hidden != copies * config.hidden:
         wide = replace(wide, feed_forward=(copies * config.hidden + 0.5) / channels)
-    model, layers = SSRT(wide), dict(source.named_modules())
+    model = SSRT(wide)
+    layers = dict(source.named_modules())
     for (name, old), new in zip(source.named_parameters(), model.parameters(), strict=True):
         output_parts = _PROJECTED_PARTS.get(type(layers.get(name.partition(".project.")[0])), 1)
         input_parts = 2 if isinstance(layers.get(name.partition(".output.")[0]), ChannelAttention) else 1

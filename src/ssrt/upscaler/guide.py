@@ -1,5 +1,7 @@
 """`--search auto`: how far the rows of a pair disagree, and which disparities it has."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -7,14 +9,16 @@ from ssrt.engines.search import Guide
 from ssrt.geometry.landmarks import SIDE, find_landmarks
 
 ROW_REACH = 24
-"""The greatest row offset that is looked for, in pixels, or `ROW_SHARE` of the height if that is more."""
-ROW_SHARE = 0.02
+"""The greatest row offset that is looked for, in pixels, or `ROW_FRACTION` of the height if that is more."""
+ROW_FRACTION = 0.02
 LEAST_LANDMARKS = 12
 GRID = 17
 COVER = 0.8
-"""The share of landmarks whose rows are searched."""
+"""The fraction of landmarks whose rows are searched."""
 MARGIN = 16
 """Pixels of disparity that are searched beyond those of the landmarks."""
+ROW_TOLERANCE = 0.5
+"""Pixels by which a video's row offsets may move, on average, before the search follows."""
 
 RECTIFIED = Guide((-128, 128), torch.zeros(2, 2, GRID, GRID, dtype=torch.float64))
 
@@ -45,12 +49,13 @@ def estimate_guide(views: Tensor) -> Guide:
     height, width = views.shape[-2:]
     if min(height, width) < 3 * SIDE:
         return RECTIFIED
-    reach = max(ROW_REACH, round(ROW_SHARE * height))
+    reach = max(ROW_REACH, round(ROW_FRACTION * height))
     found = find_landmarks(views.mean(dim=1).cpu().numpy(), reach)
     points, moves = (torch.from_numpy(each).double() for each in found[:2])
     if len(points) < LEAST_LANDMARKS:
         return RECTIFIED
-    axis, size = torch.linspace(-1, 1, GRID, dtype=torch.float64), torch.tensor([height, width])
+    axis = torch.linspace(-1, 1, GRID, dtype=torch.float64)
+    size = torch.tensor([height, width])
     grid = _terms(torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1))
     offsets = []
     for places, rows in ((points, moves[:, 0]), (points + moves, -moves[:, 0])):
@@ -64,3 +69,40 @@ def estimate_guide(views: Tensor) -> Guide:
         offsets.append(torch.stack([grid @ coefficients - spread, grid @ coefficients + spread]))
     least, greatest = (-moves[sound, 1]).quantile(torch.tensor([0.01, 0.99], dtype=moves.dtype)).tolist()
     return Guide((least - MARGIN, greatest + MARGIN), torch.stack(offsets).clamp(-2 * reach, 2 * reach))
+
+
+def still_serves(old: Guide, new: Guide) -> bool:
+    """Tell whether the old guide is still good enough.
+
+    A frame with nothing to match, as in a fade, keeps it.
+    """
+    if new is RECTIFIED:
+        return True
+    least, greatest = old.disparities
+    new_least, new_greatest = new.disparities
+    covers = least <= new_least + MARGIN and new_greatest - MARGIN <= greatest
+    drift = (old.row_offsets - new.row_offsets).mean(dim=1).abs().mean()
+    return old is not RECTIFIED and covers and bool(drift < ROW_TOLERANCE)
+
+
+class SteadySearch:
+    """A guide for video that changes only when the views move, since noise would make patches jump."""
+
+    def __init__(self) -> None:
+        self._guide = RECTIFIED
+
+    def __call__(self, pair: Tensor) -> Guide:
+        """Return the guide for the next frame."""
+        if not still_serves(self._guide, guide := estimate_guide(pair)):
+            self._guide = guide
+        return self._guide
+
+    def state(self) -> Any:
+        """Return the current guide, as JSON."""
+        return (
+            None if self._guide is RECTIFIED else [self._guide.disparities, self._guide.row_offsets.tolist()]
+        )
+
+    def restore(self, state: Any) -> None:
+        """Load what `state` returned."""
+        self._guide = Guide(state[0], torch.tensor(state[1], dtype=torch.float64)) if state else RECTIFIED

@@ -16,12 +16,13 @@ CGROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
 """A container's limit under cgroup v2, and under v1."""
 
 WORKING_BYTES = 300e6
-"""What bands of rows and the allocator take at any size, and so what is never refused."""
+"""The memory that bands of rows and the allocator take at any size. Smaller needs are never refused."""
 
 
 def bytes_per_pixel(engine: Engine, pairs: int = 1) -> float:
     """Estimate the peak for each pixel of one input view: in the network, or in making its result."""
-    inputs, result = 2 * 24 * pairs, 24 * engine.scale**2
+    inputs = 2 * 24 * pairs
+    result = 24 * engine.scale**2
     converting = result * (1.5 if pairs == 1 else 2 * pairs)
     if engine.model is None:
         return inputs + converting

@@ -1,8 +1,8 @@
-"""The easy call: `ssrt.load`, and the upscaler that it returns."""
+"""`ssrt.load`, and the upscaler that it returns."""
 
 import copy
-import logging
 import os
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,38 +11,82 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ssrt.choices import BICUBIC, SCALES, Converge, Search, check_finish, check_search
-from ssrt.engines import Engine
+from ssrt.choices import BICUBIC, SCALES, Converge, Search, check_processing, check_search
+from ssrt.engines import Engine, create_engine
+from ssrt.engines.bicubic import BicubicEngine
+from ssrt.engines.choice import check_engine, precision_for
+from ssrt.engines.hardware import choose_device
 from ssrt.errors import SSRTError
-from ssrt.geometry.shots import Wishes, study_frames
-from ssrt.media.layouts import Size
+from ssrt.geometry.shots import AlignOptions, estimate_alignment
+from ssrt.media.layouts import Pixels, Size
 from ssrt.model import SSRT
+from ssrt.notices import warn
 from ssrt.progress import Progress, ignore
 from ssrt.schema import require
-from ssrt.upscaler.enlarger import Enlarger, Treatment, require_one_size, searching
-from ssrt.upscaler.framing import Framing
-from ssrt.upscaler.views import take_apart
+from ssrt.upscaler.processing import Processing
+from ssrt.upscaler.sizing import Sizing
+from ssrt.upscaler.step import Step, require_one_size
+from ssrt.upscaler.views import to_tensors
 from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, bundled_models
 from ssrt.weights.storage import load_weights
-
-log = logging.getLogger(__name__)
 
 Picture = TypeVar("Picture", Image.Image, NDArray[Any], Tensor)
 
 
 class Upscaler:
-    """It enlarges stereo pairs. Make one with `ssrt.load`."""
+    """A model, ready to enlarge stereo pairs. Make one with `ssrt.load`."""
 
-    def __init__(self, enlarger: Enlarger, scale: float) -> None:
-        self._enlarger = enlarger
+    def __init__(
+        self,
+        load_network: Callable[[int], SSRT] | None,
+        network_scales: Sequence[int],
+        scale: float,
+        engine: str,
+        device: str,
+        precision: str,
+    ) -> None:
         self.scale: Any = int(scale) if scale == int(scale) else scale
-        self.engine: str = self._engine.name
-        self.device: str = str(self._engine.device)
-        self.precision: str = self._engine.precision
+        self.network_scales = network_scales
+        self._load_network = load_network
+        """None means bicubic interpolation."""
+        self._engine_options = engine, device, precision
+        self._engines: dict[int, Engine] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_engines": {}}
+
+    def engine_for(self, sizing: Sizing, view: Size = (1, 1), kept: tuple[float, float] = (1, 1)) -> Engine:
+        """Return the engine of the cheapest network that is large enough. Each is prepared on first use."""
+        scale = sizing.network_scale(self.network_scales, view, kept)
+        if scale not in self._engines:
+            engine, device, precision = self._engine_options
+            if self._load_network:
+                self._engines[scale] = create_engine(self._load_network(scale), engine, device, precision)
+            else:
+                check_engine(engine)
+                precision_for("auto", precision, chosen := choose_device(device))
+                self._engines[scale] = BicubicEngine(scale, chosen, "fp32")
+        return self._engines[scale]
 
     @property
-    def _engine(self) -> Engine:
-        return self._enlarger.engine(Framing(self.scale).network_scale(self._enlarger.scales, (1, 1)))
+    def engine(self) -> str:
+        return self.engine_for(Sizing(self.scale)).name
+
+    @property
+    def device(self) -> str:
+        return str(self.engine_for(Sizing(self.scale)).device)
+
+    @property
+    def precision(self) -> str:
+        return self.engine_for(Sizing(self.scale)).precision
+
+    def prepare(
+        self, frames: Iterable[tuple[Pixels, Pixels]], processing: Processing, *, is_video: bool = False
+    ) -> Step:
+        """Estimate the alignment of a photo or a video once, and return the step that upscales each frame."""
+        aspect = processing.sizing.shown_aspect
+        alignment = estimate_alignment(frames, processing.alignment, aspect, one_shot=not is_video)
+        return Step(self.engine_for, processing, alignment, is_video=is_video)
 
     def __repr__(self) -> str:
         return f"<Upscaler x{self.scale}: {self.engine} engine, {self.device}, {self.precision}>"
@@ -64,21 +108,22 @@ class Upscaler:
 
         A view is a PIL image, a NumPy array (height, width, 3) or a tensor ([batch,] 3, height, width), of
         uint8, uint16, or floats in 0 to 1. Float tensors come back unclamped. `search` is the paper's
-        increment n, with which matches may lie up to 2n rows above or below; `auto` finds out where they
-        lie. `progress` is given the share done. The rest are the options of `ssrt upscale`, and a batch is
+        increment n, with which matches may lie up to 2n rows above or below; `auto` finds out where they lie.
+        `progress` is given the fraction done. The rest are the options of `ssrt upscale`, and a batch is
         aligned as one shot.
         """
         check_search(search)
-        check_finish(size=size, denoise=denoise, converge=converge)
+        check_processing(size=size, denoise=denoise, converge=converge)
         require(callable(progress), "progress", progress, "a function")
-        first, second = take_apart(left), take_apart(right)
+        first, second = to_tensors(left), to_tensors(right)
         require_one_size(first, second)
         arrays = ((each.movedim(0, -1).cpu().numpy() for each in view.colour) for view in (first, second))
-        study = study_frames(zip(*arrays, strict=True), Wishes(align, converge, match_colour), one_shot=True)
-        if study.unmatched:
-            log.warning("the views have too few matching points, so they are left as they are")
-        treatment = Treatment(Framing(self.scale, size and (size[0], size[1])), study.shots[0], denoise)
-        return self._enlarger.enlarge(first, second, treatment, searching(search), progress)
+        sizing = Sizing(self.scale, size and (size[0], size[1]))
+        processing = Processing(sizing, AlignOptions(align, converge, match_colour), denoise, search)
+        step = self.prepare(zip(*arrays, strict=True), processing)
+        if step.alignment.unmatched:
+            warn("the views have too few matching points, so they are left as they are")
+        return step.upscale(first, second, 0, progress)
 
 
 def _network_at(model: str | SSRT, scale: int) -> SSRT:
@@ -92,26 +137,25 @@ def open_model(
     engine: str,
     device: str | torch.device,
     precision: str,
-) -> tuple[Enlarger, float]:
-    """Return what `load` runs, and the scale with its default filled in."""
-    check_finish(scale=scale)
+) -> Upscaler:
+    """Do what `load` does, but leave each engine to be prepared when it is first needed."""
+    check_processing(scale=scale)
     require(isinstance(model, str | os.PathLike | SSRT), "model", model, "a name, a path or an SSRT module")
-    choices = engine, str(device), precision
+    options = engine, str(device), precision
     if model == BICUBIC:
-        return Enlarger(None, SCALES, *choices), scale or DEFAULT_SCALE
+        return Upscaler(None, SCALES, scale or DEFAULT_SCALE, *options)
     if isinstance(model, str) and model in bundled_models() and window is None:
-        return Enlarger(
-            partial(_network_at, model), [*bundled_models()[model]], *choices
-        ), scale or DEFAULT_SCALE
+        return Upscaler(
+            partial(_network_at, model), [*bundled_models()[model]], scale or DEFAULT_SCALE, *options
+        )
     whole = int(scale) if scale is not None and scale in SCALES else None
     network = (
         copy.deepcopy(model) if isinstance(model, SSRT) else load_weights(model, scale=whole, window=window)
     )
-    if scale is not None and (scale > network.config.scale or whole not in (None, network.config.scale)):
-        raise SSRTError(f"this network is for x{network.config.scale}, not x{scale:g}")
-    return Enlarger(
-        partial(_network_at, network), [network.config.scale], *choices
-    ), scale or network.config.scale
+    own_scale = network.config.scale
+    if scale is not None and (scale > own_scale or whole not in (None, own_scale)):
+        raise SSRTError(f"this network is for x{own_scale}, not x{scale:g}")
+    return Upscaler(partial(_network_at, network), [own_scale], scale or own_scale, *options)
 
 
 def load(
@@ -128,4 +172,6 @@ def load(
     `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32`, `bf16` or `int16`,
     and `auto` takes the fastest that the device has. `window` is for the authors' files.
     """
-    return Upscaler(*open_model(model, scale, window, engine, device, precision))
+    upscaler = open_model(model, scale, window, engine, device, precision)
+    upscaler.engine_for(Sizing(upscaler.scale))  # An engine that cannot run is refused now.
+    return upscaler

@@ -29,7 +29,7 @@ class View(NamedTuple):
     """Turns an enlarged colour and alpha into what the caller gave."""
 
 
-def take_apart(picture: object) -> View:
+def to_tensors(picture: object) -> View:
     """Check and convert a PIL image, a NumPy array or a tensor."""
     if isinstance(picture, Image.Image):
         view = _from_image(picture)
@@ -113,7 +113,6 @@ def _fill(samples: Tensor, values: Tensor) -> None:
         for target, source in zip(samples[:, band], values[:, band], strict=True):
             part = source.clamp(0, 1)
             if not samples.is_floating_point():
-                part = (
-                    part.mul_(torch.iinfo(samples.dtype).max).round_().int()
-                )  # Only this cast is vectorised.
+                # Only this cast is vectorised.
+                part = part.mul_(torch.iinfo(samples.dtype).max).round_().int()
             target.copy_(part.cpu())

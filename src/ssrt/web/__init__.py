@@ -1,1 +1,1 @@
-"""`ssrt ui`: a page on this machine's loopback. It needs the `ui` extra."""
+"""`ssrt ui`: a page on this machine's loopback, which needs the `ui` extra."""

@@ -17,7 +17,8 @@ class _Pipe(io.RawIOBase):
         return len(data)
 
     def take(self) -> bytes:
-        data, self.waiting = bytes(self.waiting), bytearray()
+        data = bytes(self.waiting)
+        self.waiting = bytearray()
         return data
 
 
@@ -26,7 +27,8 @@ def zipped(files: Iterable[tuple[str, Path]]) -> Iterator[bytes]:
 
     A name that is taken goes into a numbered folder, and keeps its tags.
     """
-    pipe, taken = _Pipe(), set[str]()
+    pipe = _Pipe()
+    taken = set[str]()
     with zipfile.ZipFile(pipe, "w") as archive:
         for wanted, path in files:
             folders = (PurePosixPath(wanted).parent / (f"({n})" if n > 1 else "") for n in count(1))

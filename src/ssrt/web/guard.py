@@ -5,7 +5,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 UPLOAD_BYTES, OTHER_BYTES = 4 << 30, 1 << 20
-"""One file and any other request may have so many bytes."""
+"""The most bytes in one uploaded file, and in any other request."""
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -17,7 +17,7 @@ _HEADERS = {
 
 
 class Guard:
-    """Checking Host stops a site whose name was pointed at this machine, and checking Origin any other."""
+    """Middleware that checks Host, against DNS rebinding, and Origin, against any other site's requests."""
 
     def __init__(self, app: ASGIApp, port: int) -> None:
         self.app = app
@@ -25,7 +25,8 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
-        host, length = headers.get("host", "").lower(), headers.get("content-length", "0")
+        host = headers.get("host", "").lower()
+        length = headers.get("content-length", "0")
         if host not in self.hosts or headers.get("origin", f"http://{host}") != f"http://{host}":
             return 403, "only ssrt's own page may use this server"
         if "transfer-encoding" in headers or not length.isdecimal():

@@ -17,7 +17,7 @@ _SET_BY_THE_COMMAND = {"engine", "device", "precision", "threads", "window", "ov
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """It is an entry of the page's list. `model` is what `--model` takes, or None to go by the file."""
+    """An entry of the page's list of models. `model` is what `--model` takes, or None to go by the file."""
 
     title: str
     model: str | None
@@ -25,10 +25,11 @@ class ModelChoice:
 
 
 class Options:
-    """It has what `ssrt ui` was started with, and keeps the last models loaded."""
+    """The options that `ssrt ui` was started with, and the models that were used last."""
 
     def __init__(self, started: Request) -> None:
-        self._started, self._cached = started, lru_cache(maxsize=4)(lambda request, _: Models(request))
+        self._started = started
+        self._cached = lru_cache(maxsize=4)(lambda request, _: Models(request))
         own = (
             [ModelChoice(Path(started.model).name, started.model, tuple(Models(started).scales))]
             if started.model
@@ -44,7 +45,7 @@ class Options:
         ]
 
     def request(self, settings: Mapping[str, Any]) -> Request:
-        """Check the page's settings. It can name no file but the one that the command was given."""
+        """Check the page's settings, which may name no weights file but the one given to the command."""
         model = settings.get("model")
         require(model in [each.model for each in self.models], "the model", model, "one of the page's")
         fixed = {name: value for name, value in asdict(self._started).items() if name in _SET_BY_THE_COMMAND}

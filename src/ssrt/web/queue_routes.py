@@ -1,4 +1,4 @@
-"""The routes by which the page changes its queue. They are the page's own, and may change with it."""
+"""The routes by which the page changes its queue. The routes are private, and may change with the page."""
 
 import shutil
 from contextlib import suppress
@@ -16,22 +16,22 @@ from ssrt.schema import require
 from ssrt.web import words
 from ssrt.web.archive import zipped
 from ssrt.web.guard import UPLOAD_BYTES
-from ssrt.web.items import Item, Result, new_id
 from ssrt.web.options import Options
+from ssrt.web.queue import Queue
 from ssrt.web.reader import Reader
-from ssrt.web.runner import Runner, job_settings, result_id
+from ssrt.web.schemas import QueueItem, Result, Selection, new_id
 from ssrt.web.store import Missing, Store
 from ssrt.web.uploads import receive, store_example, stored_name
-
-Names = Annotated[list[str], Body(embed=True)]
-Settings = Annotated[dict[str, Any], Body(embed=True)]
 
 
 class QueueRoutes:
     """Each public method is a route under /api/queue."""
 
-    def __init__(self, store: Store, reader: Reader, runner: Runner, options: Options) -> None:
-        self._store, self._reader, self._runner, self._options = store, reader, runner, options
+    def __init__(self, store: Store, reader: Reader, queue: Queue, options: Options) -> None:
+        self._store = store
+        self._reader = reader
+        self._queue = queue
+        self._options = options
         self._run = new_id()
         self.router = router = APIRouter(prefix="/api/queue")
         router.get("")(self.changes)
@@ -62,13 +62,14 @@ class QueueRoutes:
     def changes(self, since: int = 0, run: str = "") -> dict[str, Any]:
         """Give the items that changed after a revision. One from an earlier run of the server counts as 0."""
         with self._store.lock:
-            items, since = self._store.in_order(), since if run == self._run else 0
+            items = self._store.in_order()
+            since = since if run == self._run else 0
             changed = [
-                asdict(item) | {"reading": item.reading}
+                item.model_dump() | {"reading": item.reading}
                 for item in items
                 if self._store.changed_at[item.id] > since
             ]
-            state = {"run": self._run, "revision": self._store.revision, "work": self._runner.summary()}
+            state = {"run": self._run, "revision": self._store.revision, "work": self._queue.summary()}
         disk = {
             "used": self._store.bytes_used(),
             "free": shutil.disk_usage(self._store.folder).free,
@@ -79,7 +80,7 @@ class QueueRoutes:
     async def upload(self, name: str, request: Request, folder: str = "", size: int = 0) -> str:
         """Add a file. The page sends only the `size` of one that is too large."""
         inside = "/".join(stored_name(part) for part in folder.split("/") if part)
-        item = Item([f"files/{new_id()}/{stored_name(name)}"], [inside])
+        item = QueueItem(files=[f"files/{new_id()}/{stored_name(name)}"], folders=[inside])
         try:
             if size > UPLOAD_BYTES:
                 raise SSRTError(
@@ -88,23 +89,24 @@ class QueueRoutes:
             await receive(self._store.folder / item.files[0], request.stream())
             await run_in_threadpool(self._reader.read, item)
         except SSRTError as error:
-            item.state, item.message = "refused", self._runner.explain(error, item)
+            item.set_state("refused", words.explain(error, self._store.folder, item))
             self._store.save(item)
         return item.id
 
     def example(self) -> str:
         paths = store_example(*(self._store.folder / "files" / new_id() for _ in range(2)))
-        self._reader.read(
-            item := Item([path.relative_to(self._store.folder).as_posix() for path in paths], ["", ""])
+        item = QueueItem(
+            files=[path.relative_to(self._store.folder).as_posix() for path in paths], folders=["", ""]
         )
+        self._reader.read(item)
         return item.id
 
-    def pair(self, items: Names) -> None:
-        self._reader.pair_up(items)
+    def pair(self, body: Selection) -> None:
+        self._reader.pair_up(body.items)
 
-    def join(self, items: Names) -> str:
-        require(len(items) == 2, "a pair", len(items), "two files")
-        return self._reader.join(*map(self._store.find, items)).id
+    def join(self, body: Selection) -> str:
+        require(len(body.items) == 2, "a pair", len(body.items), "two files")
+        return self._reader.join(*map(self._store.find, body.items)).id
 
     def part(self, name: str) -> None:
         self._reader.part(self._store.find(name))
@@ -112,14 +114,19 @@ class QueueRoutes:
     def change_reading(
         self, name: str, layout: Annotated[LayoutName, Body()], swap: Annotated[bool, Body()]
     ) -> None:
-        """Two files are swapped by changing their places, so that each result is named after its picture."""
+        """Set an item's layout and eye order.
+
+        Two files change places, so each result is named after its picture.
+        """
         with self._store.lock:
             if (item := self._store.find(name)).job:
                 raise SSRTError("it is being upscaled; cancel that first")
             if len(item.files) == 1:
-                item.layout, item.swap = layout, swap
+                item.layout = layout
+                item.swap = swap
             elif swap:
-                item.files, item.folders = item.files[::-1], item.folders[::-1]
+                item.files = item.files[::-1]
+                item.folders = item.folders[::-1]
             item.converge = None
             self._reader.read(item)
 
@@ -133,41 +140,43 @@ class QueueRoutes:
         with self._store.changing(name) as item:
             item.converge = converge
 
-    def outlook(self, settings: Settings) -> dict[str, Any]:
+    def outlook(self, body: Selection) -> dict[str, Any]:
         """Tell for each item what these settings would give, or why they would give nothing."""
-        self._options.request(settings)
+        self._options.request(body.settings)
         found: dict[str, Any] = {}
-        for item in (
-            each for each in self._store.in_order() if each.facts.get("isClear") and each.state != "reading"
-        ):
+        for item in self._store.in_order():
+            if not item.facts.get("isClear") or item.state == "reading":
+                continue
+            settings = item.own_settings(body.settings)
             try:
-                task = self._runner.task(item, own := job_settings(item, settings))
+                job = self._queue.resolve(item, settings)
+                preset = job.request.preset_for(job.input.files)
                 found[item.id] = {
-                    "size": task.framing.stored_size(task.sources[0].view_size),
-                    "result": result_id(item, own),
-                    "aligns": task.wishes.level,
-                    "remark": task.preset and task.preset.remark,
+                    "size": job.processing.sizing.stored_size(job.input.first.view_size),
+                    "result": item.result_id(settings),
+                    "aligns": job.processing.alignment.align,
+                    "remark": preset and preset.remark,
                 }
             except SSRTError as error:
-                found[item.id] = {"problem": self._runner.explain(error, item)}
+                found[item.id] = {"problem": words.explain(error, self._store.folder, item)}
         return found
 
-    def start(self, items: Names, settings: Settings) -> None:
-        self._options.request(settings)
-        for name in items:
+    def start(self, body: Selection) -> None:
+        self._options.request(body.settings)
+        for name in body.items:
             with suppress(Missing):
                 if (item := self._store.find(name)).facts.get("isClear"):
-                    self._runner.start(name, job_settings(item, settings))
+                    self._queue.start(name, item.own_settings(body.settings))
 
-    def cancel(self, items: Names) -> None:
+    def cancel(self, body: Selection) -> None:
         with self._store.lock:  # So that none of them starts meanwhile.
-            for name in (name for name in items if name in self._store.items):
-                self._runner.cancel(name)
+            for name in (name for name in body.items if name in self._store.items):
+                self._queue.cancel(name)
 
-    def remove(self, items: Names) -> None:
+    def remove(self, body: Selection) -> None:
         with self._store.lock:
-            self.cancel(items)
-            for item in filter(None, map(self._store.items.get, items)):
+            self.cancel(body)
+            for item in filter(None, map(self._store.items.get, body.items)):
                 self._store.delete(item)
 
     def _result(self, name: str, result: str) -> tuple[Result, Path]:

@@ -1,9 +1,8 @@
-"""Serving the page, and clearing up after it."""
+"""Serving the page."""
 
 import mimetypes
 import os
 import socket
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, suppress
 from itertools import count
@@ -14,15 +13,14 @@ from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.files import take_lock
 from ssrt.web import words
-from ssrt.web.drop_routes import DropRoutes
 from ssrt.web.guard import Guard
 from ssrt.web.options import Options
+from ssrt.web.queue import Queue
 from ssrt.web.queue_routes import QueueRoutes
 from ssrt.web.reader import Reader
-from ssrt.web.runner import Runner
 from ssrt.web.store import Missing, Store
 from ssrt.web.viewer_routes import ViewerRoutes
 
@@ -31,7 +29,7 @@ HOST = "127.0.0.1"
 
 def claim_queue(home: Path) -> tuple[Path, AbstractContextManager[object]]:
     """Lock the first queue in `home` that no other server has, and return its folder and the lock."""
-    with naming(home):
+    with error_context(home):
         for number in count(1):
             folder = home.absolute() / ("queue" if number == 1 else f"queue-{number}")
             with suppress(SSRTError):
@@ -45,18 +43,16 @@ def make_app(port: int, options: Options, folder: Path) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with ExitStack() as stack:
-            temporary = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ssrt-ui-")))
             reader = stack.enter_context(closing(Reader(store := Store(folder))))
-            runner = stack.enter_context(closing(Runner(store, reader, options)))
-            app.include_router(stack.enter_context(closing(DropRoutes(temporary, options))).router)
-            app.include_router(QueueRoutes(store, reader, runner, options).router)
+            queue = stack.enter_context(closing(Queue(store, reader, options)))
+            app.include_router(QueueRoutes(store, reader, queue, options).router)
             app.include_router(ViewerRoutes(store, reader, options).router)
             app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
             for item in store.in_order():
                 if item.state == "reading":
                     reader.read(item)
                 elif item.job is not None:
-                    runner.start(item.id, item.job)
+                    queue.start(item.id, item.job)
             yield
 
     def refuse(_: object, error: Exception) -> JSONResponse:
@@ -79,9 +75,8 @@ def make_app(port: int, options: Options, folder: Path) -> FastAPI:
         },
     )
     app.add_exception_handler(SSRTError, refuse)
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # Windows' registry may say otherwise, and modules then fail.
+    # Windows' registry may give another type, and browsers then refuse the modules.
+    mimetypes.add_type("text/javascript", ".js")
     app.add_middleware(Guard, port=port)
     return app
 

@@ -7,77 +7,68 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from ssrt.errors import SSRTError
 from ssrt.files import write_atomically
-from ssrt.web.items import VERSION, Item, Result
+from ssrt.web.schemas import QueueItem
 
 log = logging.getLogger(__name__)
 
 
 class Missing(SSRTError):
-    """What was asked for has been removed, perhaps in another tab."""
+    """The item or result has been removed, perhaps in another tab."""
 
     def __init__(self) -> None:
         super().__init__("that is no longer there")
 
 
 class Store:
-    """Each item is a file in `items`.
-
-    Every change raises `revision`, so a page can ask for just what is new.
-    """
+    """The queue's items, each a file in `items`. Every change raises `revision`, which pages poll."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.lock, self.revision = folder, threading.RLock(), 1
-        self.items: dict[str, Item] = {}
-        self.changed_at: dict[str, int] = {}
-        self._measured = 0, 0
+        self.folder = folder
+        self.lock = threading.RLock()
+        self.revision = 1
+        self.items: dict[str, QueueItem] = {}
+        self._disk_use = (0, 0)
+        """A revision, and the bytes in use then."""
         for path in folder.glob("items/*.json"):
             try:
-                values = json.loads(path.read_bytes())
-                if values.pop("version") != VERSION:
-                    raise ValueError("it is of a later version")
-                item = Item(**values | {"results": [Result(**each) for each in values["results"]]})
-                self.items[item.id], self.changed_at[item.id] = item, 1
-            except (ValueError, LookupError, TypeError, OSError) as error:
+                item = QueueItem.model_validate(json.loads(path.read_bytes()))
+                self.items[item.id] = item
+            except (ValueError, OSError) as error:
                 log.warning("%s: it cannot be read, and is left as it is (%s)", path, error)
+        self.changed_at = dict.fromkeys(self.items, 1)
 
-    def find(self, name: str) -> Item:
+    def find(self, name: str) -> QueueItem:
         """Return an item by its ID."""
         if (item := self.items.get(name)) is None:
             raise Missing
         return item
 
-    def in_order(self) -> list[Item]:
+    def in_order(self) -> list[QueueItem]:
         """List the items as they were added."""
         with self.lock:
             return sorted(self.items.values(), key=lambda item: item.added)
 
-    def save(self, item: Item) -> None:
-        """Keep a new or changed item."""
+    def save(self, item: QueueItem) -> None:
+        """Save a new or changed item."""
         with self.lock:
-            write_atomically(
-                {
-                    self.folder / f"items/{item.id}.json": json.dumps(
-                        {"version": VERSION} | asdict(item)
-                    ).encode()
-                },
-                overwrite=True,
-            )
+            content = json.dumps(item.model_dump()).encode()
+            write_atomically({self.folder / f"items/{item.id}.json": content}, overwrite=True)
             self.revision += 1
-            self.items[item.id], self.changed_at[item.id] = item, self.revision
+            self.items[item.id] = item
+            self.changed_at[item.id] = self.revision
 
     @contextmanager
-    def changing(self, name: str) -> Iterator[Item]:
-        """Lend an item, and keep what is done to it."""
+    def changing(self, name: str) -> Iterator[QueueItem]:
+        """Yield an item under the lock, and then save it."""
         with self.lock:
             yield (item := self.find(name))
             self.save(item)
 
-    def forget(self, item: Item) -> None:
+    def forget(self, item: QueueItem) -> None:
         """Remove an item whose files and results now belong to others."""
         with self.lock:
             for path in (f"items/{item.id}.json", f"thumbnails/{item.id}.jpg"):
@@ -85,7 +76,7 @@ class Store:
             del self.items[item.id], self.changed_at[item.id]
             self.revision += 1
 
-    def delete(self, item: Item) -> None:
+    def delete(self, item: QueueItem) -> None:
         """Remove an item with its files, its results and what its unfinished jobs left."""
         self.forget(item)
         for file in item.files:
@@ -104,10 +95,10 @@ class Store:
 
     def bytes_used(self) -> int:
         """Add up the files, as of the last change."""
-        if self._measured[0] != (revision := self.revision):
+        if self._disk_use[0] != (revision := self.revision):
             total = 0
             for folder, _, names in os.walk(self.folder):
                 with suppress(OSError):
                     total += sum(Path(folder, name).stat().st_size for name in names)
-            self._measured = revision, total
-        return self._measured[1]
+            self._disk_use = revision, total
+        return self._disk_use[1]

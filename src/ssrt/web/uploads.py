@@ -6,7 +6,7 @@ from pathlib import Path
 
 from starlette.requests import ClientDisconnect
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.media.example import VIEWS
 from ssrt.media.names import split_name
 from ssrt.media.pictures import read_picture
@@ -24,7 +24,7 @@ def stored_name(name: str) -> str:
 async def receive(path: Path, chunks: AsyncIterator[bytes]) -> None:
     """Write an upload. If that fails, nothing is left of it."""
     try:
-        with naming(path.name, "cannot be stored"):
+        with error_context(path.name, "cannot be stored"):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as file:
                 async for chunk in chunks:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ssrt.errors import Remedy, SSRTError
 from ssrt.jobs.request import Request
 from ssrt.media.source import Sources
+from ssrt.web.schemas import QueueItem
 
 _REMEDIES = {
     Remedy.LAYOUT: "Choose how it holds them, or join it with its other view",
@@ -43,15 +44,18 @@ def without_folders(text: str, folder: Path) -> str:
     return re.sub(re.escape(str(folder)) + r"(?:[/\\][\w-]+)*[/\\]", "", text)
 
 
-def explain(error: SSRTError, folder: Path) -> str:
-    """Put an error in the page's words."""
-    problem = without_folders(error.problem, folder)
+def explain(error: SSRTError, folder: Path, item: QueueItem | None = None) -> str:
+    """Put an error in the page's words. Below an `item`'s name, that name is not repeated."""
+    is_about_item = item is not None and error.path == folder / item.files[0]
+    subject = "" if error.path is None or is_about_item else f"{Path(error.path).name}: "
+    problem = subject + without_folders(error.problem, folder)
     return f"{problem}. {_REMEDIES[error.remedy]}." if error.remedy else problem
 
 
 def kind_of(sources: Sources) -> str:
     """Say how files hold their views."""
-    first, layout = sources[0], sources[0].layout
+    first = sources[0]
+    layout = sources[0].layout
     if len(sources) == 2:
         return "Two videos" if first.video else "Two files"
     if layout is None:
@@ -60,7 +64,10 @@ def kind_of(sources: Sources) -> str:
         return _CONTAINERS[first.container]
     if layout.kind == "separate":
         return "3D video"
-    usual = LAYOUTS.get(str(layout)) or LAYOUTS["half-" * layout.half + layout.kind] + ", right eye first"
+    usual = (
+        LAYOUTS.get(str(layout))
+        or LAYOUTS[f"half-{layout.kind}" if layout.half else layout.kind] + ", right eye first"
+    )
     return f"Video, {usual[0].lower()}{usual[1:]}" if first.video else usual
 
 

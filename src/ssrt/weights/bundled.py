@@ -7,9 +7,9 @@ from ssrt.errors import SSRTError
 
 DEFAULT_MODEL = "clean"
 PHOTO_MODEL = "photo"
-"""It is for what cameras save: noisy, soft and compressed."""
+"""The model for what cameras save: noisy, soft and compressed."""
 FAST_MODEL = "fast"
-"""It does the same for long videos, with a fraction of the work."""
+"""The model for long videos: like `photo`, with a fraction of the work."""
 DEFAULT_SCALE = 4
 
 
@@ -26,7 +26,8 @@ def locate(model: str | Path, scale: int | None) -> Path:
     """Return the file that `model`, a bundled name or a path, stands for."""
     bundled = bundled_models()
     if isinstance(model, str) and model in bundled:
-        files, scale = bundled[model], DEFAULT_SCALE if scale is None else scale
+        files = bundled[model]
+        scale = DEFAULT_SCALE if scale is None else scale
         if scale not in files:
             scales = ", ".join(f"x{each}" for each in files)
             raise SSRTError(f"the bundled model {model!r} has no x{scale} weights, only {scales}")

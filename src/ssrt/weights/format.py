@@ -30,7 +30,8 @@ def read_weights(path: Path) -> tuple[Config, dict[str, Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})[_KEY])
-            version, config = header["version"], header["config"]
+            version = header["version"]
+            config = header["config"]
             if version != VERSION:
                 raise SSRTError(f"weights format {version!r} is newer than this ssrt reads; upgrade ssrt")
             return from_mapping(Config, config), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

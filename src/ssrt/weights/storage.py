@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.files import write_atomically
 from ssrt.model import SSRT, Config
 from ssrt.schema import require
@@ -30,7 +30,7 @@ def load_weights(
     """
     require(isinstance(model, str | os.PathLike), "model", model, "a name or a path")
     path = locate(model if isinstance(model, str) else Path(model), scale)
-    with naming(path):
+    with error_context(path):
         with path.open("rb") as file:
             from_torch = file.read(4) in SIGNATURES
         config, tensors = read_checkpoint(path, window) if from_torch else read_weights(path)
@@ -59,7 +59,8 @@ def save_weights(model: SSRT, path: str | os.PathLike[str], *, overwrite: bool =
 def _assemble(config: Config, tensors: dict[str, Tensor]) -> SSRT:
     # Nothing is allocated for a configuration that the tensors do not bear out. The meta device would see to
     # that as well, but its first use imports PyTorch's compiler, which takes seconds.
-    blocks, widest = config.stages * (1 + config.blocks.count("+")), max(config.channels, config.hidden)
+    blocks = config.stages * (1 + config.blocks.count("+"))
+    widest = max(config.channels, config.hidden)
     if blocks * config.channels * widest + config.neighbourhood**2 > 10 * sum(
         map(Tensor.numel, tensors.values())
     ):

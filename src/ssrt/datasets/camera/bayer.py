@@ -38,7 +38,8 @@ def demosaic(raw: Tensor, filters: Tensor, *, bilinear: bool, edge_directed: boo
     """Turn (pictures, 1, height, width) into three colours."""
     if bilinear or min(raw.shape[-2:]) < 3:
         return _fill(raw, filters)
-    (across, change_across), (down, change_down) = _green_along_rows(raw), _green_along_rows(raw.mT)
+    across, change_across = _green_along_rows(raw)
+    down, change_down = _green_along_rows(raw.mT)
     weight = torch.full_like(raw, 0.5)
     if edge_directed:
         weight = (change_across**2 + 1e-8) / (change_across**2 + change_down.mT**2 + 2e-8)

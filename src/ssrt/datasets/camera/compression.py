@@ -1,4 +1,4 @@
-"""What saving and opening does to (pictures, 3, height, width), in 0 to 255."""
+"""JPEG and H.264 round trips for (pictures, 3, height, width), in 0 to 255."""
 
 import io
 from fractions import Fraction
@@ -23,20 +23,21 @@ _DCT = (
 
 @cache
 def _quantisers(quality: int) -> np.ndarray:
-    """Read the (3, 8, 8) steps of Pillow's encoder."""
+    """Read the (3, 8, 8) quantisation tables of Pillow's JPEG encoder."""
     Image.new("RGB", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
     tables = Image.open(file).quantization  # type: ignore[attr-defined]
     return np.array([tables[0], tables[1], tables[1]]).reshape(3, 1, 1, 8, 8)
 
 
 def _quantise(planes: Tensor, steps: Tensor) -> Tensor:
-    blocks, dct = planes.unfold(2, 8, 8).unfold(3, 8, 8), like(_DCT, planes)
+    blocks = planes.unfold(2, 8, 8).unfold(3, 8, 8)
+    dct = like(_DCT, planes)
     rounded = (dct @ blocks @ dct.T / steps).round() * steps
     return (dct.T @ rounded @ dct).transpose(3, 4).reshape(planes.shape)
 
 
 def jpeg(pictures: Tensor, quality: int, subsampling: tuple[int, int]) -> Tensor:
-    """Do JPEG's arithmetic. It is not left to Pillow, so that the pictures can stay on a GPU."""
+    """Apply JPEG's losses in tensor operations, so that the pictures can stay on a GPU."""
     height, width = pictures.shape[2:]
     planes = to_ycc(F.pad(pictures - 128, (0, -width % 16, 0, -height % 16), "replicate"))
     steps = like(_quantisers(quality), planes)
@@ -48,11 +49,17 @@ def jpeg(pictures: Tensor, quality: int, subsampling: tuple[int, int]) -> Tensor
 
 def h264(frames: list[Tensor], quantiser: int) -> Tensor:
     """Encode a clip with x264, its pictures stacked in each frame, and decode the last frame."""
-    av, (count, _, height, width) = need("av", "video"), frames[0].shape
-    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    av = need("av", "video")
+    count, _, height, width = frames[0].shape
+    encoder = av.CodecContext.create("libx264", "w")
+    decoder = av.CodecContext.create("h264", "r")
     rows, columns = height + -height % 16, width + -width % 16
-    encoder.width, encoder.height, encoder.pix_fmt = columns, count * rows, "yuv420p"
-    encoder.time_base, encoder.thread_count, decoder.thread_count = Fraction(1, 30), 1, 1
+    encoder.width = columns
+    encoder.height = count * rows
+    encoder.pix_fmt = "yuv420p"
+    encoder.time_base = Fraction(1, 30)
+    encoder.thread_count = 1
+    decoder.thread_count = 1
     encoder.options = {"qp": str(quantiser), "preset": "veryfast", "tune": "zerolatency"}
     packets = []
     for number, pictures in enumerate(frames):

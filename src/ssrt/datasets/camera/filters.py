@@ -18,7 +18,7 @@ def like(values: ArrayLike, pictures: Tensor) -> Tensor:
 
 
 def mirrored(places: Tensor, length: Tensor | int) -> Tensor:
-    """Fold any places into an axis, repeating its end pixels."""
+    """Map any indices into an axis by symmetric reflection, which repeats the end pixels."""
     places = places % (2 * length)
     return places.minimum(2 * length - 1 - places)
 
@@ -29,7 +29,7 @@ def to_bytes(pictures: Tensor) -> Tensor:
 
 
 def to_ycc(pictures: Tensor) -> Tensor:
-    """Turn RGB into JPEG's brightness and two colour differences, which are 0 for grey."""
+    """Convert RGB to YCbCr as JPEG does, with chroma centred on 0."""
     return (like(_TO_YCC, pictures) @ pictures.flatten(-2)).view_as(pictures)
 
 

@@ -22,7 +22,8 @@ from ssrt.datasets.camera.filters import (
 )
 from ssrt.datasets.camera.settings import Camera, Range
 
-GAMMA, MIDDLE_GREY = 2.2, 0.18
+GAMMA = 2.2
+MIDDLE_GREY = 0.18
 BLOTCH_RADII = (1.0, 2.5)
 STREAK_RADII = (1.0, 5.0)
 MOST_SHARPENING = 1.7
@@ -31,15 +32,16 @@ APERTURE = 12**-0.5
 """The standard deviation of the square that a pixel gathers its light from."""
 
 SENSOR_SOFTNESS = 0.5
-"""About how much that square and demosaicing blur together."""
+"""The approximate standard deviation of the blur from the pixel's aperture and demosaicing together."""
 
 
 def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Generator) -> Tensor:
-    """Take all the pictures with one drawn camera. Each gets noise of its own.
+    """Photograph all the pictures with one random camera. Each gets noise of its own.
 
-    Light beyond 255 spreads in the lens before the sensor clips it, and so eats into what is dark beside it.
+    Light beyond 255 spreads in the lens before the sensor clips it, and so eats into dark neighbours.
     """
-    kind, clipped = random.random(), truth.clamp(max=255)
+    kind = random.random()
+    clipped = truth.clamp(max=255)
     if kind < camera.flawless:
         return downscale(clipped, scale)
     is_grey = truth.diff(dim=1).count_nonzero() == 0
@@ -68,25 +70,28 @@ def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Gene
 
 
 class _Shot:
-    """It draws a camera's settings as its steps need them."""
+    """One random camera, whose settings are sampled as its steps need them."""
 
     def __init__(self, camera: Camera, random: np.random.Generator, *, mild: bool) -> None:
-        self.camera, self.random, self.mild = camera, random, mild
+        self.camera = camera
+        self.random = random
+        self.mild = mild
         self.noise = self.draw(camera.noise, power=2)
         self.sharpens = self.has(camera.sharpened)
         self.softness = self.draw(camera.blur) * (1 if self.sharpens else camera.unsharpened_blur)
 
-    def has(self, share: float) -> bool:
-        return self.random.random() < share
+    def has(self, fraction: float) -> bool:
+        return self.random.random() < fraction
 
     def draw(self, ends: Range, power: float = 1) -> float:
-        """Draw from a range. A `power` of 2 makes a little of a flaw commoner than much, as in real files."""
+        """Sample a range. A `power` of 2 makes mild flaws commoner than strong ones, as in real files."""
         reach = self.camera.mild_reach if self.mild else 1
         return ends[0] + (ends[1] - ends[0]) * reach * self.random.random() ** power
 
     def through_lens(self, light: Tensor, size: np.ndarray) -> Tensor:
         """Blur linear light, and gather it in the sensor's pixels."""
-        camera, pixel = self.camera, np.array(light.shape[-2:]) / size
+        camera = self.camera
+        pixel = np.array(light.shape[-2:]) / size
         stretch = (1 + self.draw(camera.astigmatism)) ** self.random.permutation([1.0, -1.0])
         sigmas = pixel * np.hypot(self.softness * stretch, APERTURE)
         angle = self.random.uniform(0, math.tau)
@@ -96,14 +101,16 @@ class _Shot:
 
     def expose(self, light: Tensor) -> Tensor:
         """Count photons behind a Bayer filter, demosaic, and return brightness and colour in levels."""
-        camera, filters = self.camera, colour_filters(light, self.random.integers(2, size=2))
+        camera = self.camera
+        filters = colour_filters(light, self.random.integers(2, size=2))
         raw = (light * filters).sum(dim=1, keepdim=True)
         deviation = self.noise / 255 * GAMMA * MIDDLE_GREY ** (1 - 1 / GAMMA)
         gains = like([self.draw(camera.colour_gain), 1, self.draw(camera.colour_gain)], raw)
         variance = raw / MIDDLE_GREY + self.draw(camera.read_noise) ** 2
         noise = deviation * variance.sqrt() * (gains[:, None, None] * filters).sum(dim=0)
         raw = (raw + noise * noise_like(raw, self.random)).clamp(0, 1)
-        bilinear, edge_directed = not self.mild and self.has(camera.bilinear), self.has(camera.edge_directed)
+        bilinear = not self.mild and self.has(camera.bilinear)
+        edge_directed = self.has(camera.edge_directed)
         # Colour differences are taken after the tone curve. Before it, they would chequer saturated colours,
         # which a real sensor's overlapping filters never give it.
         before = 1 if bilinear and self.has(0.5) else 1 / GAMMA
@@ -112,10 +119,12 @@ class _Shot:
 
     def process(self, planes: Tensor) -> Tensor:
         """Reduce the noise, smooth the colour and sharpen."""
-        camera, brightness = self.camera, planes[:, :1]
+        camera = self.camera
+        brightness = planes[:, :1]
         if self.has(camera.reduced):
             detail = brightness - blur(brightness, 1)
-            variance, floor = blur(detail**2, 1), (self.draw(camera.reduction) * self.noise) ** 2
+            variance = blur(detail**2, 1)
+            floor = (self.draw(camera.reduction) * self.noise) ** 2
             brightness = brightness - detail * floor / (variance + floor + 1e-6)
         if self.sharpens:
             # An unsharp mask undoes a blur's loss of coarse contrast when their variances cancel.
@@ -124,7 +133,8 @@ class _Shot:
             amount = min(self.draw(camera.sharpening, power=2) * undoing, MOST_SHARPENING)
             brightness = sharpen(brightness, radius, amount)
         # Small cameras hold only a few rows, so they smooth colour further along them than down.
-        size, radius = planes.shape[-2:], self.draw(camera.chroma_blur)
+        size = planes.shape[-2:]
+        radius = self.draw(camera.chroma_blur)
         shape = np.array([self.random.uniform(0.3, 0.7), 1]) if self.has(camera.streaked) else np.ones(2)
         shape = self.random.permutation(shape)  # The picture may have been turned.
         colour = sample(planes[:, 1:], size, radius * shape)
@@ -144,7 +154,8 @@ class _Shot:
 
     def save(self, pictures: Tensor, frames: int, *, video: bool) -> Tensor:
         """Compress on a grid of blocks that starts anywhere, since files are cropped, turned and split."""
-        camera, (top, left) = self.camera, self.random.integers(16, size=2).tolist()
+        camera = self.camera
+        top, left = self.random.integers(16, size=2).tolist()
         padded = F.pad(pictures, (left, 0, top, 0), "replicate")
         if video:
             saved = h264(list(padded.chunk(frames)), round(self.draw(camera.quantiser)))

@@ -5,72 +5,81 @@ from dataclasses import dataclass, fields
 from ssrt.schema import check_types, require
 
 Range = tuple[float, float]
-"""The mildest end comes first. Draws are even, but lean to it for `fringe`, `noise` and `sharpening`."""
+"""(mildest, strongest). Sampling is uniform, but leans mild for `fringe`, `noise` and `sharpening`."""
 
 _LIMITS = {"oversampling": (0.25, 4), "quality": (1, 100), "quantiser": (1, 51)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Camera:
-    """A number is the share of pairs that get a flaw. Lengths are pixels of the sensor."""
+    """The `sensor` degradation. A single number is a fraction of the pairs; lengths are sensor pixels."""
 
     flawless: float = 0.05
-    """These pairs are only shrunk, as for `clean`."""
+    """The fraction of inputs that are only downscaled, as for `clean`."""
     grainy: float = 0.05
-    """These are shrunk and given white noise, as scans and downsized pictures have. Half of it is grey."""
+    """The fraction that are downscaled and given white noise, like scans. Half of that noise is grey."""
     resaved: float = 0.17
-    """These are shrunk and compressed, as pictures from the web are."""
+    """The fraction that are downscaled and compressed, like pictures from the web."""
     mild: float = 0.15
-    """These draw from the first `mild_reach` of each range, and are never enlarged or crudely demosaiced."""
+    """The fraction that sample only the first `mild_reach` of each range, with no digital zoom or zippers."""
     mild_reach: float = 0.35
+    """See `mild`."""
     blur: Range = (0.3, 1.15)
-    """The lens's standard deviation."""
+    """The standard deviation of the lens's blur."""
     astigmatism: Range = (0.0, 0.2)
-    """The blur is stretched by this share along one axis, and squeezed along the other."""
+    """The fraction by which the blur is stretched along one axis and squeezed along the other."""
     fringe: Range = (0.0, 0.2)
-    """Red is moved this far one way, and blue the other."""
+    """Chromatic aberration: the distance that red moves one way, and blue the other."""
     noise: Range = (0.5, 7.5)
     """The shot noise at middle grey, in levels of 255."""
     read_noise: Range = (0.0, 0.5)
-    """The noise that remains in the dark, as a share of that."""
+    """The noise that remains in the dark, as a fraction of `noise`."""
     colour_gain: Range = (1.0, 1.6)
-    """White balance multiplies the noise of red and blue."""
+    """The factor by which white balance amplifies the noise of red and blue."""
     bilinear: float = 0.45
-    """These are demosaiced one colour at a time, which leaves zippers."""
+    """The fraction that are demosaiced bilinearly, which leaves zippers."""
     edge_directed: float = 0.5
-    """Of the others, these interpolate green along edges, and the rest in both directions."""
+    """Of the rest, the fraction whose green is interpolated along edges, and not in both directions."""
     reduced: float = 0.6
+    """The fraction with noise reduction."""
     reduction: Range = (0.3, 1.5)
-    """Noise reduction flattens what varies by less than this many times the noise."""
+    """The strength of noise reduction, which flattens what varies by less than this many times the noise."""
     chroma_blur: Range = (0.3, 2.0)
+    """The standard deviation of the chroma's blur."""
     streaked: float = 0.4
-    """These smooth colour about twice as far along one axis as along the other."""
+    """The fraction whose chroma is blurred about twice as far along one axis as along the other."""
     blotched: float = 0.3
+    """The fraction with `blotches`."""
     blotches: Range = (0.5, 4.0)
-    """Small sensors leave patches of colour a few pixels wide, which vary by this many levels."""
+    """The standard deviation, in levels, of the patches of colour that small sensors leave."""
     false_coloured: float = 0.0
+    """The fraction with `false_colour`."""
     false_colour: Range = (0.05, 0.5)
-    """Aliasing leaves streaks of colour among fine edges, as strong as this share of the edges' contrast."""
+    """The strength of aliased colour among fine edges, as a fraction of the edges' contrast."""
     sharpened: float = 0.85
+    """The fraction with `sharpening`."""
     sharpening: Range = (1.0, 4.0)
-    """Makers sharpen to suit the lens. At 1 that restores the coarse contrast, and more leaves halos."""
+    """The unsharp mask's strength. 1 restores the coarse contrast that the lens lost; more leaves halos."""
     sharpening_radius: Range = (0.8, 2.0)
+    """The unsharp mask's radius."""
     unsharpened_blur: float = 0.55
-    """The others get this share of `blur`. With all of it, the network learns to oversharpen."""
+    """The fraction of `blur` that unsharpened inputs get. With all of it, the network oversharpens."""
     resized: float = 0.25
+    """The fraction with `oversampling`."""
     oversampling: Range = (2.0, 0.7)
-    """The sensor's pixels for each of a resized picture's, along a side. Below 1 is digital zoom."""
+    """Sensor pixels for each pixel of a resized picture, along a side. Below 1 is digital zoom."""
     uncompressed: float = 0.07
+    """The fraction that are not compressed."""
     video: float = 0.15
-    """Of the compressed ones, these are H.264, which needs the `video` extra. The rest are JPEG."""
+    """Of the compressed inputs, the fraction in H.264, which needs the `video` extra. The rest are JPEG."""
     quantiser: Range = (16.0, 34.0)
-    """H.264's QP."""
+    """H.264's quantisation parameter (QP)."""
     quality: Range = (98.0, 58.0)
     """JPEG's quality."""
     full_colour: float = 0.15
-    """These JPEGs are 4:4:4."""
+    """The fraction of JPEGs that are 4:4:4."""
     half_colour: float = 0.45
-    """Of the others, these are 4:2:2, and the rest 4:2:0."""
+    """Of the other JPEGs, the fraction that are 4:2:2. The rest are 4:2:0."""
 
     def __post_init__(self) -> None:
         check_types(self)

@@ -1,4 +1,4 @@
-"""The `camera` degradation, which the first `photo` models learnt from. Its ranges are fixed."""
+"""The `camera` degradation: a simple model of a camera, with fixed ranges."""
 
 import math
 
@@ -22,7 +22,8 @@ def _degrade(truth: Tensor, scale: int, random: np.random.Generator) -> Tensor:
     if random.random() < 0.6:
         # As after demosaicing, the channels share some of the noise.
         read, shot, grey = random.uniform(0, (4, 5, 1))
-        shared, own = noise_like(small[:, :1], random), noise_like(small, random)
+        shared = noise_like(small[:, :1], random)
+        own = noise_like(small, random)
         noise = math.sqrt(grey) * shared + math.sqrt(1 - grey) * own
         small = to_bytes(small + (read**2 + shot**2 * small / 255).sqrt() * noise)
     if random.random() < 0.4:

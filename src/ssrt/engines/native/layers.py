@@ -19,7 +19,8 @@ class FeedForward:
     """target = source + gamma * ffn(norm(source))."""
 
     def __init__(self, branch: Branch, precision: str) -> None:
-        output, kernels = branch.layer.output, Kernels(precision)
+        output = branch.layer.output
+        kernels = Kernels(precision)
         padding = -output.in_features % BLOCK
 
         def interleave(weights: Tensor) -> Tensor:
@@ -42,7 +43,8 @@ class Neighbourhood:
     """target = source + beta * attention(norm(source))."""
 
     def __init__(self, branch: Branch, precision: str) -> None:
-        layer, self.kernels = branch.layer, Kernels(precision)
+        layer = branch.layer
+        self.kernels = Kernels(precision)
         self.weights = (
             self.kernels.projection(fold_input(branch), normalises=True),
             self.kernels.matrix(*fold_output(branch)),
@@ -55,10 +57,11 @@ class Neighbourhood:
 
 
 class Windows:
-    """target = source + beta * attention(norm(source)). Each grid of windows adds its heads' share."""
+    """target = source + beta * attention(norm(source)). Each grid of windows adds its own heads' part."""
 
     def __init__(self, branch: Branch, precision: str) -> None:
-        layer, self.kernels = branch.layer, Kernels(precision)
+        layer = branch.layer
+        self.kernels = Kernels(precision)
         if layer.window is None:
             raise NoKernel
         self.window: int = layer.window
@@ -94,7 +97,8 @@ class Upsampler:
     """picture = bicubic(view) + upsampler(features), cropped to the picture."""
 
     def __init__(self, model: SSRT, precision: str) -> None:
-        self.scale, self.kernels = model.config.scale, Kernels(precision)
+        self.scale = model.config.scale
+        self.kernels = Kernels(precision)
         self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
         weight, bias = fold_upsampler(model.upsampler, self.scale)
         taps = self.kernels.matrix(weight.permute(0, 2, 3, 1).flatten(1), bias)

@@ -19,10 +19,10 @@ LIMIT = "SSRT_INSTRUCTIONS"
 """The environment variable that names the last instruction set that may be used."""
 
 CALL_PIXELS = 1 << 18
-"""Pixels for each thread in one call. Python sees Ctrl-C between calls, which take about 0.2 s on an EPYC."""
+"""Pixels for each thread in one call. Python sees Ctrl-C between calls, about 0.2 s apart on an EPYC."""
 
 LARGEST_WEIGHT, LARGEST_SUM = 2**15 - 1, 2**18
-"""These are the limits of an int16 weight and of one output's magnitudes; see csrc/interface.h."""
+"""The limits of one int16 weight, and of the sum of one output's magnitudes; see csrc/interface.h."""
 
 Matrix = tuple[Tensor, Tensor, float]
 Projection = tuple[Matrix, Tensor, bool]
@@ -63,7 +63,7 @@ def why_unavailable(device: torch.device, precision: str) -> str | None:
 
 
 class Kernels:
-    """The fastest instruction set for a precision."""
+    """The kernels of the fastest instruction set for one precision."""
 
     seconds: ClassVar[defaultdict[str, float]] = defaultdict(float)
     """The time that this process has spent in each kernel, for `ssrt bench`."""
@@ -79,18 +79,25 @@ class Kernels:
 
     def matrix(self, weight: Tensor, bias: Tensor) -> Matrix:
         """Lay out (outputs, inputs) and (outputs,) as a `Matrix` of csrc/interface.h."""
-        weight, unit = weight.detach(), 1.0
+        weight = weight.detach()
+        unit = 1.0
         if self._compiled.precision == "bf16":
             weight = weight.bfloat16().contiguous().view(torch.int32)
         elif self._compiled.precision == "int16":
-            sizes, room = weight.abs(), LARGEST_SUM - weight.shape[1]  # Rounding may add to each.
+            # Leave room for each weight to be rounded up.
+            sizes, room = (
+                weight.abs(),
+                LARGEST_SUM - weight.shape[1],
+            )
             unit = max(float(sizes.max()) / LARGEST_WEIGHT, float(sizes.sum(dim=1).max()) / room, 1e-20)
             weight = (weight / unit).round().short().contiguous().view(torch.int32)
         return self._by_vector(weight).view(torch.float32), self._by_vector(bias[:, None])[:, 0], unit
 
     def projection(self, weights: ProjectionWeights, *, normalises: bool) -> Projection:
         """Lay out the weights as a `Projection` of csrc/interface.h."""
-        if self._compiled.precision == "int16":  # Outputs share a unit, so their sizes go to the taps.
+        if (
+            self._compiled.precision == "int16"
+        ):  # Outputs have one quantisation step, so their own scales move into the taps.
             size = weights.weight.abs().sum(dim=1).clamp(min=1e-9)
             kernel = weights.kernel * size.view(-1, 1, 1, 1)
             weights = ProjectionWeights(

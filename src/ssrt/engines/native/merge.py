@@ -11,20 +11,19 @@ from ssrt.engines.parts import Searching
 from ssrt.engines.search import Candidates
 
 BAND_BYTES = 4 << 20
-"""Each thread has so many bytes of values.
-
-They are read back at once, so they should stay in the L3 cache.
-"""
+"""Bytes of values for each thread. The values are read back at once, so they should fit the L3 cache."""
 
 CANDIDATES_A_PIXEL = 300
-"""Comparing a cell with so many takes about as long as a pixel of the feed-forward."""
+"""The number of candidate comparisons that take about as long as one pixel of the feed-forward."""
 
 
 class Merge(BandedMerge):
-    """Matching takes the float32 kernels, `exact`, whatever the precision: rounding picks other patches."""
+    """The native merge. Matching always uses the float32 kernels, since rounding would pick other patches."""
 
     def __init__(self, part: Searching, precision: str) -> None:
-        layer, self.kernels, self.exact = part.layer, Kernels(precision), Kernels("fp32")
+        layer = part.layer
+        self.kernels = Kernels(precision)
+        self.exact = Kernels("fp32")
         self.matching = self.exact.projection(fold_projection(layer.match), normalises=False)
         self.value_for = [
             self.kernels.projection(fold_projection(layer.value, gain=gain), normalises=False)
@@ -39,7 +38,6 @@ class Merge(BandedMerge):
         return cells
 
     def match(self, own: Tensor, other: Tensor, candidates: Candidates) -> Matches:
-        """See `BandedMerge`."""
         rows, columns = len(own) // 2, own.shape[1]
         found = Matches(own.new_empty(rows, columns), own.new_empty(rows, columns, dtype=torch.int32))
         cost = 1 + columns * candidates.span * candidates.starts.shape[-1] // CANDIDATES_A_PIXEL
@@ -47,19 +45,15 @@ class Merge(BandedMerge):
         return found
 
     def band_height(self, features: Tensor) -> int:
-        """See `BandedMerge`."""
         return 2 * max(BAND_BYTES * torch.get_num_threads() // features[0].nbytes // 2, 8)
 
     def value_space(self, features: Tensor, rows: int) -> Tensor:
-        """See `BandedMerge`."""
         return allocate(features.device, rows, *features.shape[1:])
 
     def project(self, view: int, other: Tensor, band: slice, values: Tensor) -> None:
-        """See `BandedMerge`."""
         self.kernels.call("project", band, self.value_for[view], other, values)
 
     def borrow(
         self, source: Tensor, target: Tensor, band: slice, values: Values, matches: Matches, where: Candidates
     ) -> None:
-        """See `BandedMerge`."""
         self.exact.call("borrow", band, where, matches, *values, source, target)

@@ -1,4 +1,4 @@
-"""What the `native` engine implements. It runs on as many threads as PyTorch uses."""
+"""What the `native` engine implements, on as many threads as PyTorch uses."""
 
 from ssrt.engines.native.layers import FeedForward, Neighbourhood, Upsampler, Windows
 from ssrt.engines.native.merge import Merge

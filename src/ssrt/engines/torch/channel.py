@@ -30,7 +30,9 @@ class Half:
 
     def __init__(self, branch: Branch, dtype: torch.dtype, *, shifted: bool) -> None:
         layer = branch.layer
-        self.dtype, self.window, self.channels = dtype, layer.window, layer.output.in_features // 2
+        self.dtype = dtype
+        self.window = layer.window
+        self.channels = layer.output.in_features // 2
         keep = slice(3 * self.channels, None) if shifted else slice(3 * self.channels)
         self.project = FoldedProjection(fold_input(branch), dtype, normalises=True, keep=keep)
         self.temperature = layer.shifted_temperature if shifted else layer.fixed_temperature
@@ -38,7 +40,8 @@ class Half:
     def attend(self, qkv: Tensor) -> Tensor:
         """(rows, width, 3 x channels) in whole windows -> (rows, width, channels)."""
         height, width, _ = qkv.shape
-        side, channels = self.window, self.channels
+        side = self.window
+        channels = self.channels
         windows = qkv.view(height // side, side, width // side, side, -1).transpose(1, 2)
         qk = windows[..., : 2 * channels].reshape(-1, side * side, 2 * channels)
         v = windows[..., 2 * channels :].reshape(-1, side * side, channels)
@@ -55,7 +58,9 @@ class DualWindow:
 
     def __call__(self, source: Tensor, target: Tensor) -> None:
         height, width, _ = source.shape
-        fixed, shifted, shift = self.fixed, self.shifted, self.fixed.window // 2
+        fixed = self.fixed
+        shifted = self.shifted
+        shift = self.fixed.window // 2
         rows = band_height(source.device, width * fixed.project.bytes_per_pixel, fixed.window)
 
         def attend_shifted(qkv: Tensor) -> Tensor:

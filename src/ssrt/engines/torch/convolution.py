@@ -29,11 +29,11 @@ class Convolution:
 
     def __call__(self, rows: Tensor) -> Tensor:
         result = F.conv2d(planes(rows[None]), self.weight, self.bias, padding=self.reach, groups=self.groups)
-        return pixels(result)[0].contiguous()  # It is so already, but not on ROCm or without cuDNN.
+        return pixels(result)[0].contiguous()  # Already contiguous, except on ROCm or without cuDNN.
 
 
 class FoldedProjection:
-    """It gives a projection's output channels in `keep`, then `padding` channels of zeros."""
+    """A projection's output channels in `keep`, followed by `padding` channels of zeros."""
 
     def __init__(
         self,
@@ -49,7 +49,8 @@ class FoldedProjection:
         )
         self.pointwise = Convolution(weight, bias, dtype)
         self.depthwise = Convolution(kernel, offset, dtype, depthwise=True)
-        self.dtype, self.bytes_per_pixel = dtype, len(bias) * dtype.itemsize
+        self.dtype = dtype
+        self.bytes_per_pixel = len(bias) * dtype.itemsize
         self.normalises = normalises
 
     def __call__(self, features: Tensor, band: slice) -> Tensor:

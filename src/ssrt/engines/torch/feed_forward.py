@@ -18,7 +18,9 @@ class FeedForward:
     """target = source + gamma * ffn(norm(source)). Gate and value are projected apart, so each is dense."""
 
     def __init__(self, branch: Branch, precision: str) -> None:
-        hidden, weights, dtype = branch.layer.output.in_features, fold_input(branch), DTYPES[precision]
+        hidden = branch.layer.output.in_features
+        weights = fold_input(branch)
+        dtype = DTYPES[precision]
         padding = -hidden % VECTOR
         self.gate, self.value = (
             FoldedProjection(weights, dtype, normalises=True, keep=half, padding=padding)

@@ -15,9 +15,9 @@ from ssrt.model.merge import describe, overlap
 
 
 def mirrored(places: Tensor, length: int) -> Tensor:
-    """Return where the places one beyond either end of an axis are reflected to.
+    """Reflect indices that lie one beyond either end of an axis.
 
-    Those further out are of no use.
+    Results for indices further out are unused.
     """
     return (length - 1 - (length - 1 - places.abs()).abs()).clamp(min=0)
 
@@ -34,7 +34,8 @@ class Merge(BandedMerge):
     """The merge in PyTorch's operators."""
 
     def __init__(self, part: Searching, precision: str) -> None:
-        layer, self.dtype = part.layer, DTYPES[precision]
+        layer = part.layer
+        self.dtype = DTYPES[precision]
         # Matching stays in float32 whatever the precision: rounding there picks other patches.
         self.matching = FoldedProjection(fold_projection(layer.match), torch.float32, normalises=False)
         self.value_for = [
@@ -52,9 +53,10 @@ class Merge(BandedMerge):
         return cells.add_(cells.roll(-1, 0))
 
     def match(self, own: Tensor, other: Tensor, candidates: Candidates) -> Matches:
-        """See `BandedMerge`."""
         shifts, columns, starts, span, tile_height, tile_width = candidates
-        height, width, device = len(own) // 2, own.shape[1], own.device
+        height = len(own) // 2
+        width = own.shape[1]
+        device = own.device
         _, across, runs = starts.shape
         own_columns = torch.arange(across * tile_width + 2, device=device).unfold(
             0, tile_width + 2, tile_width
@@ -74,26 +76,25 @@ class Merge(BandedMerge):
         return found
 
     def band_height(self, features: Tensor) -> int:
-        """See `BandedMerge`."""
         return band_height(features.device, features[0].nbytes, 2)
 
     def value_space(self, features: Tensor, rows: int) -> Tensor:
-        """It has two more columns on either side."""
+        """Allocate the buffer, with two more columns on either side."""
         return features.new_empty(rows, features.shape[1] + 4, features.shape[2], dtype=self.dtype)
 
     def project(self, view: int, other: Tensor, band: slice, values: Tensor) -> None:
-        """See `BandedMerge`."""
         for part in bands(band.start, band.stop, self.band_height(other)):
             values[part.start - band.start : part.stop - band.start, 2:-2] = self.value_for[view](other, part)
-        values[:, :2], values[:, -2:] = values[:, 3:5].flip(1), values[:, -5:-3].flip(1)
+        values[:, :2] = values[:, 3:5].flip(1)
+        values[:, -2:] = values[:, -5:-3].flip(1)
 
     def borrow(
         self, source: Tensor, target: Tensor, band: slice, values: Values, matches: Matches, where: Candidates
     ) -> None:
-        """See `BandedMerge`."""
         height, width, channels = source.shape
         # An entry of the table is one row of a cell: two pixels.
-        table, stride = values.rows.view(-1, 2 * channels), width // 2 + 2
+        table = values.rows.view(-1, 2 * channels)
+        stride = width // 2 + 2
         for part in bands(band.start, band.stop, self.band_height(source) // 2):
             (scores, inner), (winners, _) = (with_halo(each, part, 1) for each in matches)
             weights, entries = (each[0, inner, None] for each in overlap(scores[None], winners[None]))

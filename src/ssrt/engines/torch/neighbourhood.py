@@ -55,13 +55,15 @@ class Neighbourhood:
     """
 
     def __init__(self, branch: Branch, precision: str) -> None:
-        layer, dtype = branch.layer, DTYPES[precision]
+        layer = branch.layer
+        dtype = DTYPES[precision]
         self.dtype = dtype
         self.project = FoldedProjection(fold_input(branch), dtype, normalises=True)
         self.output = Convolution(*fold_output(branch), dtype)
         self.temperature = layer.temperature[:, None].float().clone()
         self.bias = (layer.position_bias * layer.temperature[:, None, None]).to(dtype)
-        self.heads, self.side = len(self.bias), (self.bias.shape[-1] + 1) // 2
+        self.heads = len(self.bias)
+        self.side = (self.bias.shape[-1] + 1) // 2
 
     def __call__(self, source: Tensor, target: Tensor) -> None:
         height, width, _ = source.shape

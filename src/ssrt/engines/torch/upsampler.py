@@ -15,12 +15,14 @@ class Upsampler:
     """picture = bicubic(view) + upsampler(features), cropped to the picture."""
 
     def __init__(self, model: SSRT, precision: str) -> None:
-        self.scale, self.dtype = model.config.scale, DTYPES[precision]
+        self.scale = model.config.scale
+        self.dtype = DTYPES[precision]
         self.folded = Convolution(*fold_upsampler(model.upsampler, self.scale), self.dtype)
         self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
 
     def __call__(self, features: Tensor, view: Tensor, picture: Tensor) -> None:
-        scale, (height, width, channels) = self.scale, features.shape
+        scale = self.scale
+        height, width, channels = features.shape
         for colour, plane in zip(view, picture, strict=True):
             plane.copy_(bicubic(colour[None, None], scale)[0, 0])
         for band in bands(0, view.shape[1], band_height(features.device, 4 * width * channels)):

@@ -1,4 +1,4 @@
-"""The `triton` engine: GPU kernels, as PyTorch operators with gradients. Importing this needs no Triton."""
+"""The `triton` engine: GPU kernels, as PyTorch operators with gradients. The package imports no Triton."""
 
 import os
 from importlib.util import find_spec

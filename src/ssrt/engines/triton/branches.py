@@ -21,7 +21,8 @@ from ssrt.engines.walk import NoKernel
 from ssrt.model.layers import Projection
 from ssrt.model.merge import other_views, overlap, widen
 
-LARGEST_NEIGHBOURHOOD, WIDEST_HEAD = 9, 128
+LARGEST_NEIGHBOURHOOD = 9
+WIDEST_HEAD = 128
 
 ALIGNMENT = 16
 """The feed-forward's hidden width is padded to this, as tensor cores want."""
@@ -34,7 +35,7 @@ class FoldedBranch:
     first: tuple[Tensor, Tensor]
     taps: Tensor
     core: Callable[[Tensor], Tensor] | None
-    """None is the feed-forward's gate, which its convolution applies."""
+    """The attention. None means the feed-forward, whose gate is part of its convolution."""
     last: tuple[Tensor, Tensor]
 
     def project(self, features: Tensor) -> Tensor:
@@ -52,7 +53,8 @@ class FoldedBranch:
 
 
 def _fold(branch: Branch, core: Callable[[Tensor], Tensor] | None, precision: str) -> FoldedBranch:
-    dtype, padding = DTYPES[precision], -branch.layer.output.in_features % ALIGNMENT
+    dtype = DTYPES[precision]
+    padding = -branch.layer.output.in_features % ALIGNMENT
     rows = fold_input(branch).rows
     if padding:
         rows = F.pad(rows.unflatten(0, (2, -1)), (0, 0, 0, padding)).flatten(0, 1)

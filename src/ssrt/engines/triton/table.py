@@ -1,4 +1,4 @@
-"""What the `triton` engine implements. Each layer takes bands of rows, with as many more as make it exact."""
+"""What the `triton` engine implements. Each layer takes bands of rows, with the halo that makes it exact."""
 
 import torch
 from torch import Tensor
@@ -39,7 +39,7 @@ def _local(branch: FoldedBranch, reach: int) -> Layer:
 
 
 def _windowed(branch: FoldedBranch, side: int) -> Layer:
-    """Shifted windows reach into the rows of windows above and below a band, and round the picture."""
+    """Make the layer of channel attention, whose shifted windows reach beyond a band and wrap around."""
 
     def project(source: Tensor, top: int, count: int) -> Tensor:
         rows, inner = with_halo(source, slice(top % len(source), top % len(source) + count), 1)
@@ -59,10 +59,9 @@ def _windowed(branch: FoldedBranch, side: int) -> Layer:
 
 
 class Merge(merge.Merge):
-    """The `torch` engine's, but for the matching."""
+    """The `torch` engine's merge, with matching in a Triton kernel."""
 
     def match(self, own: Tensor, other: Tensor, candidates: Candidates) -> Matches:
-        """See `BandedMerge`."""
         return Matches(*(each[0] for each in match(own[None], other[None], *candidates)))
 
 

@@ -13,12 +13,14 @@ from torch import Tensor, nn
 from ssrt.errors import SSRTError
 from ssrt.extras import need
 
-REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
+REPOSITORY = "timm/vgg16.tv_in1k"
+FILE = "model.safetensors"
 LEAST_SIDE = 16
 
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
-"""VGG16's convolutions have these numbers. LPIPS compares the end of each block."""
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""The indices of VGG16's convolutions, by block. LPIPS compares the end of each block."""
+_MEAN = (0.485, 0.456, 0.406)
+_DEVIATION = (0.229, 0.224, 0.225)
 
 
 def find_vgg16() -> Path:
@@ -31,7 +33,7 @@ def find_vgg16() -> Path:
         return Path(cached)
     try:
         return Path(hub.hf_hub_download(REPOSITORY, FILE))
-    except Exception as error:  # Its HTTP libraries fail with many types.
+    except Exception as error:  # The hub's HTTP libraries raise many types.
         address = f"https://huggingface.co/{REPOSITORY}/resolve/main/{FILE}"
         raise SSRTError(
             f"LPIPS needs VGG16, which could not be downloaded; save {address} as {own}"
@@ -39,11 +41,12 @@ def find_vgg16() -> Path:
 
 
 class LPIPS(nn.Module):
-    """It gives the distance between each of two batches of (pictures, 3, height, width) in 0 to 1."""
+    """The LPIPS distance for each pair from two batches of (pictures, 3, height, width) in 0 to 1."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.blocks, heads = nn.ModuleList(), load_file(Path(__file__).with_name("heads.safetensors"))
+        self.blocks = nn.ModuleList()
+        heads = load_file(Path(__file__).with_name("heads.safetensors"))
         self.heads = nn.ParameterList(heads[str(index)].view(-1, 1, 1) for index in range(len(_BLOCKS)))
         try:
             with safe_open(path := find_vgg16(), "pt") as file, torch.random.fork_rng(devices=[]):

@@ -7,7 +7,7 @@ from ssrt.media.containers.boxes import boxes, child
 
 
 class Colour(NamedTuple):
-    """`codes` are the primaries and the transfer function, as H.273 numbers them."""
+    """An AVIF's bit depth, and its colour primaries and transfer function as H.273 numbers them."""
 
     bits: int
     codes: tuple[int, int] | None

@@ -9,7 +9,7 @@ from ssrt.media.containers.binary import unpack
 
 
 class Box(NamedTuple):
-    """`bytes(box)` is the whole of it."""
+    """One box. `bytes(box)` gives it with its header."""
 
     kind: bytes
     content: bytes
@@ -19,7 +19,7 @@ class Box(NamedTuple):
 
 
 def _header(head: bytes, room: int) -> tuple[bytes, int, int]:
-    """Return a box's kind, the size of its header and its own, when `room` bytes are left."""
+    """Return a box's type, its header's size and its whole size, when `room` bytes are left."""
     size, kind = unpack(">I4s", head)
     header = 16 if size == 1 else 8
     size = unpack(">Q", head, 8)[0] if size == 1 else size or room
@@ -29,7 +29,7 @@ def _header(head: bytes, room: int) -> tuple[bytes, int, int]:
 
 
 def boxes(data: bytes) -> Iterator[Box]:
-    """Return those that follow each other in `data`. QuickTime may end a list with four zeros."""
+    """List the boxes that follow each other in `data`. QuickTime may end a list with four zeros."""
     place = 0
     while place + 8 <= len(data):
         kind, header, size = _header(data[place : place + 16], len(data) - place)
@@ -38,7 +38,7 @@ def boxes(data: bytes) -> Iterator[Box]:
 
 
 def child(data: bytes, *kinds: bytes) -> bytes:
-    """Return the content of the first box of a kind, and of the first of the next kind in that, and so on."""
+    """Follow a path of box types, taking the first of each, and return the last box's content."""
     for kind in kinds:
         if (found := next((box for box in boxes(data) if box.kind == kind), None)) is None:
             raise SSRTError(f"the file is damaged: it has no {kind.decode()} box")
@@ -47,7 +47,7 @@ def child(data: bytes, *kinds: bytes) -> bytes:
 
 
 def with_child(data: bytes, content: bytes, kind: bytes, *inner: bytes) -> bytes:
-    """`data` with new content for the box that `child` would find."""
+    """Return `data` with new content for the box that `child` would find."""
     listed = list(boxes(data))
     index = [box.kind for box in listed].index(kind)
     listed[index] = Box(kind, with_child(listed[index].content, content, *inner) if inner else content)
@@ -56,7 +56,8 @@ def with_child(data: bytes, content: bytes, kind: bytes, *inner: bytes) -> bytes
 
 def find_in_file(file: BinaryIO, wanted: bytes) -> tuple[int, bytes]:
     """Return the offset and the content of a top-level box, without reading the others."""
-    place, end = 0, file.seek(0, 2)
+    place = 0
+    end = file.seek(0, 2)
     while True:
         file.seek(place)
         kind, header, size = _header(file.read(16), end - place)

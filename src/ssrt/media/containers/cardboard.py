@@ -11,18 +11,23 @@ from ssrt.media.containers import jpeg, xmp
 from ssrt.media.containers.binary import unpack
 
 _PREFIX = b"http://ns.adobe.com/xmp/extension/\0"
-_IDENTITY, _EYE = "xmpNote:HasExtendedXMP", "GImage:Data"
+_IDENTITY = "xmpNote:HasExtendedXMP"
+_EYE = "GImage:Data"
 _PIECE = 65_000
 
 
 def is_cardboard(main: bytes) -> bool:
-    """Tell by its main XMP. Lens-blur photos also hold a second picture, but are no panorama."""
+    """Recognise a Cardboard photo by its main XMP.
+
+    Lens-blur photos also hold a second picture, but no panorama.
+    """
     return b"GImage:" in main and b"GPano:" in main and b"GFocus:" not in main
 
 
 def read_right_eye(data: bytes, main: bytes) -> tuple[bytes, bytes]:
     """Return the right eye's file, and the rest of the extended XMP, which may hold sound."""
-    identity, pieces = (xmp.get(main, _IDENTITY) or b"").strip().upper(), {}
+    identity = (xmp.get(main, _IDENTITY) or b"").strip().upper()
+    pieces = {}
     for segment in jpeg.find(data, jpeg.APP1, _PREFIX):
         own_identity, _, offset = unpack(">32sII", segment.content)
         if own_identity.upper() == identity:

@@ -9,7 +9,7 @@ from ssrt.media.containers.binary import unpack
 
 
 class Break(NamedTuple):
-    """The first place that is not as the format has it."""
+    """The first position at which a file departs from its format."""
 
     offset: int
     is_cut_off: bool
@@ -47,7 +47,8 @@ def find_break(file: IO[bytes]) -> Break | None:
 
 
 def _walk_matroska(file: IO[bytes], size: int) -> Break | None:
-    place, end = 0, size
+    place = 0
+    end = size
     while place < min(end, size):
         try:
             header = matroska.read_header(file, place)
@@ -60,7 +61,8 @@ def _walk_matroska(file: IO[bytes], size: int) -> Break | None:
 
 
 def _walk_avi(file: IO[bytes], size: int) -> Break | None:
-    place, end = 0, 12
+    place = 0
+    end = 12
     while place + 8 <= size:
         file.seek(place)
         kind, length = unpack("<4sI", file.read(8))

@@ -15,8 +15,12 @@ from ssrt.media.containers.ifd import (
 )
 
 PREFIX = b"Exif\0\0"
-ORIENTATION, EXIF_DIRECTORY, MAKER_NOTE, FILM_FOCAL_LENGTH = 0x0112, 0x8769, 0x927C, 0xA405
-_WIDTHS, _HEIGHTS = (0x0100, 0xA002), (0x0101, 0xA003)
+ORIENTATION = 0x0112
+EXIF_DIRECTORY = 0x8769
+MAKER_NOTE = 0x927C
+FILM_FOCAL_LENGTH = 0xA405
+_WIDTHS = (0x0100, 0xA002)
+_HEIGHTS = (0x0101, 0xA003)
 _FOCAL_PLANE_RESOLUTIONS = (0xA20E, 0xA20F)
 
 
@@ -30,7 +34,9 @@ def camera_tags(exif: bytes) -> Directory | None:
 
 def least_exif() -> bytes:
     """Make the tags that the standard requires of a JPEG. `update_exif` fills in the size."""
-    one, zero, dpi = (SHORT, b"\0\1"), (LONG, bytes(4)), (RATIONAL, struct.pack(">II", 72, 1))
+    one = (SHORT, b"\0\1")
+    zero = (LONG, bytes(4))
+    dpi = (RATIONAL, struct.pack(">II", 72, 1))
     first = {
         ORIENTATION: one,
         0x011A: dpi,
@@ -47,8 +53,9 @@ def least_exif() -> bytes:
 
 
 def update_exif(exif: bytes, size: tuple[int, int], scale: float, orientation: int) -> bytes:
-    """EXIF, without its prefix, for a picture of `size` that is `scale` times what it was."""
-    first, result = read_directory(exif), bytearray(exif)
+    """Update EXIF, without its prefix, for a picture of `size` that is `scale` times what it was."""
+    first = read_directory(exif)
+    result = bytearray(exif)
 
     def put(directory: Directory, tag: int, kind: int, value: int) -> None:
         if directory.number(tag) is not None:

@@ -7,12 +7,19 @@ from typing import NamedTuple
 from ssrt.errors import SSRTError
 from ssrt.media.containers.binary import unpack
 
-SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_RATIONAL = 3, 4, 5, 7, 10
+SHORT = 3
+LONG = 4
+RATIONAL = 5
+UNDEFINED = 7
+SIGNED_RATIONAL = 10
 _SIZES = {SHORT: 2, LONG: 4, RATIONAL: 8, SIGNED_RATIONAL: 8}
 
 
 class Directory(NamedTuple):
-    """`entries` has the offset of each tag's entry, and `link` that of the pointer to the next directory."""
+    """An image file directory.
+
+    `entries` has each tag's offset, and `link` that of the pointer to the next.
+    """
 
     data: bytes
     order: str
@@ -56,8 +63,13 @@ def read_directory(data: bytes, offset: int | None = None) -> Directory:
 
 
 def write_directory(tags: Mapping[int, tuple[int, bytes]], offset: int, *, continues: bool = False) -> bytes:
-    """Big-endian (type, value) by tag, for `offset`. If it `continues`, the next follows at once."""
-    values_start, entries, values = offset + 6 + 12 * len(tags), b"", b""
+    """Write big-endian (type, value) by tag, to lie at `offset`.
+
+    If it `continues`, the next follows at once.
+    """
+    values_start = offset + 6 + 12 * len(tags)
+    entries = b""
+    values = b""
     for tag, (kind, value) in sorted(tags.items()):
         inline = value if len(value) <= 4 else struct.pack(">I", values_start + len(values))
         entries += struct.pack(">HHI4s", tag, kind, len(value) // _SIZES.get(kind, 1), inline)

@@ -8,15 +8,21 @@ from typing import IO, NamedTuple
 from ssrt.media.containers.binary import unpack
 
 MAGIC = b"\xff\xd8\xff"
-APP0, APP1, APP2, APP3, APP13, COMMENT, _START_OF_SCAN = 0xE0, 0xE1, 0xE2, 0xE3, 0xED, 0xFE, 0xDA
+APP0 = 0xE0
+APP1 = 0xE1
+APP2 = 0xE2
+APP3 = 0xE3
+APP13 = 0xED
+COMMENT = 0xFE
+_START_OF_SCAN = 0xDA
 LONGEST = 0xFFFF - 2
-"""Bytes in a segment."""
+"""The most bytes in a segment."""
 
 XMP = b"http://ns.adobe.com/xap/1.0/\0"
 
 
 class Segment(NamedTuple):
-    """`offset` is that of its content in the file."""
+    """A JPEG marker segment. `offset` is that of its content in the file."""
 
     marker: int
     offset: int
@@ -24,7 +30,7 @@ class Segment(NamedTuple):
 
 
 def segments(data: bytes) -> Iterator[Segment]:
-    """Return those before the pixels. Like decoders, this passes over stray bytes between them."""
+    """List the segments before the pixels, passing over stray bytes between them as decoders do."""
     place = 2
     while 0 <= (place := data.find(0xFF, place)) < len(data) - 3:
         marker, length = unpack(">xBH", data, place)
@@ -70,7 +76,7 @@ def segment(marker: int, content: bytes) -> bytes:
 
 
 def insertion_point(data: bytes) -> int:
-    """After JFIF, EXIF and XMP, which readers expect first."""
+    """Return the offset after JFIF, EXIF and XMP, which readers expect first."""
     return next(each.offset - 4 for each in segments(data) if each.marker not in (APP0, APP1))
 
 
@@ -81,7 +87,7 @@ def insert(data: bytes, new_segments: bytes) -> bytes:
 
 
 def without_jfif(data: bytes) -> bytes:
-    """Cameras' files start with their EXIF."""
+    """Remove the JFIF segment, since cameras' files start with their EXIF."""
     first = next(segments(data))
     return data[:2] + data[first.offset + len(first.content) :] if first.marker == APP0 else data
 
@@ -95,7 +101,8 @@ def find_damage(data: bytes) -> str | None:
     except ValueError as error:
         if spare := re.search(r"(\d+) extraneous bytes before marker 0x(..)", str(error)):
             # Cameras leave a few bytes or some padding there, and stray bytes in the head do no harm.
-            count, marker = int(spare[1]), int(spare[2], 16)
+            count = int(spare[1])
+            marker = int(spare[2], 16)
             padded = any(bytes([fill]) * (count - 8) + bytes([0xFF, marker]) in data for fill in (0, 0xFF))
             return None if count <= 16 or padded or not 0xD0 <= marker <= 0xD9 else str(error)
         return str(error) if "Corrupt JPEG data" in str(error) else None

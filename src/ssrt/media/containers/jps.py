@@ -6,8 +6,12 @@ from ssrt.media.containers.binary import unpack
 from ssrt.media.layouts import MONO, Layout
 
 _PREFIX = b"_JPSJPS_"
-_HALF_HEIGHT, _HALF_WIDTH, _LEFT_FIRST = 1, 2, 4
-_SIDE_BY_SIDE, _OVER_UNDER, _STEREO = 2, 3, 1
+_HALF_HEIGHT = 1
+_HALF_WIDTH = 2
+_LEFT_FIRST = 4
+_SIDE_BY_SIDE = 2
+_OVER_UNDER = 3
+_STEREO = 1
 
 
 def read_layout(data: bytes) -> Layout | None:

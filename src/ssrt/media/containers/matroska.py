@@ -10,15 +10,27 @@ from typing import IO, NamedTuple
 from ssrt.errors import SSRTError
 
 MAGIC = b"\x1a\x45\xdf\xa3"
-VOID, SEGMENT, CLUSTER = 0xEC, 0x18538067, 0x1F43B675
-DISPLAY_WIDTH, DISPLAY_HEIGHT, DISPLAY_UNIT, COLOUR, PROJECTION = 0x54B0, 0x54BA, 0x54B2, 0x55B0, 0x7670
-_TRACKS, _TRACK, _VIDEO, _NAME = 0x1654AE6B, 0xAE, 0xE0, 0x536E
+VOID = 0xEC
+SEGMENT = 0x18538067
+CLUSTER = 0x1F43B675
+DISPLAY_WIDTH = 0x54B0
+DISPLAY_HEIGHT = 0x54BA
+DISPLAY_UNIT = 0x54B2
+COLOUR = 0x55B0
+PROJECTION = 0x7670
+_TRACKS = 0x1654AE6B
+_TRACK = 0xAE
+_VIDEO = 0xE0
+_NAME = 0x536E
 
 Elements = Mapping[int, bytes]
 
 
 class Header(NamedTuple):
-    """An element's content lies from `start` to `end`. A live recording's elements may have no known end."""
+    """An element's header.
+
+    The content lies from `start` to `end`; a live recording's may have no known end.
+    """
 
     name: int
     start: int
@@ -33,7 +45,8 @@ def read_header(file: IO[bytes], place: int) -> Header:
     sized = 9 - head[min(named, 4)].bit_length()
     if named > 4 or sized > 8:
         raise SSRTError("the file is cut off or damaged")
-    unknown, start = (1 << 7 * sized) - 1, place + named + sized
+    unknown = (1 << 7 * sized) - 1
+    start = place + named + sized
     size = int.from_bytes(head[named : named + sized]) & unknown
     return Header(int.from_bytes(head[:named]), start, None if size == unknown else start + size)
 
@@ -84,7 +97,7 @@ def read_video(path: Path) -> dict[int, bytes]:
 
 
 def room_for(added: Elements, title: str) -> str:
-    """Make a title for the video track that `add_to_video` can then use the space of."""
+    """Make a placeholder title for the video track, whose space `add_to_video` then uses."""
     return " " * (256 + len(title.encode()) + sum(map(len, added.values())))
 
 

@@ -9,14 +9,14 @@ from ssrt.media.containers.boxes import Box, boxes, child, find_in_file, with_ch
 from ssrt.media.layouts import CROSS, OVER_UNDER, SBS
 
 STEREO_MODES = {1: OVER_UNDER, 2: SBS, 4: CROSS}
-"""These are the values of `st3d`. It has none for a right view on top."""
+"""The values of the `st3d` box, which has none for a right view on top."""
 BY_THE_MESH = 3
 SPHERICAL_XML = bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
 
 _DESCRIPTIONS = (b"mdia", b"minf", b"stbl", b"stsd")
 _TABLE_HEAD = 8
 _LAST = (b"clap", b"pasp", b"btrt")
-"""The spherical video RFC puts its boxes before these."""
+"""The boxes that must follow the spherical video RFC's own."""
 
 
 def _entry(track: bytes) -> tuple[Box, list[Box]]:

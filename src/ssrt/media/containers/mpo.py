@@ -17,14 +17,22 @@ from ssrt.media.containers.ifd import (
     write_directory,
 )
 
-DISPARITY, PRIMARY, UNTYPED = 0x020002, 0x030000, 0
+DISPARITY = 0x020002
+PRIMARY = 0x030000
+UNTYPED = 0
 _REPRESENTATIVE = 0x20000000
-_PREFIX, _HEADER = b"MPF\0", b"MM\0*\0\0\0\x08"
-_VERSION, _COUNT, _ENTRIES = 0xB000, 0xB001, 0xB002
-_VIEWPOINT, _BASE_VIEWPOINT, _CONVERGENCE, _BASELINE = 0xB101, 0xB204, 0xB205, 0xB206
+_PREFIX = b"MPF\0"
+_HEADER = b"MM\0*\0\0\0\x08"
+_VERSION = 0xB000
+_COUNT = 0xB001
+_ENTRIES = 0xB002
+_VIEWPOINT = 0xB101
+_BASE_VIEWPOINT = 0xB204
+_CONVERGENCE = 0xB205
+_BASELINE = 0xB206
 
 MOST_IMAGES = 64
-"""No more than these are looked at. Multi-angle files have 15."""
+"""The most images that are looked at. Multi-angle files have 15."""
 
 
 class Entry(NamedTuple):
@@ -35,7 +43,7 @@ class Entry(NamedTuple):
     size: int
 
     def read_head(self, file: IO[bytes]) -> bytes:
-        """Read its segments. Its size is not relied on, since some programs get that wrong."""
+        """Read the image's segments. Its stated size is not relied on, since some programs get that wrong."""
         if not (head := jpeg.read_head(file, self.offset)).startswith(jpeg.MAGIC):
             raise SSRTError("the file is cut off or damaged: an image of its MPO index is missing")
         return head
@@ -73,7 +81,8 @@ def read_geometry(image: bytes) -> bytes:
 
     All ones means unknown.
     """
-    attributes, values = _attributes(image), b""
+    attributes = _attributes(image)
+    values = b""
     for tag in (_CONVERGENCE, _BASELINE):
         if attributes and (place := attributes.place(tag)) and place[2] == 8:
             values += struct.pack(">II", *unpack(attributes.order + "II", attributes.data, place[1]))

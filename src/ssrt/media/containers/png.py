@@ -24,7 +24,8 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def read_layout(head: bytes) -> Layout | None:
     """Return the layout that a PNG states, if it does."""
-    (width,), mode = unpack(">I", head, 16), dict(chunks(head)).get(b"sTER", b"")
+    (width,) = unpack(">I", head, 16)
+    mode = dict(chunks(head)).get(b"sTER", b"")
     if len(mode) != 1:
         return None
     if 15 - (width - 1) % 16 > 7:

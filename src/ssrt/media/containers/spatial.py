@@ -62,12 +62,11 @@ def measure_cameras(cameras: Cameras) -> tuple[float | None, float | None]:
 def _read_links(table: bytes) -> dict[int, list[tuple[bool, int]]]:
     """Read an `ipma` box: whether each of each item's properties is essential, and its number from 1."""
     version, flags, count = unpack(">BxxBI", table)
-    item_form, link_form, flag = (
-        ">IB" if version else ">HB",
-        "H" if flags & 1 else "B",
-        0x8000 if flags & 1 else 0x80,
-    )
-    links, place = {}, 8
+    item_form = ">IB" if version else ">HB"
+    link_form = "H" if flags & 1 else "B"
+    flag = 0x8000 if flags & 1 else 0x80
+    links = {}
+    place = 8
     for _ in range(count):
         item, listed = unpack(item_form, table, place)
         place += struct.calcsize(item_form)
@@ -86,7 +85,7 @@ def _write_links(links: dict[int, list[tuple[bool, int]]]) -> bytes:
 
 
 def read_cameras(data: bytes) -> Cameras:
-    """Of a file that has a `ster` group."""
+    """Read the cameras of a file that has a `ster` group."""
     meta = child(data, b"meta")[4:]
     group, _, left, right = unpack(">4xIIII", child(meta, b"grpl", b"ster"))
     known = dict(enumerate(boxes(child(meta, b"iprp", b"ipco")), start=1))
@@ -109,9 +108,13 @@ def _shown_items(meta: bytes) -> tuple[list[int], int]:
 
 def _move_locations(table: bytes, distance: int) -> bytes:
     """Return an `iloc` box for data that now lies further on in the file."""
-    result, version = bytearray(table), table[0]
-    offset_size, length_size, base_size = table[4] >> 4, table[4] & 15, table[5] >> 4
-    index_size, number_size = table[5] & 15 if version else 0, 4 if version == 2 else 2
+    result = bytearray(table)
+    version = table[0]
+    offset_size = table[4] >> 4
+    length_size = table[4] & 15
+    base_size = table[5] >> 4
+    index_size = table[5] & 15 if version else 0
+    number_size = 4 if version == 2 else 2
     place = 6
 
     def take(size: int, add: int = 0) -> int:
@@ -135,9 +138,11 @@ def _move_locations(table: bytes, distance: int) -> bytes:
 
 def make_spatial(data: bytes, cameras: Cameras) -> bytes:
     """Return a file of two images as libheif writes it, left first, with their group and their properties."""
-    header, meta = child(data, b"meta")[:4], child(data, b"meta")[4:]
+    header = child(data, b"meta")[:4]
+    meta = child(data, b"meta")[4:]
     (left, right), last = _shown_items(meta)
-    properties, links = list(boxes(child(meta, b"iprp", b"ipco"))), _read_links(child(meta, b"iprp", b"ipma"))
+    properties = list(boxes(child(meta, b"iprp", b"ipco")))
+    links = _read_links(child(meta, b"iprp", b"ipma"))
     for item, added in zip((left, right, last + 1), cameras, strict=True):
         for box in added:
             properties.append(box)

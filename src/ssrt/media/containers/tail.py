@@ -1,7 +1,7 @@
 """A record at the end of a file that we wrote: its layout, and what it was made from.
 
-It lies where each format has room for data that readers skip. Putting it last lets one read find it, and
-means that a cut-off file has none.
+Each format has room for data that readers skip. Putting the record last lets one read find it, and means that
+a cut-off file has none.
 """
 
 import hashlib
@@ -15,13 +15,14 @@ from ssrt.media.containers.boxes import Box
 
 VERSION = 1
 LONGEST = 8192
-SAMPLES, SAMPLE_BYTES = 5, 8192
+SAMPLES = 5
+SAMPLE_BYTES = 8192
 
 _MARK = b"ssrt-record "
 
 
 class Record(NamedTuple):
-    """A file is `intact` if its size and its samples are as they were when `facts` were attached."""
+    """A file's record. The file is `intact` if its size and samples are as they were when it was written."""
 
     facts: dict[str, Any]
     intact: bool
@@ -30,7 +31,8 @@ class Record(NamedTuple):
 def sample_digest(file: IO[bytes], end: int | None = None) -> str:
     """Digest a file's size and a few stretches of it before `end`. A small file is digested whole."""
     size = file.seek(0, 2)
-    digest, end = hashlib.sha256(b"%d" % size), size if end is None else end
+    digest = hashlib.sha256(b"%d" % size)
+    end = size if end is None else end
     for index in range(SAMPLES):
         file.seek(start := max(end - SAMPLE_BYTES, 0) * index // (SAMPLES - 1))
         digest.update(file.read(min(SAMPLE_BYTES, end - start)))

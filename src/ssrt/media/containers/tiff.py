@@ -3,7 +3,6 @@
 No library does that for us: tifffile writes no EXIF directory, and Pillow no 16-bit colour.
 """
 
-import logging
 import zlib
 
 import numpy as np
@@ -12,13 +11,13 @@ from PIL import Image
 from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers import exif
 from ssrt.media.layouts import Pixels, channels_of
+from ssrt.notices import warn
 
-log = logging.getLogger(__name__)
-
-BITS, PLANAR = 258, 284
+BITS = 258
+PLANAR = 284
 _INNER_DIRECTORIES = (exif.EXIF_DIRECTORY, 0x8825)
 _WITH_OFFSETS = (0xA005, exif.MAKER_NOTE)
-"""These tags hold offsets, which would be wrong once the tag has moved."""
+"""Tags that hold offsets, which would be wrong once the tag has moved."""
 # Description, make, model, orientation, resolution, software, date, artist and copyright.
 _DESCRIBING = (270, 271, 272, 274, 282, 283, 296, 305, 306, 315, 33432)
 
@@ -33,7 +32,7 @@ def _copy_description(source: Image.Exif) -> Image.Exif:
 
 
 def describing_tags(picture: Image.Image) -> bytes:
-    """As EXIF, the tags of an opened TIFF that are not about how its pixels are stored."""
+    """Return, as EXIF, the tags of an opened TIFF that are not about how its pixels are stored."""
     tags = _copy_description(picture.getexif())
     return tags.tobytes() if tags else b""
 
@@ -43,7 +42,7 @@ def _description(tags: bytes) -> Image.Exif:
         (source := Image.Exif()).load(tags)
         (header := _copy_description(source)).tobytes()
     except Exception:  # Pillow fails on damaged tags with many types.
-        log.warning("damaged EXIF data is left out")
+        warn("damaged EXIF data is left out")
         return Image.Exif()
     return header
 
@@ -52,7 +51,8 @@ def write_tiff(
     pixels: Pixels, tags: bytes, xmp: bytes, icc_profile: bytes, dpi: tuple[float, float] | None
 ) -> bytes:
     """Return one deflated strip of differences along the rows, with what the EXIF `tags` describe."""
-    header, channels = _description(tags), channels_of(pixels)
+    header = _description(tags)
+    channels = channels_of(pixels)
     header.endian = "<"
     differences = np.diff(pixels, axis=1, prepend=np.zeros_like(pixels[:, :1]))
     strip = zlib.compress(differences.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes(), 3)

@@ -19,7 +19,7 @@ _COMPANIONS = {
     "its motion video": rb"G?Camera:(?:MicroVideo|MotionPhoto)\w*",
     "": rb"GImage:\w+|G?Container:Directory|xmpNote:HasExtendedXMP",
 }
-"""These properties tell of further things in the same file."""
+"""The properties that announce further data in the same file, by a name for that data."""
 
 
 def _property(name: str) -> re.Pattern[bytes]:
@@ -33,17 +33,17 @@ def get(xmp: bytes, name: str) -> bytes | None:
 
 
 def change(xmp: bytes, name: str, new: Callable[[bytes], bytes]) -> bytes:
-    """With a function of its value for a property, if that is there."""
+    """Return the packet with a property's value, if it has one, passed through a function."""
     return _property(name).sub(lambda found: found[1] + new(found[2]), xmp)
 
 
 def put(xmp: bytes, name: str, value: object) -> bytes:
-    """With a new value for a property, if that is there."""
+    """Return the packet with a new value for a property, if it has that property."""
     return change(xmp, name, lambda _: str(value).encode())
 
 
 def companions(xmp: bytes) -> list[str]:
-    """Name the further things in its file that a packet tells of. One of no use to a person is named ""."""
+    """Name the further data that a packet announces. Data of no use to a person is named ""."""
     return [words for words, names in _COMPANIONS.items() if re.search(names, xmp)]
 
 
@@ -66,7 +66,7 @@ def scaled(xmp: bytes, name: str, scale: float) -> bytes:
 
 
 def update_xmp(xmp: bytes, size: tuple[int, int], scale: float, orientation: int) -> bytes:
-    """XMP for a picture of `size` that is `scale` times what it was."""
+    """Update XMP for a picture of `size` that is `scale` times what it was."""
     for name in _PANORAMA_PIXELS:
         xmp = scaled(xmp, f"GPano:{name}Pixels", scale)
     values = {

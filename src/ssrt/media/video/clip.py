@@ -13,11 +13,11 @@ from ssrt.media.video.decoding import Moment, Span, moments
 from ssrt.media.video.pairing import Track, clock_lead, paired
 
 Times = list[tuple[int, int]]
-"""These are a frame's time and duration in each of its streams."""
+"""A frame's (time, duration) in each of its streams."""
 
 
 class Frame(NamedTuple):
-    """It has both views at one moment, upright, as (height, width, 3) of uint16."""
+    """Both views at one moment, upright, as (height, width, 3) of uint16."""
 
     number: int
     times: Times
@@ -26,13 +26,13 @@ class Frame(NamedTuple):
 
 
 def facts_of(source: Source) -> VideoFacts:
-    """Return the facts of a file that is known to be a video."""
+    """Return the video properties of a file that is known to be a video."""
     assert source.video is not None
     return source.video
 
 
 class Clip(NamedTuple):
-    """It is a span of one or two files."""
+    """A time span of one or two video files."""
 
     sources: Sources
     swap: bool = False
@@ -40,7 +40,8 @@ class Clip(NamedTuple):
 
     def expected_frames(self) -> int | None:
         """Estimate the number of frames from the header."""
-        facts, (start, end) = facts_of(self.sources[0]), self.span
+        facts = facts_of(self.sources[0])
+        start, end = self.span
         if not (facts.frames and facts.seconds):
             return None
         return max(
@@ -77,7 +78,8 @@ class Clip(NamedTuple):
         first = facts_of(self.sources[0])
         for source in self.sources:
             facts = facts_of(source)
-            lead, (start, end) = clock_lead(first, facts), self.span
+            lead = clock_lead(first, facts)
+            start, end = self.span
             later: Fraction = facts.start - lead - first.start
             span = Span(max(start - later, Fraction(0)) if start else start, end and end - later)
             for index in facts.streams[: 2 if source.layout == SEPARATE else 1]:
@@ -87,8 +89,12 @@ class Clip(NamedTuple):
 
 
 def _views(track: Track, converter: Converter, moment: Moment, shrink: int) -> list[Pixels]:
-    """A layout is that of the frame as a player shows it, so the frame is turned first."""
-    layout, orientation = track.source.layout or MONO, track.facts.orientation
+    """Split decoded frames into views.
+
+    A layout is that of the displayed frame, so the frame is turned first.
+    """
+    layout = track.source.layout or MONO
+    orientation = track.facts.orientation
     width, height = (side if shrink == 1 else max(side // shrink // 2 * 2, 2) for side in track.source.size)
     size = (height, width) if lies_sideways(orientation) else (width, height)
     pictures = [to_upright(converter.to_pixels(frame, size), orientation) for frame in moment.frames]

@@ -1,4 +1,4 @@
-"""Between FFmpeg's frames and RGB arrays. These have 16 bits, so that there and back rounds only once.
+"""Converting between FFmpeg's frames and RGB arrays, of 16 bits so that a round trip rounds only once.
 
 An array is (height, width, 3), but lies in memory plane by plane, as FFmpeg and the network both have it.
 """
@@ -11,7 +11,8 @@ from ssrt.extras import need
 from ssrt.media.layouts import Pixels, Size, convert
 from ssrt.media.source import Colours
 
-_PLANAR, _ORDER = "gbrp16le", (1, 2, 0)
+_PLANAR = "gbrp16le"
+_ORDER = (1, 2, 0)
 
 
 def _planes(frame: Any) -> list[Pixels]:
@@ -19,12 +20,14 @@ def _planes(frame: Any) -> list[Pixels]:
 
 
 class Converter:
-    """It keeps FFmpeg's tables from one frame to the next, so each thread needs its own."""
+    """A colour converter. Each thread needs its own, since FFmpeg's tables are kept between frames."""
 
     def __init__(self, colours: Colours) -> None:
         library = need("av.video.reformatter", "video")
-        self._colours, self._reformatter, flags = colours, library.VideoReformatter(), library.Interpolation
-        # Without these, FFmpeg shares colour between neighbouring pixels and rounds coarsely.
+        self._colours = colours
+        self._reformatter = library.VideoReformatter()
+        flags = library.Interpolation
+        # Without these flags, FFmpeg shares colour between neighbouring pixels and rounds coarsely.
         self._flags = flags.BICUBIC | flags.ACCURATE_RND | flags.FULL_CHR_H_INT | flags.FULL_CHR_H_INP
         self._spare: Any = None
 
@@ -43,7 +46,8 @@ class Converter:
         # A frame that needs no converting goes to the encoder itself, which may keep it.
         if self._spare is None or pixel_format == _PLANAR:
             self._spare = need("av", "video").VideoFrame(width, height, _PLANAR)
-        frame, parts = self._spare, [convert(each, colour=True, alpha=False, deep=True) for each in parts]
+        frame = self._spare
+        parts = [convert(each, colour=True, alpha=False, deep=True) for each in parts]
         for plane, channel in zip(_planes(frame), _ORDER, strict=True):
             np.concatenate([each[..., channel] for each in parts], axis, out=plane)
         # The converted frame takes over these tags, and is converted as they say.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ssrt.errors import naming
+from ssrt.errors import error_context
 from ssrt.extras import need
 from ssrt.media.containers.damage import find_break
 from ssrt.media.layouts import SEPARATE
@@ -16,24 +16,24 @@ from ssrt.media.video.probe import stereo_tag
 
 _RIGHT = 2
 LEAD_IN = 3
-"""A transport stream has no index of key frames, so decoding starts so many seconds early."""
+"""How many seconds early decoding starts in a transport stream, which has no index of key frames."""
 
 
 class Span(NamedTuple):
-    """It is a part of a video, in seconds from its beginning."""
+    """A part of a video, in seconds from its beginning."""
 
     start: Fraction = Fraction(0)
     end: Fraction | None = None
 
     def place(self, seconds: Fraction) -> int:
-        """Return -1 before it, 0 within it and 1 after it. Sound that leads in to the beginning is within."""
+        """Return -1 before the span, 0 within it and 1 after it. Sound that leads in to time 0 is within."""
         return (
             -1 if self.start and seconds < self.start else int(self.end is not None and seconds >= self.end)
         )
 
 
 class Moment(NamedTuple):
-    """It has one or two decoded frames, with their time and duration in the stream's own unit."""
+    """One or two decoded frames, with their time and duration in the stream's time base."""
 
     time: int
     duration: int
@@ -45,16 +45,18 @@ def moments(source: Source, index: int, span: Span, damage: list[str]) -> Genera
     facts = source.video
     assert facts is not None
     views = 2 if source.layout == SEPARATE and len(facts.streams) == 1 else 1
-    usual, last = max(round(1 / facts.rate / facts.time_base), 1), None
-    with naming(source.path), open_video(source.path, index) as (container, stream):
+    usual = max(round(1 / facts.rate / facts.time_base), 1)
+    last = None
+    with error_context(source.path), open_video(source.path, index) as (container, stream):
         early = LEAD_IN if container.format.name in ("mpegts", "mpeg") else 0
         if span.start > early:
             container.seek(int((facts.start + span.start - early) / facts.time_base), stream=stream)
-        reader, waiting = _Reader(source, damage), list[Any]()
+        reader = _Reader(source, damage)
+        waiting = list[Any]()
         frames = reader.decode(container, stream)
         for frame in _deinterlaced(frames) if facts.interlaced and views == 1 else frames:
             if views == 1 and waiting and facts.codec == "hevc" and frame.pts == waiting[0].pts:
-                continue  # This is MV-HEVC's second view, and only one is asked for.
+                continue  # MV-HEVC's second view, when only one is asked for.
             waiting = [*waiting, frame] if waiting and frame.pts == waiting[0].pts and views == 2 else [frame]
             if len(waiting) != views:
                 continue
@@ -69,17 +71,20 @@ def moments(source: Source, index: int, span: Span, damage: list[str]) -> Genera
 
 
 class _Reader:
-    """It decodes past damage, and reports each kind once."""
+    """A decoder that goes on past damage, and reports each kind of damage once."""
 
     def __init__(self, source: Source, damage: list[str]) -> None:
-        self._path, self._damage, self._offset = source.path, damage, 0
+        self._path = source.path
+        self._damage = damage
+        self._offset = 0
 
     def _report(self, problem: str) -> None:
         if (message := f"{self._path}: {problem}") not in self._damage:
             self._damage.append(message)
 
     def decode(self, container: Any, stream: Any) -> Iterator[Any]:
-        av, has_begun = need("av", "video"), False
+        av = need("av", "video")
+        has_begun = False
         stream.codec_context.options |= {"err_detect": "crccheck+explode"}
         try:
             for packet in container.demux(stream):
@@ -88,8 +93,9 @@ class _Reader:
                     frames = packet.decode()
                     is_damaged = packet.is_corrupt or any(frame.is_corrupt for frame in frames)
                 except av.FFmpegError:
-                    frames, is_damaged = [], True
-                # A recording may begin between key frames, and so may a search.
+                    frames = []
+                    is_damaged = True
+                # A recording may begin between key frames, and so may a seek.
                 if is_damaged and (has_begun or packet.is_keyframe):
                     self._report("some frames are damaged")
                 has_begun = has_begun or bool(frames)
@@ -108,7 +114,9 @@ class _Reader:
 
 def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
     """Give one whole frame for each pair of fields, at the time that the pair had."""
-    av, graph, times = need("av", "video"), None, deque[tuple[int, int]]()
+    av = need("av", "video")
+    graph = None
+    times = deque[tuple[int, int]]()
 
     def finished() -> Iterator[Any]:
         with suppress(BlockingIOError, EOFError):
@@ -119,7 +127,8 @@ def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
 
     for frame in frames:
         if graph is None:
-            graph, shape = av.filter.Graph(), (frame.width, frame.height, frame.format.name)
+            graph = av.filter.Graph()
+            shape = (frame.width, frame.height, frame.format.name)
             entry = graph.add_buffer(
                 width=shape[0], height=shape[1], format=shape[2], time_base=Fraction(1, 90_000)
             )

@@ -23,7 +23,7 @@ QUALITY = 90
 
 
 class Codec(NamedTuple):
-    """`crf` is its rate factor at quality 100 and at quality 0, if it has one."""
+    """A codec's properties. `crf` is its rate factor at quality 100 and at quality 0, if it has one."""
 
     encoder: str
     muxers: tuple[str, ...]
@@ -34,7 +34,8 @@ class Codec(NamedTuple):
     """The most frames by which decoding runs ahead of showing."""
 
 
-_ISO, _WEB = ("mp4", "mov", "matroska"), ("mp4", "matroska", "webm")
+_ISO = ("mp4", "mov", "matroska")
+_WEB = ("mp4", "matroska", "webm")
 CODECS = {
     "h264": Codec("libx264", _ISO, (16_384, 16_384), (12, 51), {"preset": "veryfast"}, 2),
     "hevc": Codec("libx265", _ISO, (16_384, 16_384), (13, 51), {"preset": "fast"}, 2),
@@ -50,7 +51,9 @@ _LIBRARY_SETTINGS = {
     "av1": ("svtav1-params", []),
 }
 
-_BT709, _LIMITED, _FULL = 1, 1, 2
+_BT709 = 1
+_LIMITED = 1
+_FULL = 2
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,10 @@ class Encoding:
     rate: Fraction
     levels: Levels
     preset: str | None = None
-    """It replaces the codec's usual one."""
+    """A preset in place of the codec's usual one."""
 
     def trimmed(self, size: Size) -> Size:
-        """Return a view's size without the odd line that halved colour has no room for."""
+        """Return a view's size without the odd line that chroma subsampling has no room for."""
         across, down = "42" in self.pixel_format, "420" in self.pixel_format
         return size[0] - size[0] % 2 * across, size[1] - size[1] % 2 * down
 
@@ -102,20 +105,23 @@ def is_deep(facts: VideoFacts) -> bool:
 def choose_encoding(
     facts: VideoFacts, suffix: str, codec: str, quality: int | None, *, for_devices: bool = False
 ) -> Encoding:
-    """Stay as like the input as `codec`, which may be `same`, and the suffix allow.
+    """Choose an encoding as like the input's as `codec`, which may be `same`, and the suffix allow.
 
-    Devices decode only halved colour in the limited range, and H.264 only at 8 bits.
+    Devices decode only 4:2:0 in the limited range, and H.264 only at 8 bits.
     """
     require(codec in ("same", *CODECS), "codec", codec, f"one of same, {', '.join(CODECS)}")
-    av, muxer = need("av", "video"), MUXERS[suffix.lower()]
+    av = need("av", "video")
+    muxer = MUXERS[suffix.lower()]
     fitting = [name for name, each in CODECS.items() if muxer in each.muxers]
     if codec == "same":
         codec = facts.codec if facts.codec in fitting else fitting[0]
     if codec not in fitting:
         raise SSRTError(f"{suffix} cannot hold {codec}; take the codec {' or '.join(fitting)}, or write .mkv")
-    given, colours = av.VideoFormat(facts.pixel_format), facts.colours
+    given = av.VideoFormat(facts.pixel_format)
+    colours = facts.colours
     if given.name.startswith("yuvj"):
-        given, colours = av.VideoFormat(given.name.replace("yuvj", "yuv")), colours._replace(range=_FULL)
+        given = av.VideoFormat(given.name.replace("yuvj", "yuv"))
+        colours = colours._replace(range=_FULL)
     offered = av.Codec(CODECS[codec].encoder, "w").video_formats
     if given.name in [each.name for each in offered] and not (given.is_rgb and codec != "ffv1"):
         name = given.name
@@ -146,30 +152,33 @@ def _nearest_format(given: Any, offered: list[Any]) -> str:
 
 
 class Encoder:
-    """Frames are numbered, not timed: they get their times when the pieces are joined."""
+    """The encoder of one piece. Frames are numbered, and get their times when the pieces are joined."""
 
     def __init__(self, path: Path, encoding: Encoding, pixel_aspect: Fraction) -> None:
-        self._encoding, self._converter, codec = encoding, Converter(encoding.colours), CODECS[encoding.codec]
-        self._shown, self._decoded = count(), count(-codec.reordering)
-        os.environ.setdefault("SVT_LOG", "0")  # That encoder has no option to be quiet.
+        self._encoding = encoding
+        self._converter = Converter(encoding.colours)
+        codec = CODECS[encoding.codec]
+        self._shown = count()
+        self._decoded = count(-codec.reordering)
+        os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 has no option to be quiet.
         self._container = need("av", "video").open(str(path.absolute()), "w", format=encoding.muxer)
         self._stream = self._container.add_stream(
             codec.encoder, rate=encoding.rate, options=encoding.options()
         )
         context = self._stream.codec_context
         context.colorspace, context.color_range, context.color_primaries, context.color_trc = encoding.colours
-        context.pix_fmt, context.sample_aspect_ratio, context.thread_type = (
-            encoding.pixel_format,
-            pixel_aspect,
-            "AUTO",
-        )
+        context.pix_fmt = encoding.pixel_format
+        context.sample_aspect_ratio = pixel_aspect
+        context.thread_type = "AUTO"
 
     def add(self, parts: list[Pixels], axis: int) -> None:
         """Encode a frame that is made of pictures which follow each other on an axis."""
         frame = self._converter.to_frame(parts, axis, self._encoding.pixel_format)
-        frame.pts, frame.time_base = next(self._shown), 1 / self._encoding.rate
+        frame.pts = next(self._shown)
+        frame.time_base = 1 / self._encoding.rate
         if frame.pts == 0:
-            self._stream.codec_context.width, self._stream.codec_context.height = frame.width, frame.height
+            self._stream.codec_context.width = frame.width
+            self._stream.codec_context.height = frame.height
         self._write(frame)
 
     def finish(self) -> None:

@@ -8,21 +8,21 @@ from ssrt.media.containers.matroska import element
 
 
 class Levels(NamedTuple):
-    """Either part is empty where the video does not state it."""
+    """HDR10's static metadata. Either part is empty if the video does not state it."""
 
     display: tuple[float, ...] = ()
-    """These are x and y of red, green, blue and white, and then the most and the least cd/m²."""
+    """The mastering display: x and y of red, green, blue and white, then its most and least cd/m²."""
     light: tuple[int, ...] = ()
-    """These are MaxCLL and MaxFALL."""
+    """MaxCLL and MaxFALL."""
 
     def _in_units(self) -> list[int]:
-        """H.265 counts in these units, and starts with green."""
+        """Return the mastering display in H.265's units and order, which starts with green."""
         red_x, red_y, *rest, white_x, white_y, most, least = self.display
         points = (*rest, red_x, red_y, white_x, white_y)
         return [*(round(50_000 * each) for each in points), round(10_000 * most), round(10_000 * least)]
 
     def encoder_settings(self, codec: str) -> list[str]:
-        """Return them as `name=value` for the codec's library."""
+        """Return the levels as `name=value` for the codec's library."""
         names = {
             "h264": ("mastering-display", "cll"),
             "hevc": ("master-display", "max-cll"),
@@ -39,12 +39,12 @@ class Levels(NamedTuple):
         return settings
 
     def as_boxes(self) -> list[Box]:
-        """Return them as MP4 holds them."""
+        """Return the levels as MP4 boxes."""
         display = [Box(b"mdcv", struct.pack(">8H2I", *self._in_units()))] if self.display else []
         return display + ([Box(b"clli", struct.pack(">2H", *self.light))] if self.light else [])
 
     def as_elements(self) -> bytes:
-        """Return them as Matroska holds them, inside `Colour`."""
+        """Return the levels as Matroska elements, to go inside `Colour`."""
         display = b"".join(element(0x55D1 + index, float(each)) for index, each in enumerate(self.display))
         light = b"".join(element(0x55BC + index, each) for index, each in enumerate(self.light))
         return light + (display and element(0x55D0, display))

@@ -20,7 +20,7 @@ from ssrt.media.video.probe import MATRICES
 from ssrt.media.video.tracks import KeptTracks, lasting
 
 Piece = tuple[Path, Sequence[tuple[int, int]]]
-"""It is a file from an `Encoder`, and the time and the duration of each of its frames."""
+"""A file from an `Encoder`, and the time and the duration of each of its frames."""
 
 
 def count_packets(piece: Path) -> int:
@@ -35,7 +35,9 @@ def count_packets(piece: Path) -> int:
 
 def join(output: Output, pieces: Iterable[Piece], first: Path, draft: Path) -> None:
     """Write the whole video to `draft`. `first` is the file of the first piece."""
-    av, facts, span = need("av", "video"), facts_of(output.source), output.span
+    av = need("av", "video")
+    facts = facts_of(output.source)
+    span = output.span
     options = (
         {"movflags": "use_metadata_tags", "movie_timescale": "90000"}
         if output.is_iso
@@ -55,10 +57,8 @@ def join(output: Output, pieces: Iterable[Piece], first: Path, draft: Path) -> N
         view = output.view_size((model.codec_context.width, model.codec_context.height))
         video = target.add_stream_from_template(model, opaque=True)
         _describe(output, video, original)
-        title, elements = (
-            video.metadata.get("title", ""),
-            {} if output.is_iso else output.video_elements(view),
-        )
+        title = video.metadata.get("title", "")
+        elements = {} if output.is_iso else output.video_elements(view)
         video.metadata.update({} if output.is_iso else {"title": matroska.room_for(elements, title)})
         tracks = KeptTracks(container, target, for_devices=output.for_devices)
         target.metadata.update(lasting(container.metadata))
@@ -83,7 +83,8 @@ def _boxes(output: Output, view: Size, places: dict[int, int]) -> dict[int, list
 
 
 def _describe(output: Output, video: Any, original: Any) -> None:
-    video.time_base, video.disposition = original.time_base, original.disposition
+    video.time_base = original.time_base
+    video.disposition = original.disposition
     video.metadata.clear()
     video.metadata.update(
         lasting(original.metadata) | ({"stereo_mode": mode} if (mode := output.matroska_mode) else {})
@@ -114,7 +115,8 @@ def _timed(output: Output, pieces: Iterable[Piece], video: Any, shift: int) -> I
 
     The nth to be decoded is due when the frame a few before the nth is shown.
     """
-    delay, due = CODECS[output.encoding.codec].reordering, deque[int]()
+    delay = CODECS[output.encoding.codec].reordering
+    due = deque[int]()
     for index, (path, times) in enumerate(pieces):
         if index == 0:
             due.extend(times[0][0] - ahead * times[0][1] for ahead in range(delay, 0, -1))
@@ -124,8 +126,10 @@ def _timed(output: Output, pieces: Iterable[Piece], video: Any, shift: int) -> I
         shown = dict(zip(sorted(packet.pts for packet in packets), times, strict=True))
         for packet in packets:
             time, packet.duration = shown[packet.pts]
-            packet.pts, packet.dts = time - shift, due.popleft() - shift
-            packet.stream, packet.time_base = video, facts_of(output.source).time_base
+            packet.pts = time - shift
+            packet.dts = due.popleft() - shift
+            packet.stream = video
+            packet.time_base = facts_of(output.source).time_base
             yield packet
 
 

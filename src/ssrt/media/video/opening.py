@@ -14,14 +14,14 @@ from ssrt.media.heic import BRANDS
 from ssrt.media.pictures import MAX_PIXELS, check_size
 
 MUXERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-"""We write these, by their lower-case suffixes."""
+"""The containers that ssrt writes, by lower-case suffix."""
 READ_ONLY = (".avi", ".mts", ".m2ts", ".m2t", ".ts", ".mpg", ".mpeg", ".vob", ".wmv", ".flv", ".3gp", ".mk3d")
 
 _SIGNATURES = {b"\x30\x26\xb2\x75": "asf", b"\0\0\1\xba": "mpeg", b"FLV\1": "flv"}
 
 
 class Kind(NamedTuple):
-    """FFmpeg reads it with `demuxer`, and we write one like it with `suffix`."""
+    """A container type: FFmpeg's `demuxer` for it, and the `suffix` of a like output."""
 
     demuxer: str
     suffix: str = ".mkv"
@@ -67,7 +67,8 @@ def ffmpeg_errors() -> Iterator[None]:
 @contextmanager
 def open_video(path: Path, index: int | None = None) -> Iterator[tuple[Any, Any]]:
     """Open a file and one of its video streams, by default the main one, set to decode every view."""
-    av, limit = need("av", "video"), {"max_pixels": str(2 * MAX_PIXELS)}
+    av = need("av", "video")
+    limit = {"max_pixels": str(2 * MAX_PIXELS)}
     lenient = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
     try:
         # With the format named, FFmpeg cannot take the file for a playlist of other files or addresses.

@@ -1,15 +1,14 @@
 """One video file to write: what it holds of each frame, and what its headers say."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
-from ssrt.errors import naming
+from ssrt.errors import error_context
 from ssrt.media.containers import matroska, mp4
 from ssrt.media.containers.boxes import Box
-from ssrt.media.forms import Form
+from ssrt.media.forms import OutputFormat
 from ssrt.media.layouts import Layout, Pixels, Size, anaglyph, size_of
 from ssrt.media.metadata import lies_sideways, to_stored
 from ssrt.media.source import Source
@@ -19,26 +18,28 @@ from ssrt.media.video.encoder import Encoding, choose_encoding
 from ssrt.media.video.opening import open_video
 from ssrt.media.video.spherical import Projection, read_projection, update_xml
 from ssrt.media.video.tracks import way_to_keep
-
-log = logging.getLogger(__name__)
+from ssrt.notices import inform, warn
 
 _MATROSKA_MODES = {"sbs": ("left_right", "right_left"), "over-under": ("top_bottom", "bottom_top")}
 
 
 @dataclass(frozen=True)
 class Output:
-    """It gets the timestamps, the sound and the tags of `source`. Of a pair, it holds the view `eye`."""
+    """One output video, with the timestamps, sound and tags of `source`.
+
+    Of a pair, it holds the view `eye`.
+    """
 
     path: Path
     source: Source
     eye: int
-    form: Form
+    form: OutputFormat
     encoding: Encoding
     span: Span
     orientation: int
-    """Its frames are stored turned, as this EXIF value says."""
+    """How the stored frames are turned, as an EXIF orientation."""
     pixel_aspect: Fraction
-    """It is that of upright frames."""
+    """The pixel aspect ratio of upright frames."""
     is_tagged: bool
     for_devices: bool
 
@@ -77,7 +78,8 @@ class Output:
     def parts(self, left: Pixels, right: Pixels) -> tuple[list[Pixels], int]:
         """Return the pictures that make up a stored frame, and the axis that they follow each other on."""
         width, height = self._turned(self.encoding.trimmed(self._turned(size_of(left))))
-        views, layout = [view[:height, :width] for view in (left, right)], self.form.layout
+        views = [view[:height, :width] for view in (left, right)]
+        layout = self.form.layout
         if layout.packed and self.orientation == 1:
             return views[:: -1 if layout.right_first else 1], layout.axis
         whole = (
@@ -110,9 +112,12 @@ class Output:
 
     def video_boxes(self, view: Size) -> list[Box]:
         """Return the boxes that describe an MP4's video."""
-        found, layout, mode = self._input_boxes(), self.form.layout, self._stereo_mode()
+        found = self._input_boxes()
+        layout = self.form.layout
+        mode = self._stereo_mode()
         added = [Box(b"st3d", bytes([0, 0, 0, 0, mode]))] if mode else []
-        keeps_xml = b"uuid" in found and not layout.right_first  # The XML has no words for that.
+        # The XML cannot say that the right view is first.
+        keeps_xml = b"uuid" in found and not layout.right_first
         if (projection := self._projection()) and (b"sv3d" in found or not keeps_xml):
             added.append(Box(b"sv3d", found[b"sv3d"]) if b"sv3d" in found else projection.as_box())
         if keeps_xml:
@@ -122,7 +127,9 @@ class Output:
 
     def video_elements(self, view: Size) -> dict[int, bytes]:
         """Return the elements that describe a Matroska file's video."""
-        (width, height), layout, projection = self.frame_size(view), self.form.layout, self._projection()
+        width, height = self.frame_size(view)
+        layout = self.form.layout
+        projection = self._projection()
         shape = Fraction(width, height) * self.stored_aspect
         # With a stereo tag, the display size is that of one view.
         if self.matroska_mode and not (layout.half and facts_of(self.source).states_stretch):
@@ -136,48 +143,50 @@ class Output:
         }
         return {name: content for name, content in added.items() if content}
 
-    def tell(self, view: Size) -> None:
+    def warn_of_losses(self, view: Size) -> None:
         """Warn of what will be lost or changed."""
-        source, facts, lost = self.source, facts_of(self.source), list[str]()
+        source = self.source
+        facts = facts_of(self.source)
+        lost = list[str]()
         with open_video(source.path) as (container, _):
             for stream in (each for each in container.streams if each.index not in facts.streams):
                 way = way_to_keep(stream, self.encoding.muxer, for_devices=self.for_devices)
                 if way is None:
                     lost.append(f"its {stream.type} track {stream.index}")
                 elif way == "convert":
-                    log.info(
-                        "%s: its %s sound is converted for %s",
+                    inform(
+                        f"its {stream.codec_context.name} sound is converted for {self.path.suffix}",
                         source.path,
-                        stream.codec_context.name,
-                        self.path.suffix,
                     )
                 if way and not self.is_iso and b"SA3D" in mp4.read_boxes(source.path, stream.index):
                     lost.append("the tag of its ambisonic sound")
-        lost += ["its 180 or 360 degree projection"] * (facts.states_projection and not self._projection())
-        lost += ["its Dolby Vision data"] * bool({b"dvcC", b"dvvC"} & self._input_boxes().keys())
-        lost += ["its transparency"] * facts.pixel_format.startswith(("yuva", "argb", "gbrap"))
+        if facts.states_projection and not self._projection():
+            lost.append("its 180 or 360 degree projection")
+        if {b"dvcC", b"dvvC"} & self._input_boxes().keys():
+            lost.append("its Dolby Vision data")
+        if facts.pixel_format.startswith(("yuva", "argb", "gbrap")):
+            lost.append("its transparency")
         if lost:
-            log.warning("%s: the result does not keep %s", source.path, "; ".join(lost))
+            warn(f"the result does not keep {'; '.join(lost)}", source.path)
         if facts.interlaced:
-            log.info("%s: it is interlaced, so each pair of fields becomes one whole frame", source.path)
-        if max(size := self.frame_size(view)) > 8192:
-            log.warning(
-                "%s: few players decode frames of %dx%d smoothly; a smaller size may suit", self.path, *size
+            inform("it is interlaced, so each pair of fields becomes one whole frame", source.path)
+        width, height = self.frame_size(view)
+        if max(width, height) > 8192:
+            warn(
+                f"few players decode frames of {width}x{height} smoothly; a smaller size may suit", self.path
             )
         if self.is_iso and self.is_tagged and not self._stereo_mode():
-            log.warning(
-                "%s: %s has no tag for a right view on top; over-under has one", self.path, self.path.suffix
-            )
+            warn(f"{self.path.suffix} has no tag for a right view on top; over-under has one", self.path)
         elif self.is_tagged and not facts.states_layout and not self.for_devices:
-            log.info(
-                "%s: it gets a stereo tag, so some players show one eye; --no-stereo-tag leaves that out",
+            inform(
+                "it gets a stereo tag, so some players show one eye; --no-stereo-tag leaves that out",
                 self.path,
             )
 
 
 def plan_outputs(
     clip: Clip,
-    form: Form,
+    form: OutputFormat,
     paths: Sequence[Path],
     codec: str,
     quality: int | None,
@@ -190,15 +199,13 @@ def plan_outputs(
     outputs = []
     for eye, path in enumerate(paths):
         facts = facts_of(source := clip.sources[eye % len(clip.sources)])
-        with naming(path):
+        with error_context(path):
             encoding = choose_encoding(facts, path.suffix, codec, quality, for_devices=for_devices)
         stays_turned = not for_devices and (
             form.kind in ("pair", "mono") or (form.kind, form.layout) == ("packed", source.layout)
         )
-        orientation, aspect = (
-            facts.orientation if stays_turned else 1,
-            Fraction(1) if square_pixels else facts.pixel_aspect,
-        )
+        orientation = facts.orientation if stays_turned else 1
+        aspect = Fraction(1) if square_pixels else facts.pixel_aspect
         tagged = is_tagged and form.layout.packed
         outputs.append(
             Output(path, source, eye, form, encoding, clip.span, orientation, aspect, tagged, for_devices)

@@ -8,7 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ssrt.errors import Remedy, SSRTError, naming
+from ssrt.errors import Remedy, SSRTError, error_context
 from ssrt.extras import need
 from ssrt.media.containers import mp4
 from ssrt.media.layouts import MONO, SBS, SEPARATE, Layout
@@ -27,16 +27,20 @@ MATRICES = {
     7: (0, -1, -1, 0),
     8: (0, -1, 1, 0),
 }
-"""Each EXIF orientation has this display matrix."""
+"""The display matrix of each EXIF orientation."""
 
 _LOSSLESS = ("ffv1", "png", "rawvideo", "huffyuv", "ffvhuff", "utvideo", "qtrle")
-_MONO, _SIDE_BY_SIDE, _TOP_BOTTOM, _FRAME_SEQUENCE, _UNSPECIFIED = 0, 1, 2, 3, 8
+_MONO = 0
+_SIDE_BY_SIDE = 1
+_TOP_BOTTOM = 2
+_FRAME_SEQUENCE = 3
+_UNSPECIFIED = 8
 _MVC = re.compile(rb"\0\0\x01[\x2f\x4f\x6f][\x76\x80]|\xe7\x84mvcC")
-"""It finds the second view's parameter set in a transport stream, or its configuration in Matroska."""
+"""Matches MVC's second view: its parameter set in a transport stream, or its configuration in Matroska."""
 
 
 class StereoTag(NamedTuple):
-    """It is the start of FFmpeg's `AVStereo3D`."""
+    """The first fields of FFmpeg's `AVStereo3D`."""
 
     kind: int = _UNSPECIFIED
     inverted: int = 0
@@ -58,9 +62,10 @@ def stereo_tag(frame: Any) -> StereoTag:
 def count_frames(source: Source) -> int:
     """Count the frames that are there, which takes reading the file but not decoding it."""
     assert source.video is not None
-    count, failure = 0, need("av", "video").FFmpegError
+    count = 0
+    failure = need("av", "video").FFmpegError
     with (
-        naming(source.path),
+        error_context(source.path),
         open_video(source.path, source.video.streams[0]) as (container, stream),
         suppress(failure),
     ):
@@ -70,7 +75,8 @@ def count_frames(source: Source) -> int:
 
 
 def _first_frames(container: Any, stream: Any) -> list[Any]:
-    av, frames = need("av", "video"), []
+    av = need("av", "video")
+    frames = []
     try:
         for packet in container.demux(stream):
             with suppress(av.InvalidDataError):
@@ -86,7 +92,7 @@ def _first_frames(container: Any, stream: Any) -> list[Any]:
 
 
 def _eye_streams(container: Any, main: Any) -> tuple[int, ...]:
-    """The Nintendo 3DS and the Fujifilm W3 store two like streams, the left eye's first."""
+    """Find the video streams. The Nintendo 3DS and the Fujifilm W3 store one for each eye, left first."""
 
     def looks(stream: Any) -> object:
         context = stream.codec_context
@@ -118,7 +124,7 @@ def _orientation(frame: Any) -> int:
 
 
 def _colours(frame: Any) -> Colours:
-    """Players guess a missing matrix from the frame's size, and would guess another at the larger one."""
+    """Read the colour tags. A missing matrix is filled in, since players guess it from the size."""
     colours = Colours(frame.colorspace, frame.color_range, frame.color_primaries, frame.color_trc)
     if colours.matrix in (2, 3) and frame.format.name.startswith(("yu", "nv", "uy")):
         return colours._replace(matrix=1 if frame.width >= 1280 or frame.height > 576 else 6)
@@ -127,9 +133,11 @@ def _colours(frame: Any) -> Colours:
 
 def _facts(path: Path, container: Any, stream: Any, first: Any) -> VideoFacts:
     rate = fraction(stream.average_rate) or fraction(stream.guessed_rate) or Fraction(25)
-    seconds, orientation = container.duration / 1e6 if container.duration else None, _orientation(first)
+    seconds = container.duration / 1e6 if container.duration else None
+    orientation = _orientation(first)
     # Matroska states the size of one view. Tools that give the whole frame's make FFmpeg double the aspect.
-    aspect, packing = fraction(stream.sample_aspect_ratio) or Fraction(1), stereo_tag(first).kind
+    aspect = fraction(stream.sample_aspect_ratio) or Fraction(1)
+    packing = stereo_tag(first).kind
     doubled = {_SIDE_BY_SIDE: aspect > 1.7, _TOP_BOTTOM: aspect < 0.6}.get(
         packing
     ) and "stereo_mode" in stream.metadata
@@ -168,11 +176,13 @@ def probe_video(path: Path, given: Layout | None) -> Source:
                 Remedy.MONO,
             )
         first, *later = _first_frames(container, stream)
-        facts, tag = _facts(path, container, stream, first), stereo_tag(first)
+        facts = _facts(path, container, stream, first)
+        tag = stereo_tag(first)
         has_two_views = bool(later) and first.pts is not None and later[0].pts == first.pts
     suffix = path.suffix if path.suffix.lower() in MUXERS else kind_of(path).suffix
     size = (first.height, first.width) if lies_sideways(facts.orientation) else (first.width, first.height)
-    boxes, lossy = mp4.read_boxes(path, facts.streams[0]), facts.codec not in _LOSSLESS
+    boxes = mp4.read_boxes(path, facts.streams[0])
+    lossy = facts.codec not in _LOSSLESS
     source = Source(
         path,
         facts.codec,

@@ -12,26 +12,28 @@ from ssrt.media.containers.boxes import Box, boxes, child
 from ssrt.media.layouts import Layout
 
 _KINDS = {1: b"equi", 2: b"cbmp", 3: b"mshp"}
-_TYPE, _PRIVATE, _POSE = 0x7671, 0x7672, (0x7673, 0x7674, 0x7675)
+_TYPE = 0x7671
+_PRIVATE = 0x7672
+_POSE = (0x7673, 0x7674, 0x7675)
 _ACROSS = ("FullPanoWidthPixels", "CroppedAreaLeftPixels", "CroppedAreaImageWidthPixels")
 _DOWN = ("FullPanoHeightPixels", "CroppedAreaTopPixels", "CroppedAreaImageHeightPixels")
 
 
 class Projection(NamedTuple):
-    """It is in the form of the second RFC, which holds at any size and in either container."""
+    """A projection in the form of the second RFC, which holds at any size and in either container."""
 
     kind: int
     private: bytes
     pose: tuple[float, ...] = (0, 0, 0)
 
     def as_box(self) -> Box:
-        """Return it as MP4 holds it."""
+        """Return the projection as an MP4 box."""
         header = Box(b"prhd", struct.pack(">4x3i", *(round(65536 * angle) for angle in self.pose)))
         projection = Box(b"proj", bytes(header) + bytes(Box(_KINDS[self.kind], self.private)))
         return Box(b"sv3d", bytes(Box(b"svhd", b"\0\0\0\0ssrt\0")) + bytes(projection))
 
     def as_elements(self) -> bytes:
-        """Return it as Matroska holds it."""
+        """Return the projection as Matroska elements."""
         parts = [
             (_TYPE, self.kind),
             (_PRIVATE, self.private),
@@ -67,7 +69,7 @@ def read_projection(path: Path, stream: int) -> Projection | None:
 
 
 def _margins(xml: bytes, names: tuple[str, ...]) -> tuple[int, int]:
-    """Return the shares of the sphere before and after the picture, in units of 2**-32."""
+    """Return the fractions of the sphere before and after the picture, in units of 2**-32."""
     values = [(xmp.get(xml, f"GSpherical:{name}") or b"").strip()[:9] for name in names]
     whole, before, shown = (int(value) if value.isdigit() else 0 for value in values)
     if not 0 < shown <= whole - before:
@@ -76,7 +78,7 @@ def _margins(xml: bytes, names: tuple[str, ...]) -> tuple[int, int]:
 
 
 def update_xml(xml: bytes, layout: Layout, across: float, down: float) -> bytes:
-    """Return the first RFC's XML for views that are so many times as wide and as high as they were."""
+    """Return the first RFC's XML for views whose width and height have grown by the given factors."""
     for names, scale in ((_ACROSS, across), (_DOWN, down)):
         for name in names:
             xml = xmp.scaled(xml, f"GSpherical:{name}", scale)

@@ -36,7 +36,8 @@ def _add_copy(target: Any, stream: Any) -> Any:
 
 
 def _add_converted(target: Any, stream: Any) -> Any:
-    name, given = _SOUND_ENCODERS.get(target.format.name, "aac"), stream.codec_context
+    name = _SOUND_ENCODERS.get(target.format.name, "aac")
+    given = stream.codec_context
     rate = (
         given.sample_rate
         if given.sample_rate in (need("av", "video").Codec(name, "w").audio_rates or [given.sample_rate])
@@ -53,7 +54,8 @@ _WAYS = {"copy": _add_copy, "convert": _add_converted}
 
 def way_to_keep(stream: Any, muxer: str, *, for_devices: bool) -> str | None:
     """Find the first way that the muxer accepts: `copy`, `convert` or None."""
-    av, context = need("av", "video"), stream.codec_context
+    av = need("av", "video")
+    context = stream.codec_context
     if stream.type == "attachment":
         return "copy" if muxer == "matroska" else None
     if stream.type not in ("audio", "subtitle") or context is None:
@@ -70,12 +72,13 @@ def way_to_keep(stream: Any, muxer: str, *, for_devices: bool) -> str | None:
 
 
 class KeptTracks:
-    """It adds the tracks to a file that is being written, and then gives their packets."""
+    """The input's other tracks: added to a file that is being written, and then read packet by packet."""
 
     def __init__(self, container: Any, target: Any, *, for_devices: bool) -> None:
-        self._container, self._converted = container, set[int]()
+        self._container = container
+        self._converted = set[int]()
         self.outputs: dict[int, Any] = {}
-        """Each is found by the number of the input's stream."""
+        """The output streams, by the index of the input's stream."""
         for stream in container.streams:
             if way := way_to_keep(stream, target.format.name, for_devices=for_devices):
                 self.outputs[stream.index] = added = _WAYS[way](target, stream)
@@ -84,12 +87,14 @@ class KeptTracks:
                 self._converted |= {stream.index} if way == "convert" else set()
 
     def packets(self, start: Fraction, span: Span, shift: Fraction) -> Iterator[Any]:
-        """Yield those within the span of a file that begins at `start`, `shift` seconds earlier."""
-        av, due = need("av", "video"), dict[int, int]()
+        """Yield the span's packets, from a file that begins at `start`, moved `shift` seconds earlier."""
+        av = need("av", "video")
+        due = dict[int, int]()
         streams = [self._container.streams[index] for index in self.outputs]
         with suppress(av.FFmpegError):  # Damage was reported when the frames were read.
             for packet in self._container.demux(*streams) if streams else ():
-                unit, index = fraction(packet.time_base), packet.stream.index
+                unit = fraction(packet.time_base)
+                index = packet.stream.index
                 if packet.pts is None or span.place(packet.pts * unit - start):
                     continue
                 time = packet.pts - round(shift / unit)

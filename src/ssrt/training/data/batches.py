@@ -15,28 +15,34 @@ from ssrt.training.data.degradation import make_example
 from ssrt.training.data.patches import augment, cut_pair, detail
 from ssrt.training.data.store import PictureStore
 from ssrt.training.data.synthetic import synthesise
-from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
+from ssrt.training.rng import Purpose, seeded_rng
 
 MOST_WORKERS = 12
 
 
 class Batch(NamedTuple):
-    """Each is (2 views, pairs, 3, height, width) in 0 to 1."""
+    """Low-resolution inputs and their ground truth, each (2 views, pairs, 3, height, width) in 0 to 1."""
 
     inputs: Tensor
     truth: Tensor
 
 
 class Batches(Dataset[Batch]):
-    """By step: the pairs at `places` of the batch, which are this process's share of it."""
+    """One process's batches, indexed by step.
+
+    `places` are the positions in the whole batch that it makes.
+    """
 
     def __init__(self, store: PictureStore, recipe: Recipe, places: Sequence[int]) -> None:
-        self.recipe, self.places, self.pairs = recipe, places, store.pairs
+        self.recipe = recipe
+        self.places = places
+        self.pairs = store.pairs
         self.photos = store.textures
 
     def __getitem__(self, step: int) -> Batch:
-        data, random = self.recipe.data, draws(self.recipe.seed, Purpose.MIXUP, step)
+        data = self.recipe.data
+        random = seeded_rng(self.recipe.seed, Purpose.MIXUP, step)
         pair = cache(lambda place: self._pair(step, place))
 
         def stack(places: Sequence[int]) -> list[Tensor]:
@@ -51,7 +57,8 @@ class Batches(Dataset[Batch]):
         return Batch(*(other.lerp(mine, weights) for mine, other in zip(own, stack(partners), strict=True)))
 
     def _pair(self, step: int, place: int) -> tuple[Tensor, Tensor]:
-        recipe, random = self.recipe, draws(self.recipe.seed, Purpose.PAIR, step, place)
+        recipe = self.recipe
+        random = seeded_rng(self.recipe.seed, Purpose.PAIR, step, place)
         if random.random() < recipe.synthetic.share or not self.pairs:
             patches = [synthesise(self.photos, recipe, random) for _ in range(recipe.data.candidates)]
         else:
@@ -73,5 +80,5 @@ class Batches(Dataset[Batch]):
 
 
 def default_workers(device: torch.device, processes_here: int) -> int:
-    """A CPU has no cores to spare, but a GPU would wait for its batches."""
+    """Choose the number of data loader workers: none on a CPU, which has no cores to spare."""
     return 0 if device.type == "cpu" else min(MOST_WORKERS, (os.cpu_count() or 1) // processes_here)

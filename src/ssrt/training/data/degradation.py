@@ -1,4 +1,4 @@
-"""From a recipe's truth to the inputs that the network gets, and to the results that it should give."""
+"""From ground truth to the network's inputs and targets, as a recipe says."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from ssrt.datasets.camera import filters, sensor, simple
 from ssrt.training.recipe import Recipe
 
 TRUTH_RADIUS = 1.5
-"""The standard deviation of `data.sharpen`'s unsharp mask, in pixels of the truth."""
+"""The standard deviation of `data.sharpen`'s unsharp mask, in pixels of the ground truth."""
 
 MOST_BRIGHTENING = 2.2
 """`data.overexposed` multiplies levels by up to this, which is two and a half stops."""
@@ -19,7 +19,8 @@ MOST_TINT = 1.35
 
 def degrade(truth: Tensor, recipe: Recipe, random: np.random.Generator) -> Tensor:
     """Make the inputs for (..., 3, height, width), in which 255 is white."""
-    pictures, scale = truth.flatten(0, -4), recipe.model.scale
+    pictures = truth.flatten(0, -4)
+    scale = recipe.model.scale
     match recipe.data.degradation:
         case "bicubic":
             inputs = filters.downscale(pictures.clamp(max=255), scale)
@@ -37,7 +38,9 @@ def mismatch(truth: Tensor, random: np.random.Generator) -> Tensor:
         colour = random.uniform(-40, 295, (3, 1, 1)).clip(0, 255) * (random.random() < 0.8)
         return filters.like(colour, view).expand_as(view)
 
-    kept, spoilt, kind = truth[0], truth[1], random.random()
+    kept = truth[0]
+    spoilt = truth[1]
+    kind = random.random()
     if kind < 0.75:
         spoilt = spoilt * filters.like(MOST_TINT ** random.uniform(-1, 1, (3, 1, 1)), spoilt)
     elif kind < 0.87:  # Upside down and recoloured, no row shows what the kept view's does.
@@ -45,7 +48,8 @@ def mismatch(truth: Tensor, random: np.random.Generator) -> Tensor:
     elif kind < 0.95:
         spoilt = blank(spoilt)
     else:
-        kept, spoilt = blank(kept), blank(spoilt)
+        kept = blank(kept)
+        spoilt = blank(spoilt)
     pair = torch.stack([kept, spoilt]).round().clamp(0, 255)
     return pair if random.random() < 0.5 else pair.flip(0, -1)  # A mirrored right view is a left view.
 
@@ -55,7 +59,7 @@ def make_example(
 ) -> tuple[Tensor, Tensor]:
     """Return inputs and targets in 0 to 1, for (2 views, ..., 3, height, width) that share a camera."""
     data = recipe.data
-    # Nothing is drawn for a share of 0, so that older recipes keep their batches.
+    # Nothing is drawn for a fraction of 0, so that older recipes keep their batches.
     if data.mismatched and given is None and random.random() < data.mismatched:
         truth = mismatch(truth, random)
     if data.grey and given is None and random.random() < data.grey:

@@ -14,7 +14,7 @@ FLIPS = ((), (3,), (0, 4), (0, 3, 4))
 """The axes that each use flips: none, upside down, mirrored with the views swapped, and both."""
 
 SPACING = 6
-"""So many new batches come between two uses of one."""
+"""The number of new batches between two uses of one."""
 
 
 def echoed(

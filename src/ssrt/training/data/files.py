@@ -17,12 +17,12 @@ from ssrt.training.run import RECIPE
 log = logging.getLogger(__name__)
 
 HELD_OUT = ("test", "testing", "val", "validation")
-"""Flickr1024 and KITTI come with their test sets in subfolders."""
+"""Subfolders that are never trained on. Flickr1024 and KITTI come with their test sets in such folders."""
 _FIRST_PAIRS = re.compile(r"(_[Ll]|[-_]left|\b(hr0|im0|im2|view1))\.\w+$|\b(image_0?2|colored_0)/")
 
 
 class Files(NamedTuple):
-    """These are what a run is to train on."""
+    """The stereo pairs and the single photographs that a run trains on."""
 
     scenes: list[Scene]
     singles: list[Path]
@@ -47,7 +47,7 @@ def find_training_files(folders: Sequence[Path], recipe: Recipe) -> Files:
     def leave_out(folder: Path) -> bool:
         if held_out := folder.name.lower() in HELD_OUT:
             log.warning("skipped %s: its name says that it is not for training", folder)
-        return held_out or (folder / RECIPE).exists()  # A run holds a plot.
+        return held_out or (folder / RECIPE).exists()  # A run's folder holds a plot, which is no photograph.
 
     files = Files([], [])
     for folder in folders:

@@ -23,11 +23,13 @@ def detail(green: Tensor) -> Tensor:
 
 
 def cut_pair(pair: tuple[Stored, ...], data: Data, scale: int, random: np.random.Generator) -> list[Picture]:
-    """Cut the truth for one input patch of each view, from the same rows.
+    """Cut the ground truth for one input patch of each view, from the same rows.
 
     Given inputs are three more channels.
     """
-    height, width, grid = data.height * scale, data.width * scale, scale if pair[2:] else 1
+    height = data.height * scale
+    width = data.width * scale
+    grid = scale if pair[2:] else 1
     last_column = pair[0].width - width
     row, column = (
         int(random.integers(room + 1)) // grid * grid for room in (pair[0].height - height, last_column)

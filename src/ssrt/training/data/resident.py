@@ -1,7 +1,7 @@
 """Batches made on the training device, which holds all the pictures.
 
-They are of the same kind as those of batches.py, but not the same ones. Pictures here are (..., 3, height,
-width) floats from 0 to 255.
+The batches have the same distribution as those of batches.py, but other samples. Pictures here are (..., 3,
+height, width) floats from 0 to 255.
 """
 
 import math
@@ -19,20 +19,23 @@ from ssrt.training.data.degradation import make_example
 from ssrt.training.data.patches import detail
 from ssrt.training.data.store import PictureStore, Stored
 from ssrt.training.data.synthetic import LOBES
-from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
+from ssrt.training.rng import Purpose, seeded_rng
 
 SHARING = 4
-"""So many pairs share a camera, since a GPU would idle through the small steps of one at a time."""
+"""The number of pairs that share a simulated camera, since a GPU would idle through one at a time."""
 
 
 class ResidentBatches:
-    """By step: as many pairs as `places`, which are this process's share of the batch."""
+    """One process's batches, indexed by step, each of as many pairs as `places`."""
 
     def __init__(
         self, store: PictureStore, recipe: Recipe, places: Sequence[int], device: torch.device
     ) -> None:
-        self.recipe, self.places, self.device, self.pairs = recipe, places, device, store.pairs
+        self.recipe = recipe
+        self.places = places
+        self.device = device
+        self.pairs = store.pairs
         self.photos = store.textures
         self.pixels = torch.from_numpy(np.fromfile(self.photos[0].file, np.uint8)).to(device).view(-1, 3)
         self.height, self.width = (
@@ -44,8 +47,10 @@ class ResidentBatches:
         return map(self.__getitem__, count(first_step))
 
     def __getitem__(self, step: int) -> Batch:
-        recipe, data, size = self.recipe, self.recipe.data, len(self.places)
-        random = draws(recipe.seed, Purpose.PAIR, step, self.places[0])
+        recipe = self.recipe
+        data = self.recipe.data
+        size = len(self.places)
+        random = seeded_rng(recipe.seed, Purpose.PAIR, step, self.places[0])
         made = random.binomial(size, recipe.synthetic.share) if self.pairs else size
         kinds = (self._synthesise, made), (self._cut_pairs, size - made)
         patches = torch.cat([make(n * data.candidates, random) for make, n in kinds if n], dim=1)
@@ -100,8 +105,9 @@ class ResidentBatches:
         return torch.stack([patches, self._cut(rights, rows, columns, self.width)])
 
     def _synthesise(self, size: int, random: np.random.Generator) -> Tensor:
-        """See synthetic.py."""
-        limits, scale = self.recipe.synthetic, self.recipe.model.scale
+        """Make pairs from single photographs, as synthetic.py does."""
+        limits = self.recipe.synthetic
+        scale = self.recipe.model.scale
         down = np.round(random.uniform(-1, 1, size) * limits.row_offset * scale).astype(int)
         present = np.arange(limits.layers + 1)[:, None] <= random.integers(limits.layers + 1, size=size)
         disparities = np.sort(np.where(present, random.uniform(-1, 1, present.shape), 1), axis=0)
@@ -132,12 +138,14 @@ class ResidentBatches:
         x = torch.arange(self.width, device=self.device) + across_by - column * self.width
         radii = [1 + (0.1 + 0.4 * each) * math.sqrt(self.height * self.width) for each in (first, second)]
         cos, sin = (angle * math.pi).cos(), (angle * math.pi).sin()
-        u, v = (x * cos + y * sin).abs() / radii[0], (y * cos - x * sin).abs() / radii[1]
+        u = (x * cos + y * sin).abs() / radii[0]
+        v = (y * cos - x * sin).abs() / radii[1]
         distance = torch.where(kind < 0.5, u.hypot(v), u.maximum(v))
         return (0.5 + (1 - distance) * radii[0].minimum(radii[1])).clamp(0, 1)
 
     def _augment(self, truth: Tensor, random: np.random.Generator) -> Tensor:
-        data, size = self.recipe.data, truth.shape[1]
+        data = self.recipe.data
+        size = truth.shape[1]
         for axes in ((0, 4), (3,)) if data.flips else ():
             truth = truth.where(self._put(random.random((size, 1, 1, 1)) < 0.5), truth.flip(axes))
         if data.shuffle_colours:

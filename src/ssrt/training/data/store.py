@@ -15,13 +15,13 @@ from PIL import Image
 from ssrt.datasets.downscale import Picture, downscale, trim
 from ssrt.datasets.drawings import draw
 from ssrt.datasets.scenes import Scene, read_views
-from ssrt.errors import SSRTError, naming
+from ssrt.errors import SSRTError, error_context
 from ssrt.geometry.alignment import fit_misalignment
 from ssrt.geometry.matches import find_matches, working_copies
 from ssrt.media.pictures import read_picture, rgb_array
 from ssrt.training.data.files import Files
-from ssrt.training.draws import Purpose, draws
 from ssrt.training.recipe import Recipe
+from ssrt.training.rng import Purpose, seeded_rng
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,6 @@ class Stored:
     width: int
 
     def rows(self, first: int, count: int) -> Picture:
-        """Read `count` rows."""
         row_bytes = 3 * self.width
         values = np.fromfile(self.file, np.uint8, count * row_bytes, offset=self.offset + first * row_bytes)
         return values.reshape(count, self.width, 3)
@@ -49,13 +48,13 @@ class PictureStore:
     """The usable pictures."""
 
     pairs: list[tuple[Stored, ...]] = field(default_factory=list)
-    """Each has the two true views, and then its own two inputs if it has any."""
+    """For each pair: the two ground-truth views, and then its own two inputs if it has any."""
     singles: list[Stored] = field(default_factory=list)
     drawings: list[Stored] = field(default_factory=list)
 
     @property
     def textures(self) -> list[Stored]:
-        """Synthetic pairs are cut from these."""
+        """The pictures that synthetic pairs are cut from."""
         return (self.singles or [pair[0] for pair in self.pairs]) + self.drawings
 
     def __str__(self) -> str:
@@ -67,10 +66,11 @@ class PictureStore:
 @contextmanager
 def fill_store(files: Files, recipe: Recipe, path: Path) -> Iterator[PictureStore]:
     """Decode `files` into `path`, which lasts as long as the context. Unusable ones are named and skipped."""
-    store, everything = PictureStore(), list[Scene | Path]([*files.scenes, *files.singles])
+    store = PictureStore()
+    everything = list[Scene | Path]([*files.scenes, *files.singles])
     height, width = (side * recipe.model.scale for side in (recipe.data.height, recipe.data.width))
     try:
-        with naming(path, "cannot hold the decoded pictures"), path.open("wb") as file:
+        with error_context(path, "cannot hold the decoded pictures"), path.open("wb") as file:
             for each in everything:
                 try:
                     views = (
@@ -101,10 +101,10 @@ def fill_store(files: Files, recipe: Recipe, path: Path) -> Iterator[PictureStor
         path.unlink(missing_ok=True)
 
 
-def _shrunk_copies(views: list[Picture], share: float) -> Iterator[list[Picture]]:
-    """Yield a smaller copy of a photograph or a pair, unless `share` is 0 or the pair has its own inputs."""
-    if share and len(views) <= 2:
-        size = [max(round(share * side), 1) for side in views[0].shape[1::-1]]
+def _shrunk_copies(views: list[Picture], fraction: float) -> Iterator[list[Picture]]:
+    """Yield a smaller copy of a photograph or a pair, unless `fraction` is 0 or it has its own inputs."""
+    if fraction and len(views) <= 2:
+        size = [max(round(fraction * side), 1) for side in views[0].shape[1::-1]]
         shrunk = [np.asarray(Image.fromarray(view).resize(size, Image.Resampling.LANCZOS)) for view in views]
         yield shrunk if len(views) == 2 else [shrunk[0].swapaxes(0, 1)]
 
@@ -114,7 +114,7 @@ def _first_path(files: Scene | Path) -> Path:
 
 
 def decode_scene(scene: Scene, recipe: Recipe) -> list[Picture]:
-    """Decode a scene's truth, then any inputs of its own, with each pixel repeated to that size."""
+    """Decode a scene's ground truth, then any inputs of its own, with each pixel repeated to that size."""
     if scene.inputs:
         scale = recipe.model.scale
         inputs, truth = ((255 * each).round().byte().movedim(1, -1).numpy() for each in scene.load(scale))
@@ -126,10 +126,7 @@ def decode_scene(scene: Scene, recipe: Recipe) -> list[Picture]:
 
 
 def _levelled(left: Picture, right: Picture) -> list[Picture]:
-    """Training matches along rows, and a camera's rows disagree.
-
-    Moving by whole ones keeps the truth sharp.
-    """
+    """Shift a camera's views vertically until their rows agree, by whole rows so that they stay sharp."""
     fitted = fit_misalignment(find_matches(working_copies(left, right)))
     rows = (
         round(float(np.median((fitted[1].right - fitted[1].left)[:, 1])) * left.shape[1] / 2) if fitted else 0
@@ -138,15 +135,16 @@ def _levelled(left: Picture, right: Picture) -> list[Picture]:
 
 
 def _drawings(photos: list[Stored], recipe: Recipe) -> Iterator[Picture]:
-    share, patch = recipe.synthetic.drawn, max(recipe.data.height, recipe.data.width) * recipe.model.scale
+    fraction = recipe.synthetic.drawn
+    patch = max(recipe.data.height, recipe.data.width) * recipe.model.scale
 
     def drawing(number: int) -> Picture:
-        random = draws(recipe.seed, Purpose.DRAWING, 0, number)
+        random = seeded_rng(recipe.seed, Purpose.DRAWING, 0, number)
         photo = photos[random.integers(len(photos))]
         return draw(photo.rows(0, photo.height), 2 * patch, random)
 
     with ThreadPoolExecutor(DRAWING_THREADS) as pool:
-        yield from pool.map(drawing, range(math.ceil(len(photos) * share / (1 - share))))
+        yield from pool.map(drawing, range(math.ceil(len(photos) * fraction / (1 - fraction))))
 
 
 def _store(picture: Picture, file: BinaryIO, path: Path) -> Stored:

@@ -13,14 +13,11 @@ from ssrt.training.recipe import Recipe
 Values = NDArray[np.float32]
 
 LOBES = 6
-"""The Lanczos kernel has so many.
-
-A shorter one would leave the second view's truth softer than the first's.
-"""
+"""The Lanczos kernel's lobes. Fewer would leave the second view's ground truth softer than the first's."""
 
 
 def shifted(texture: Values, start: float, width: int) -> Values:
-    """`width` columns from `start`, which need not be whole, and lies `LOBES` or more from each end."""
+    """Resample `width` columns from a fractional `start`, which lies `LOBES` or more from each end."""
     columns = math.floor(start) + np.arange(1 - LOBES, LOBES + 1)
     weights = (np.sinc(columns - start) * np.sinc((columns - start) / LOBES)).astype(np.float32)
     total = np.zeros_like(texture[:, :width])
@@ -45,20 +42,23 @@ class _Shape:
         self.y, self.x = np.ogrid[:height, :width]
         self.centre = random.uniform(0, (height, width))
         self.radii = 1 + random.uniform(0.1, 0.5, 2) * math.sqrt(height * width)
-        self.angle, self.round = random.uniform(0, math.pi), random.random() < 0.5
+        self.angle = random.uniform(0, math.pi)
+        self.round = random.random() < 0.5
 
     def coverage(self, down: float, across: float) -> Values:
-        """Return how much it covers of each of (height, width, 1), in a view at this offset."""
+        """Return the shape's coverage of each pixel, (height, width, 1), in a view at this offset."""
         y, x = self.y + down - self.centre[0], self.x + across - self.centre[1]
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        u, v = np.abs(x * cos + y * sin) / self.radii[0], np.abs(y * cos - x * sin) / self.radii[1]
+        u = np.abs(x * cos + y * sin) / self.radii[0]
+        v = np.abs(y * cos - x * sin) / self.radii[1]
         distance = np.sqrt(u * u + v * v) if self.round else np.maximum(u, v)
         return (0.5 + (1 - distance[..., None]) * self.radii.min()).clip(0, 1).astype(np.float32)
 
 
 def synthesise(photos: Sequence[Stored], recipe: Recipe, random: np.random.Generator) -> list[Picture]:
-    """Return the truth for one input patch of each view."""
-    limits, scale = recipe.synthetic, recipe.model.scale
+    """Return the ground truth for one input patch of each view."""
+    limits = recipe.synthetic
+    scale = recipe.model.scale
     height, width = recipe.data.height * scale, recipe.data.width * scale
     row_offset = round(random.uniform(-1, 1) * limits.row_offset * scale)
     left_top, right_top = max(-row_offset, 0), max(row_offset, 0)
@@ -72,7 +72,8 @@ def synthesise(photos: Sequence[Stored], recipe: Recipe, random: np.random.Gener
         left = texture[left_top : left_top + height, first : first + width]
         right = shifted(texture[right_top : right_top + height], first + disparity, width)
         if layer == 0:
-            views[0], views[1] = left, right
+            views[0] = left
+            views[1] = right
         else:
             shape = _Shape(height, width, random)
             views[0] += shape.coverage(0, 0) * (left - views[0])

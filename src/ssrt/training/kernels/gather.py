@@ -15,9 +15,11 @@ class Gather:
     """
 
     def __init__(self, index: Tensor) -> None:
-        self.shape, self.index = index.shape, index.flatten()
+        self.shape = index.shape
+        self.index = index.flatten()
         counts = self.index.bincount()
-        self.takers, self.starts = self.index.argsort(stable=True), counts.cumsum(0) - counts
+        self.takers = self.index.argsort(stable=True)
+        self.starts = counts.cumsum(0) - counts
 
     def __call__(self, table: Tensor) -> Tensor:
         """Anything that reshapes to (rows, width) -> (*index.shape, width)."""
@@ -32,7 +34,8 @@ class _Gather(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        gather, gradient = context.gather, gradient.contiguous()
+        gather = context.gather
+        gradient = gradient.contiguous()
         if len(gather.takers) == len(gather.starts):
             return gradient.index_select(0, gather.takers), None
         return F.embedding_bag(gather.takers, gradient, gather.starts, mode="sum"), None

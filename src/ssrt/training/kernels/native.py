@@ -22,23 +22,26 @@ GATE_GROUP = 32
 """Hidden channels that are computed together."""
 
 Core = tuple[int, int, int]
-"""It has its kind, the side of its neighbourhood or window, and the width of a head."""
+"""A branch's core: its kind, the side of its neighbourhood or window, and the width of a head."""
 
 
 class _Branch(torch.autograd.Function):
-    """The weights are those of `Branch` in csrc/interface.h."""
+    """A residual branch, with the weights of `Branch` in csrc/interface.h."""
 
     @staticmethod
     def forward(context: Any, kernels: Kernels, core: Core, features: Tensor, *weights: Tensor) -> Tensor:
         features, *dense = (each.detach().contiguous() for each in (features, *weights))
         context.save_for_backward(features, *dense)
-        context.kernels, context.core, result = kernels, core, torch.empty_like(features)
+        context.kernels = kernels
+        context.core = core
+        result = torch.empty_like(features)
         kernels.call("branch_forward", slice(0, len(features)), (*core, *dense), features, result)
         return result
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (features, *weights), gradient = context.saved_tensors, gradient.contiguous()
+        features, *weights = context.saved_tensors
+        gradient = gradient.contiguous()
         by_view = tuple(each.new_zeros(len(features), *each.shape) for each in weights[:-1])
         result = torch.empty_like(features)
         arguments = (*context.core, *weights), features, gradient, result, by_view
@@ -47,13 +50,14 @@ class _Branch(torch.autograd.Function):
 
 
 class _Project(torch.autograd.Function):
-    """The weights are those of `Projecting` in csrc/interface.h."""
+    """A projection, with the weights of `Projecting` in csrc/interface.h."""
 
     @staticmethod
     def forward(context: Any, kernels: Kernels, *inputs: Tensor) -> Tensor:
         features, first, taps = (each.detach().contiguous() for each in inputs)
         context.save_for_backward(features, first, taps)
-        context.kernels, result = kernels, features.new_empty(*features.shape[:3], taps.shape[1])
+        context.kernels = kernels
+        result = features.new_empty(*features.shape[:3], taps.shape[1])
         kernels.call("projection_forward", slice(0, len(features)), (first, taps), features, result)
         return result
 
@@ -74,7 +78,8 @@ class _Transfer(torch.autograd.Function):
     def forward(context: Any, kernels: Kernels, winners: Tensor, features: Tensor, *inputs: Tensor) -> Tensor:
         inputs = tuple(each.detach().contiguous() for each in inputs)
         context.save_for_backward(winners, *inputs)
-        context.kernels, result = kernels, features.detach().clone(memory_format=torch.contiguous_format)
+        context.kernels = kernels
+        result = features.detach().clone(memory_format=torch.contiguous_format)
         kernels.call("transfer_forward", slice(0, len(result)), inputs, winners, result)
         return result
 
@@ -103,7 +108,8 @@ def _neighbourhood(branch: Branch, precision: str, features: Tensor) -> Tensor:
 
 
 def _channel(branch: Branch, precision: str, features: Tensor) -> Tensor:
-    layer, channels = branch.layer, features.shape[-1]
+    layer = branch.layer
+    channels = features.shape[-1]
     temperatures = torch.stack([layer.fixed_temperature, layer.shifted_temperature])
     core = CHANNEL, layer.window, channels // temperatures.numel()
     own = temperatures.repeat_interleave(core[2], dim=1)
@@ -124,7 +130,8 @@ def _project(precision: str, weights: ProjectionWeights, features: Tensor) -> Te
 
 
 def _cross_merge(part: Searching, precision: str, features: Tensor) -> Tensor:
-    layer, (left, right) = part.layer, features.chunk(2)
+    layer = part.layer
+    left, right = features.chunk(2)
     cells = pixels(F.avg_pool2d(planes(_project("fp32", fold_projection(layer.match), features)), 2))
     cells = cells[..., : layer.match.pointwise.out_features].contiguous()
     others = merge.other_views(cells)

@@ -64,12 +64,14 @@ class _Logits(torch.autograd.Function):
 
 def attend(layer: NeighbourhoodAttention, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """Return the model's `neighbourhood_attention`. Each tensor is (views, height, width, heads x 32)."""
-    heads, neighbourhood = len(layer.position_bias), (layer.position_bias.shape[-1] + 1) // 2
+    heads = len(layer.position_bias)
+    neighbourhood = (layer.position_bias.shape[-1] + 1) // 2
     tiles = _tiles(q.shape[:3], heads, neighbourhood, q.device)
     table = layer.position_bias * layer.temperature[:, None, None]
     bias = tiles.bias(tile_bias(table, tiles.row_offsets, tiles.column_offsets).to(q.dtype))
     q, k = (_Normalise.apply(each.unflatten(-1, (heads, -1))) for each in (q, k))
     temperature = layer.temperature.repeat_interleave(q.shape[-1]).to(q.dtype)
-    queries, keys = tiles.queries(q.flatten(-2) * temperature), tiles.keys(k)
+    queries = tiles.queries(q.flatten(-2) * temperature)
+    keys = tiles.keys(k)
     logits = _Logits.apply(bias.view(*queries.shape[:2], -1), queries, keys)
     return tiles.back(logits.softmax(-1) @ tiles.keys(v)).view_as(v)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ssrt.engines.choice import first_sound
+from ssrt.engines.choice import first_working
 from ssrt.engines.hardware import mixed_precision
 from ssrt.engines.parts import Part
 from ssrt.engines.walk import Walk
@@ -25,15 +25,18 @@ _MODULES = {"torch": "operators", "native": "native", "triton": "triton"}
 
 
 class _Substitute(nn.Module):
-    """It takes a module's place in the network's own `forward`, and runs that module's parts."""
+    """Takes a module's place in the network's own `forward`, and runs that module's parts."""
 
     def __init__(self, module: nn.Module, parts: Parts, precision: str, *, recompute: bool) -> None:
         super().__init__()
-        self.module, self.parts, self.precision, self.recompute = module, parts, precision, recompute
+        self.module = module
+        self.parts = parts
+        self.precision = precision
+        self.recompute = recompute
         self.factor = 1.0
 
     def __getattr__(self, name: str) -> Any:
-        """An edited network may reach into its stages."""
+        """Forward attribute access to the module, since an edited network may reach into its stages."""
         return super().__getattr__(name) if name == "module" else getattr(self.module, name)
 
     def forward(self, features: Tensor, *arguments: Any) -> Tensor:
@@ -65,7 +68,7 @@ class Trainable(nn.Module):
         super().__init__()
         device = next(model.parameters()).device
         find = partial(_find_parts, model, device, precision, named=engine != "auto")
-        self.engine, stages, upsampler = first_sound(engine, device, precision, find)
+        self.engine, stages, upsampler = first_working(engine, device, precision, find)
         self.has_only_kernels = all(parts and all(function for _, function in parts) for parts in stages)
         """Whether every part of every stage runs in the engine's kernels, and none as it is written."""
         substitutes: dict[int, Any] = {id(each): each for each in (*model.parameters(), *model.buffers())}
@@ -92,7 +95,8 @@ def _find_parts(
         return engine, [[] for _ in model.stages], []
     table = import_module(f"ssrt.training.kernels.{_MODULES[engine]}").TABLE
     walk = Walk(model.config, table, device, precision, reference=operators.TABLE, named=named)
-    stages, upsampler = [walk.stage(stage) for stage in model.stages], Parts()
+    stages = [walk.stage(stage) for stage in model.stages]
+    upsampler = Parts()
     if model.config.upsampler == "paper":
         part = Upsampling(model.upsampler, model.config.scale)
         upsampler = [(part, walk.implement(part))]

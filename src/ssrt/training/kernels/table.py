@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ssrt.engines.walk import Table
 
 Function = Callable[[Tensor], Tensor]
-"""It computes a part from that part's weights as they are now."""
+"""A function that computes a part from that part's current weights."""
 
 
 def training_table(

@@ -11,7 +11,7 @@ from ssrt.model.layers import planes
 
 
 class Upsampling(Part):
-    """It maps (views, channels, height, width) to the detail of the enlarged views."""
+    """The upsampler as a part, from (views, channels, height, width) to the detail of the enlarged views."""
 
     def __init__(self, upsampler: nn.Module, scale: int) -> None:
         super().__init__(upsampler)
@@ -37,6 +37,8 @@ def _with_rim(upsampler: nn.Sequential, scale: int, features: Tensor, weight: Te
     # The chain's inner zero padding changes the outermost pixels, which depend on three lines of features.
     top, bottom = upsampler(torch.cat([features[:, :, :3], features[:, :, -3:]])).chunk(2)
     left, right = upsampler(torch.cat([features[..., :3], features[..., -3:]])).chunk(2)
-    inner[:, :, :scale], inner[:, :, -scale:] = top[:, :, :scale], bottom[:, :, -scale:]
-    inner[..., :scale], inner[..., -scale:] = left[..., :scale], right[..., -scale:]
+    inner[:, :, :scale] = top[:, :, :scale]
+    inner[:, :, -scale:] = bottom[:, :, -scale:]
+    inner[..., :scale] = left[..., :scale]
+    inner[..., -scale:] = right[..., -scale:]
     return inner

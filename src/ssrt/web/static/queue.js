@@ -1,4 +1,4 @@
-// The page's copy of the server's queue, and which item is chosen. It fires "change" when either changes.
+// The page's copy of the server's queue, and which item is chosen. Fires "change" when either changes.
 import { ask } from "./api.js";
 import { $, complain } from "./dom.js";
 

@@ -1,4 +1,4 @@
-// The form of settings. It fires "settings" on the queue when they change, and keeps the queue's outlook current.
+// The settings form. A change fires "settings" on the queue, and updates the queue's outlook.
 import { ask } from "./api.js";
 import { $, complain, element, guarded, sentence } from "./dom.js";
 import { queue } from "./queue.js";

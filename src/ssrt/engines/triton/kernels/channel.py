@@ -37,9 +37,13 @@ def _offsets(
     SIDE: tl.constexpr,
 ) -> Any:
     """For a run of the window's pixels: those of the queries, those of the result, and which exist."""
-    across, down, window, head = width // SIDE, height // SIDE, tl.program_id(0), tl.program_id(1)
+    across = width // SIDE
+    down = height // SIDE
+    window = tl.program_id(0)
+    head = tl.program_id(1)
     shifted = head // (HEADS // 2)
-    index, channel = first + tl.arange(0, PIXELS)[:, None], tl.arange(0, BLOCK)[None, :]
+    index = first + tl.arange(0, PIXELS)[:, None]
+    channel = tl.arange(0, BLOCK)[None, :]
     y = (window // across % down * SIDE + index // SIDE + shifted * (SIDE // 2)) % height
     x = (window % across * SIDE + index % SIDE + shifted * (SIDE // 2)) % width
     at = (((window // (across * down)).to(tl.int64) * height + y) * width + x) * (HEADS * HEAD)
@@ -60,14 +64,16 @@ def _attention(
 ) -> Any:
     """Return the softmax, the cosines under it, and the inverse lengths of the queries and the keys."""
     products = tl.zeros((BLOCK, BLOCK), tl.float32)
-    q_squares, k_squares = tl.zeros((BLOCK,), tl.float32), tl.zeros((BLOCK,), tl.float32)
+    q_squares = tl.zeros((BLOCK,), tl.float32)
+    k_squares = tl.zeros((BLOCK,), tl.float32)
     for first in range(0, SIDE * SIDE, PIXELS):
         queries, _, mask = _offsets(first, height, width, HEADS, HEAD, BLOCK, SIDE)
         q, k = read(qkv + queries, mask), read(qkv + queries + HEADS * HEAD // 2, mask)
         products += dot(tl.trans(q), k, qkv.dtype.element_ty)
         q_squares += tl.sum(q * q, 0)
         k_squares += tl.sum(k * k, 0)
-    q_inverse, k_inverse = inverse_length(q_squares), inverse_length(k_squares)
+    q_inverse = inverse_length(q_squares)
+    k_inverse = inverse_length(k_squares)
     cosines = products * q_inverse[:, None] * k_inverse[None, :]
     logits = tl.where(tl.arange(0, BLOCK)[None, :] < HEAD, cosines * temperature, -float("inf"))
     weights = tl.exp(logits - tl.max(logits, 1)[:, None])
@@ -138,7 +144,8 @@ def _grid(qkv: Tensor, temperature: Tensor, side: int) -> tuple[int, int]:
 
 
 def _run(kernel: Any, side: int, qkv: Tensor, temperature: Tensor, *others: Tensor) -> None:
-    tensors, heads = (each.contiguous() for each in (qkv, temperature, *others)), len(temperature)
+    tensors = (each.contiguous() for each in (qkv, temperature, *others))
+    heads = len(temperature)
     head = qkv.shape[3] // 3 // heads
     settings = {"HEADS": heads, "HEAD": head, "BLOCK": block_for(head), "SIDE": side, "num_stages": 1}
     warps = 2 if head <= 16 else 4 if head <= 64 else 16
@@ -159,7 +166,8 @@ def dual_window(qkv: Tensor, temperature: Tensor, side: int) -> Tensor:
 
 @torch.library.custom_op("ssrt::dual_window_backward", mutates_args=())
 def _gradients(qkv: Tensor, temperature: Tensor, d_target: Tensor, side: int) -> tuple[Tensor, Tensor]:
-    d_qkv, d_temperatures = qkv.new_empty(qkv.shape), temperature.new_empty(_grid(qkv, temperature, side))
+    d_qkv = qkv.new_empty(qkv.shape)
+    d_temperatures = temperature.new_empty(_grid(qkv, temperature, side))
     _run(_backward, side, qkv, temperature, d_target, d_qkv, d_temperatures)
     return d_qkv, d_temperatures.sum(0)
 

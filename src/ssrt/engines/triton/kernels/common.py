@@ -10,9 +10,9 @@ import triton.language as tl
 INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 
 inlined = (lambda function: function) if INTERPRETED else triton.jit
-"""It is for functions that kernels call.
+"""The decorator for functions that kernels call.
 
-The interpreter would patch the whole language again at each call.
+Under `triton.jit`, the interpreter would patch the whole language again at each call.
 """
 
 # Triton's compiler evaluates annotations, and takes only its own names.
@@ -28,7 +28,7 @@ def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **settings: int)
 
 
 def block_for(width: int) -> int:
-    """Return a block's side is a power of two, and a product needs at least 16."""
+    """Round a width up to a block's side: a power of two, and at least the 16 that a product needs."""
     return max(16, 1 << (width - 1).bit_length())
 
 

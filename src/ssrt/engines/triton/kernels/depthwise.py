@@ -13,12 +13,13 @@ from torch import Tensor
 from ssrt.engines.triton.kernels.common import INTERPRETED, Block, Index, Pointer, inlined, launch, read
 
 # The interpreter's time goes by the number of programs, whatever their size.
-PIXELS, CHANNELS = tl.constexpr(1024 if INTERPRETED else 64), tl.constexpr(64)
+PIXELS = tl.constexpr(1024 if INTERPRETED else 64)
+CHANNELS = tl.constexpr(64)
 
 
 @inlined
 def _place(pixels: Index, height: Index, width: Index, channels: Index) -> Any:
-    """This program's pixels as a column, their rows and columns, its channels as a row, and which exist."""
+    """Return the program's pixels as a column, their y and x, its channels as a row, and their mask."""
     pixel = (tl.program_id(0).to(tl.int64) * PIXELS + tl.arange(0, PIXELS))[:, None]
     channel = (tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS))[None, :]
     y, x = (pixel // width % height).to(tl.int32), (pixel % width).to(tl.int32)
@@ -71,7 +72,8 @@ def _forward(
     GATED: tl.constexpr,
 ) -> None:
     pixel, y, x, channel, mask = _place(pixels, height, width, channels)
-    stride, known = channels * (1 + GATED), channel < channels
+    stride = channels * (1 + GATED)
+    known = channel < channels
     centre = source + pixel * stride + channel
     result = _convolve(centre, taps + channel, known, y, x, mask, height, width, stride)
     if GATED:
@@ -94,17 +96,16 @@ def _gate_backward(
     channels: Index,
 ) -> None:
     pixel, y, x, channel, mask = _place(pixels, height, width, channels)
-    stride, known = 2 * channels, channel < channels
+    stride = 2 * channels
+    known = channel < channels
     at = pixel * stride + channel
     gate = _convolve(source + at, taps + channel, known, y, x, mask, height, width, stride)
     value = _convolve(
         source + at + channels, taps + channels + channel, known, y, x, mask, height, width, stride
     )
     d = read(d_target + pixel * channels + channel, mask)
-    below, density = (
-        0.5 * (1 + tl.erf(gate * 0.7071067811865476)),
-        0.3989422804014327 * tl.exp(-0.5 * gate * gate),
-    )
+    below = 0.5 * (1 + tl.erf(gate * 0.7071067811865476))
+    density = 0.3989422804014327 * tl.exp(-0.5 * gate * gate)
     tl.store(d_halves + at, d * value * (below + gate * density), mask)
     tl.store(d_halves + at + channels, d * gate * below, mask)
 
@@ -123,8 +124,10 @@ def _backward(
 ) -> None:
     """Both gradients come from the same nine reads. `d_taps` has a row for each run of pixels."""
     pixel, y, x, channel, mask = _place(pixels, height, width, channels)
-    at, known = pixel * channels + channel, channel < channels
-    own, total = read(source + at, mask), tl.zeros((PIXELS, CHANNELS), tl.float32)
+    at = pixel * channels + channel
+    known = channel < channels
+    own = read(source + at, mask)
+    total = tl.zeros((PIXELS, CHANNELS), tl.float32)
     sums = d_taps + tl.program_id(0).to(tl.int64) * 10 * channels + channel
     for tap in tl.static_range(9):
         d = _neighbour(d_target + at, y, x, mask, height, width, channels, 8 - tap)
@@ -163,13 +166,17 @@ def depthwise(source: Tensor, taps: Tensor, gated: bool) -> Tensor:
 
 @torch.library.custom_op("ssrt::depthwise_backward", mutates_args=())
 def _gradients(source: Tensor, taps: Tensor, d_target: Tensor, gated: bool) -> tuple[Tensor, Tensor]:
-    source, taps, d_target = source.contiguous(), taps.contiguous(), d_target.contiguous()
+    source = source.contiguous()
+    taps = taps.contiguous()
+    d_target = d_target.contiguous()
     if gated:
-        (grid, sizes), d_halves = _sizes(d_target), torch.empty_like(source)
+        grid, sizes = _sizes(d_target)
+        d_halves = torch.empty_like(source)
         launch(_gate_backward, grid, source, taps, d_target, d_halves, *sizes, num_warps=8)
         d_target = d_halves
     grid, sizes = _sizes(source)
-    d_source, d_taps = torch.empty_like(source), taps.new_empty(grid[0], *taps.shape)
+    d_source = torch.empty_like(source)
+    d_taps = taps.new_empty(grid[0], *taps.shape)
     launch(_backward, grid, source, taps, d_target, d_source, d_taps, *sizes, num_warps=8)
     return d_source, d_taps.sum(0)
 

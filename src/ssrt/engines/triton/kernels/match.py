@@ -1,4 +1,4 @@
-"""Patch matching, which keeps only each query's best cosine so far. It is always in float32.
+"""Patch matching, which keeps only each query's best cosine so far, always in float32.
 
 Cells are (views, height, width / 2, channels): the sum of the 2x2 pixels that start at each row. The tables
 are those of `Candidates`. A program takes up to 32 cells of one row of one tile.
@@ -23,7 +23,8 @@ from ssrt.engines.triton.kernels.common import (
     read,
 )
 
-QUERIES, KEYS = tl.constexpr(32), tl.constexpr(64)
+QUERIES = tl.constexpr(32)
+KEYS = tl.constexpr(64)
 
 
 @inlined
@@ -43,7 +44,8 @@ def _cells(
     BLOCK: tl.constexpr,
 ) -> Any:
     """Return the offsets and the mask of one row of patches around this program's, in padded `column`s."""
-    view, row = tl.program_id(0) // (height // 2), tl.program_id(0) % (height // 2)
+    view = tl.program_id(0) // (height // 2)
+    row = tl.program_id(0) % (height // 2)
     y = ((2 * _mirrored(row + tap // 3 - 1, height // 2) + shift) % height + height) % height
     cell = (view.to(tl.int64) * height + y) * width + _mirrored(column - 1, width)
     channel = tl.arange(0, BLOCK)[None, :]
@@ -66,7 +68,8 @@ def _patch_parts(
 ) -> Any:
     """Return one of the nine cells of the patches of queries `x`, and of candidates `entry`."""
     own, own_mask = _cells(tap, x * 0, x + tap % 3, exists, height, width, CHANNELS, BLOCK)
-    shift, column = tl.load(shifts + entry + tap % 3, known, 0), tl.load(columns + entry + tap % 3, known, 0)
+    shift = tl.load(shifts + entry + tap % 3, known, 0)
+    column = tl.load(columns + entry + tap % 3, known, 0)
     other, other_mask = _cells(tap, shift, column, known, height, width, CHANNELS, BLOCK)
     return own, own_mask, other, other_mask
 
@@ -89,18 +92,21 @@ def _forward(
     CHANNELS: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    tile, within = tl.program_id(1), tl.program_id(2) * QUERIES + tl.arange(0, QUERIES)
+    tile = tl.program_id(1)
+    within = tl.program_id(2) * QUERIES + tl.arange(0, QUERIES)
     x = tile * tile_width + within
     exists = (within < tile_width) & (x < width)
     starts += (tl.program_id(0) % (height // 2) // tile_height * tl.num_programs(1) + tile) * runs
-    best, winner = tl.full((QUERIES,), -2.0, tl.float32), tl.zeros((QUERIES,), tl.int32)
+    best = tl.full((QUERIES,), -2.0, tl.float32)
+    winner = tl.zeros((QUERIES,), tl.int32)
     first = 0
     while first < runs * span:
         number = first + tl.arange(0, KEYS)
         known = number < runs * span
         entry = tl.load(starts + number // span, known, 0) + number % span
         products = tl.zeros((QUERIES, KEYS), tl.float32)
-        q_squares, k_squares = tl.zeros((QUERIES,), tl.float32), tl.zeros((KEYS,), tl.float32)
+        q_squares = tl.zeros((QUERIES,), tl.float32)
+        k_squares = tl.zeros((KEYS,), tl.float32)
         for tap in range(9):
             a, a_mask, b, b_mask = _patch_parts(
                 tap, x, exists, entry, known, shifts, columns, height, width, CHANNELS, BLOCK
@@ -136,10 +142,13 @@ def _backward(
     BLOCK: tl.constexpr,
 ) -> None:
     x = tl.program_id(1) * QUERIES + tl.arange(0, QUERIES)
-    at, exists = tl.program_id(0).to(tl.int64) * width + x, x < width
+    at = tl.program_id(0).to(tl.int64) * width + x
+    exists = x < width
     entry = tl.load(winners + at, exists, 0)
-    score, d = read(scores + at, exists)[:, None], read(d_scores + at, exists)[:, None]
-    q_squares, k_squares = tl.zeros((QUERIES,), tl.float32), tl.zeros((QUERIES,), tl.float32)
+    score = read(scores + at, exists)[:, None]
+    d = read(d_scores + at, exists)[:, None]
+    q_squares = tl.zeros((QUERIES,), tl.float32)
+    k_squares = tl.zeros((QUERIES,), tl.float32)
     for tap in range(9):
         a, mask, b, _ = _patch_parts(
             tap, x, exists, entry, exists, shifts, columns, height, width, CHANNELS, BLOCK
@@ -147,7 +156,8 @@ def _backward(
         q, k = read(own + a, mask), read(other + b, mask)
         q_squares += tl.sum(q * q, 1)
         k_squares += tl.sum(k * k, 1)
-    q_inverse, k_inverse = inverse_length(q_squares)[:, None], inverse_length(k_squares)[:, None]
+    q_inverse = inverse_length(q_squares)[:, None]
+    k_inverse = inverse_length(k_squares)[:, None]
     for tap in range(9):
         a, mask, b, _ = _patch_parts(
             tap, x, exists, entry, exists, shifts, columns, height, width, CHANNELS, BLOCK
@@ -181,11 +191,10 @@ def match(
     tile_width: int,
 ) -> tuple[Tensor, Tensor]:
     """For each of (views, rows, columns) cells: its highest cosine, and the candidate that has it."""
-    results, (_, across, runs) = _results(own), starts.shape
-    grid, tensors = (
-        (across, triton.cdiv(tile_width, QUERIES.value)),
-        (own, other, shifts, columns, starts, *results),
-    )
+    results = _results(own)
+    _, across, runs = starts.shape
+    grid = (across, triton.cdiv(tile_width, QUERIES.value))
+    tensors = (own, other, shifts, columns, starts, *results)
     _run(_forward, grid, tensors, runs, span, tile_height, tile_width)
     return results
 

@@ -71,7 +71,8 @@ def _pairs(
     down = key_y[None, :] - _first_key(y, height, SIDE)[:, None]
     across = key_x[None, :] - _first_key(x, width, SIDE)[:, None]
     near = (down >= 0) & (down < SIDE) & (across >= 0) & (across < SIDE)
-    row, column = key_y[None, :] - y[:, None] + SIDE - 1, key_x[None, :] - x[:, None] + SIDE - 1
+    row = key_y[None, :] - y[:, None] + SIDE - 1
+    column = key_x[None, :] - x[:, None] + SIDE - 1
     return (tl.program_id(1) * (2 * SIDE - 1) + row) * (2 * SIDE - 1) + column, near
 
 
@@ -95,7 +96,8 @@ def _forward(
     q = _units(qkv + _vectors(pixel, 3 * channels), exists)[0]
     temperature = tl.load(temperatures + tl.program_id(1))
     first_y, first_x = _first_key(top, height, SIDE), _first_key(left, width, SIDE)
-    most, total = tl.full((64,), -1e30, tl.float32), tl.zeros((64,), tl.float32)
+    most = tl.full((64,), -1e30, tl.float32)
+    total = tl.zeros((64,), tl.float32)
     result = tl.zeros((64, HEAD), tl.float32)
     for rows in range(0, SIDE + 7, 4):
         key_y, key_x, known = _square(first_y + rows, first_x, height, width, 16)
@@ -105,8 +107,10 @@ def _forward(
         logits = dot(q, tl.trans(_units(keys, known)[0]), dtype) + read(table + place, near)
         logits = tl.where(near, logits * temperature, -float("inf"))
         higher = tl.maximum(most, tl.max(logits, 1))
-        weights, fading = tl.exp(logits - higher[:, None]), tl.exp(most - higher)
-        most, total = higher, total * fading + tl.sum(weights, 1)
+        weights = tl.exp(logits - higher[:, None])
+        fading = tl.exp(most - higher)
+        most = higher
+        total = total * fading + tl.sum(weights, 1)
         result = result * fading[:, None] + dot(weights, read(keys + channels, known[:, None]), dtype)
     total = tl.where(exists, total, 1.0)
     tl.store(target + _vectors(pixel, channels), result / total[:, None], exists[:, None])
@@ -139,14 +143,16 @@ def _backward(
     channels: tl.constexpr = HEADS * HEAD
     origin, top, left = _tile(height, width)
     y, x, exists = _square(top, left, height, width, 8)
-    pixel, slot = origin + y * width + x, tl.program_id(0).to(tl.int64) * HEADS
+    pixel = origin + y * width + x
+    slot = tl.program_id(0).to(tl.int64) * HEADS
     q, q_inverse = _units(qkv + _vectors(pixel, 3 * channels), exists)
     temperature = tl.load(temperatures + tl.program_id(1))
     d = read(d_target + _vectors(pixel, channels), exists[:, None])
     mean = tl.sum(d * read(target + _vectors(pixel, channels), exists[:, None]), 1)[:, None]
     log_sum = read(log_sums + pixel * HEADS + tl.program_id(1), exists)[:, None]
     first_y, first_x = _first_key(top, height, SIDE), _first_key(left, width, SIDE)
-    d_q, d_temperature = tl.zeros((64, HEAD), tl.float32), tl.zeros((64,), tl.float32)
+    d_q = tl.zeros((64, HEAD), tl.float32)
+    d_temperature = tl.zeros((64,), tl.float32)
     for rows in range(0, SIDE + 7, 4):
         key_y, key_x, known = _square(first_y + rows, first_x, height, width, 16)
         keys = channels + _vectors(origin + key_y * width + key_x, 3 * channels)

@@ -30,7 +30,8 @@ def _standardised(
     """Return this program's offsets, their mask, the standardised values and the inverse deviations."""
     pixel = (tl.program_id(0).to(tl.int64) * PIXELS + tl.arange(0, PIXELS))[:, None]
     channel = tl.arange(0, BLOCK)[None, :]
-    offsets, mask = pixel * CHANNELS + channel, (pixel < pixels) & (channel < CHANNELS)
+    offsets = pixel * CHANNELS + channel
+    mask = (pixel < pixels) & (channel < CHANNELS)
     values = read(source + offsets, mask)
     centred = tl.where(mask, values - tl.sum(values, 1)[:, None] / CHANNELS, 0.0)
     inverse = 1 / tl.sqrt(tl.sum(centred * centred, 1)[:, None] / CHANNELS + 1e-5)
@@ -67,7 +68,8 @@ def _backward(
 
 
 def _run(kernel: Any, source: Tensor, *others: Tensor) -> None:
-    pixels, channels = source.shape[:-1].numel(), source.shape[-1]
+    pixels = source.shape[:-1].numel()
+    channels = source.shape[-1]
     block = block_for(channels)
     run = max(VALUES_PER_PROGRAM // block, 1)
     tensors = (each.contiguous() for each in (source, *others))

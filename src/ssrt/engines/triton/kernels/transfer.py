@@ -44,7 +44,8 @@ def _source(
     value_width: Index,
 ) -> Any:
     """Return the weight of one of each pixel's nine sources, and that source's index among the values."""
-    row, x = pixel // width, pixel % width
+    row = pixel // width
+    x = pixel % width
     entry = (row // 2 * (width // 2) + x // 2) * 9 + tap
     padded_x = 2 * tl.load(columns + entry, pixel < pixels, 1) + x % 2 - 2
     mirrored_x = value_width - 1 - tl.abs(value_width - 1 - tl.abs(padded_x))
@@ -121,7 +122,8 @@ def transfer(value: Tensor, weights: Tensor, columns: Tensor) -> Tensor:
 @torch.library.custom_op("ssrt::transfer_backward", mutates_args=())
 def _gradients(value: Tensor, weights: Tensor, columns: Tensor, d_target: Tensor) -> tuple[Tensor, Tensor]:
     views, rows, cells, _ = weights.shape
-    d_value, d_weights = weights.new_zeros(value.shape), weights.new_empty(views, rows, 2, cells, 2, 9)
+    d_value = weights.new_zeros(value.shape)
+    d_weights = weights.new_empty(views, rows, 2, cells, 2, 9)
     _run(_backward, value, weights, columns, d_target, d_value, d_weights)
     return d_value.to(value.dtype), d_weights.sum(dim=(2, 4))
 

@@ -3,7 +3,7 @@
 export const product = (...matrices) =>
   matrices.reduce((first, second) => first.map((row) => row.map((_, j) => row.reduce((sum, value, k) => sum + value * second[k][j], 0))));
 
-// It is right but for a factor, which makes no difference to where places go.
+// The inverse up to a factor, which makes no difference to a homography.
 export function inverse(matrix) {
   const at = (i, j) => matrix[i % 3][j % 3];
   return matrix.map((row, i) => row.map((_, j) => at(j + 1, i + 1) * at(j + 2, i + 2) - at(j + 1, i + 2) * at(j + 2, i + 1)));
@@ -17,7 +17,7 @@ export function apply(matrix, [x, y]) {
 // From the square of -1 to 1, onto a rectangle.
 export const onto = ([x, y, width, height]) => [[width / 2, 0, x + width / 2], [0, height / 2, y + height / 2], [0, 0, 1]];
 
-// A canvas has no perspective. This is the transform that agrees with `matrix` at three corners of an area.
+// The affine transform, since a canvas has no perspective, that agrees with `matrix` at three corners of an area.
 export function flattened(matrix, [x, y, width, height]) {
   const back = inverse(matrix);
   const [origin, across, down] = [[x, y], [x + width, y], [x, y + height]].map((corner) => apply(back, corner));

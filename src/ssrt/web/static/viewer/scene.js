@@ -30,7 +30,7 @@ export class Scene {
     return [...this.#after.values()].map((both) => both[eye]);
   }
 
-  // Each of these loads the next thing that is missing, and says whether there was one.
+  // Each load method fetches the next thing that is missing, and says whether there was one.
   async loadBefore(settings) {
     const key = JSON.stringify(picked(settings, FOR_GEOMETRY));
     if (this.#loaded.geometry === key) return false;
@@ -41,7 +41,7 @@ export class Scene {
     return true;
   }
 
-  // This is instant, so that nothing stays in view under another label.
+  // Drops an outdated result at once, so that nothing stays in view under another label.
   forgetAfterUnless(settings, result) {
     const key = result?.id ?? JSON.stringify(picked(settings, FOR_TILES));
     if (this.#loaded.after === key) return;

@@ -1,0 +1,200 @@
+"""`ssrt.read`, `ssrt.write` and `ssrt.upscale`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from PIL import Image
+
+from ssrt.choices import CodecName, To
+from ssrt.errors import Remedy, SSRTError, error_context
+from ssrt.files import check_writable, publish, without_detours, write_atomically
+from ssrt.jobs.discovery import detect_layout
+from ssrt.jobs.events import Event, Progressed, log_event
+from ssrt.jobs.job import OutputSpec, choose_format, is_eye_order_known, resolve_output
+from ssrt.jobs.models import Models
+from ssrt.jobs.plan import make_plan
+from ssrt.jobs.records import layout_record
+from ssrt.jobs.request import Request
+from ssrt.jobs.runner import run
+from ssrt.jobs.video_writing import FrameProcessor, write_video
+from ssrt.media import writing
+from ssrt.media.forms import file_paths, input_layout, names_the_eyes
+from ssrt.media.layouts import Layout, Pixels, as_pixels, reshaped, size_of
+from ssrt.media.names import split_name
+from ssrt.media.pictures import plain_mode
+from ssrt.media.recognition import probe
+from ssrt.media.source import Sources, pair_up
+from ssrt.media.stereo import Change, Stereo, origin_of, read_stereo
+from ssrt.media.video.clip import Clip, Frame
+from ssrt.progress import Progress, ignore
+from ssrt.schema import from_mapping, require
+
+__all__ = ["Stereo", "Video", "read", "upscale", "write"]
+
+AnyPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Video:
+    """A stereo video. Iterating gives `left, right` for each frame, as (height, width, 3) of uint16."""
+
+    _clip: Clip
+    _changes: tuple[Change, ...] = ()
+
+    def __iter__(self) -> Iterator[tuple[Pixels, Pixels]]:
+        damage: list[str] = []
+        yield from map(self._changed, self._clip.frames(damage))
+        if damage:
+            raise SSRTError("; ".join(damage))
+
+    def map(self, change: Change) -> "Video":
+        """Return the video in which each frame is `change(left, right)`, computed as frames are needed."""
+        require(callable(change), "change", change, "a function")
+        return replace(self, _changes=(*self._changes, change))
+
+    def _changed(self, frame: Frame) -> tuple[Pixels, Pixels]:
+        left = np.ascontiguousarray(frame.left)
+        right = np.ascontiguousarray(frame.right)
+        for change in self._changes:
+            left, right = change(left, right)
+        return left, right
+
+
+class _Mapping(FrameProcessor):
+    def __init__(self, video: Video, was: Layout, becomes: Layout) -> None:
+        self._video = video
+        self._layouts = (was, becomes)
+
+    def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
+        return _stored(self._video._changed(frame), *self._layouts, deep=True)
+
+
+def _as_path(value: object) -> Path:
+    require(isinstance(value, str | os.PathLike) and "\0" not in str(value), "a path", value, "a file's name")
+    return Path(value)  # type: ignore[arg-type]
+
+
+def read(
+    path: AnyPath, right: AnyPath | None = None, *, layout: str = "auto", swap: bool = False
+) -> Stereo | Video:
+    """Open a stereo photo or video, or the two files of one. `layout` and `swap` are as in `ssrt upscale`."""
+    if right is None:
+        source = detect_layout(probe(_as_path(path), layout))
+        source.require_layout()
+        sources: Sources = (replace(source, order_is_known=source.order_is_known or swap),)
+    else:
+        require(layout == "auto", "layout", layout, "left out for two files")
+        sources = pair_up(probe(_as_path(path)), probe(_as_path(right)))
+    return Video(Clip(sources, swap)) if sources[0].video else read_stereo(sources, swap=swap)
+
+
+def write(
+    path: AnyPath,
+    stereo: Stereo | Video | tuple[Any, Any],
+    *,
+    to: str = "same",
+    quality: int | None = None,
+    codec: str = "same",
+    overwrite: bool = False,
+    baseline: float | None = None,
+    fov: float | None = None,
+    stereo_tag: bool = True,
+) -> list[Path]:
+    """Write what `read` gave, or two images or arrays, as the suffix and `to` say. Returns the files."""
+    path = without_detours(_as_path(path))
+    require(quality is None or quality in range(1, 101), "quality", quality, "a whole number from 1 to 100")
+    request = Request(
+        to=cast(To, to),
+        quality=quality and int(quality),
+        codec=cast(CodecName, codec),
+        baseline=baseline,
+        fov=fov,
+        stereo_tag=bool(stereo_tag),
+    )
+    clip = stereo._clip if isinstance(stereo, Video) else None
+    files = clip.sources if clip else origin_of(stereo).sources if isinstance(stereo, Stereo) else ()
+    with error_context(path):
+        output_format = choose_format(files, request, split_name(path)[1])
+    order_is_known = is_eye_order_known(files, request)
+    if not order_is_known and names_the_eyes(files, output_format):
+        raise SSRTError(
+            "nothing says which eye comes first; read it with layout= or swap=", path=files[0].path
+        )
+    paths = file_paths(path, output_format)
+    if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
+        raise SSRTError("it exists already; pass overwrite=True to replace it", path=existing)
+    check_writable(paths, overwrite=overwrite)
+    output = resolve_output(output_format, paths, request, clip)
+    record = layout_record(output_format, order_is_known=order_is_known)
+    if isinstance(stereo, Video):
+        for video in output.videos:
+            video.warn_of_losses(files[0].view_size)
+        processor = _Mapping(stereo, input_layout(files), output_format.layout)
+        write_video(
+            stereo._clip, output.videos, processor, record, partial(publish, paths=paths, overwrite=overwrite)
+        )
+    else:
+        photo = _checked_photo(stereo, files, output)
+        contents = writing.encode_stereo(photo, output_format, paths, record, output.quality, output.rig)
+        write_atomically(contents, overwrite=overwrite)
+    return paths
+
+
+def _checked_photo(stereo: Any, files: Sources, output: OutputSpec) -> Stereo:
+    left, right = _stored(stereo, input_layout(files), output.format.layout, deep=False)
+    photo = replace(stereo, left=left, right=right) if isinstance(stereo, Stereo) else Stereo(left, right)
+    if problem := output.why_too_large(size_of(left)):
+        raise SSRTError(problem, Remedy.PNG, output.paths[0])
+    writing.check_content(photo, output.format, output.paths)
+    return photo
+
+
+def _stored(views: object, was: Layout, becomes: Layout, *, deep: bool) -> tuple[Pixels, Pixels]:
+    both = list(views) if isinstance(views, Iterable) else []
+    require(len(both) == 2, "a stereo picture", type(views).__name__, "a left and a right view")
+    left, right = (
+        as_pixels(np.asarray(plain_mode(view)) if isinstance(view, Image.Image) else view, deep=deep)
+        for view in both
+    )
+    if size_of(left) != size_of(right):
+        raise SSRTError(
+            "left is {}x{} but right is {}x{}; crop them to one size".format(*size_of(left), *size_of(right))
+        )
+    return reshaped(left, was, becomes), reshaped(right, was, becomes)
+
+
+def upscale(
+    inputs: AnyPath | Iterable[AnyPath], output: AnyPath, *, progress: Progress = ignore, **options: Any
+) -> list[Path]:
+    """Do what `ssrt upscale` does, with its options as keywords; `--for` is `screen`.
+
+    Returns the output files, including those that an earlier run finished. If some inputs fail, the others
+    are done first, and then one `SSRTError` names all the failures.
+    """
+    require(callable(progress), "progress", progress, "a function")
+    many = isinstance(inputs, Iterable) and not isinstance(inputs, str)
+    paths = [*map(_as_path, inputs if many else [inputs])]  # type: ignore[arg-type]
+    plain = {
+        name: os.fspath(each) if isinstance(each, os.PathLike) else each for name, each in options.items()
+    }
+    request = from_mapping(Request, plain)
+
+    def on_event(event: Event) -> None:
+        log_event(event)
+        if isinstance(event, Progressed):
+            progress(event.fraction)
+
+    models = Models(request)
+    plan = make_plan(paths, _as_path(output), request, models)
+    outcome = run(plan, models, on_event)
+    if len(outcome.failures) == 1:
+        raise outcome.failures[0]
+    if outcome.failures:
+        raise SSRTError("\n".join(map(str, outcome.failures)))
+    return sorted(chain(*outcome.written, *(entry.existing for entry in (*plan.entries, *plan.finished))))

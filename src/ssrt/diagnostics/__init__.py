@@ -1,0 +1,1 @@
+"""Commands that describe things and upscale no user's file: `info`, `inspect` and `demo`."""

@@ -1,0 +1,82 @@
+"""What a file holds."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ssrt.errors import Remedy
+from ssrt.geometry.report import describe_pair
+from ssrt.jobs.discovery import decode_frame, detect_layout
+from ssrt.media.layouts import MONO, Pixels, channels_of, size_of
+from ssrt.media.recognition import probe
+from ssrt.media.source import UNCLEAR, Source
+from ssrt.media.stereo import along_rows, read_stereo
+from ssrt.media.video.clip import facts_of
+from ssrt.media.video.probe import count_frames
+
+_WEIGHTS_SUFFIXES = (".safetensors", ".tar", ".pt", ".pth")
+
+
+def describe_file(path: Path, window: int | None = None, layout: str = "auto") -> dict[str, Any]:
+    """Describe a picture, a video or a weights file. A picture is decoded, so that damage shows."""
+    if path.suffix.lower() in _WEIGHTS_SUFFIXES:
+        from ssrt.weights.storage import load_weights
+
+        model = load_weights(path, window=window)
+        parameters = sum(weight.numel() for weight in model.parameters())
+        return {"kind": "weights", "parameters": parameters, "config": asdict(model.config)}
+    source = detect_layout(probe(path, layout))
+    found = (replace(source, layout=source.layout or MONO),)
+    is_stereo = source.layout not in (None, MONO)
+    if source.video:
+        left, right = decode_frame(found)
+        details = _describe_video(source)
+    else:
+        photo = read_stereo(found)
+        left, right = along_rows(photo)
+        details = _describe_picture(photo.left)
+    across, down = found[0].require_layout().stretch
+    is_flat = is_stereo and not source.spherical
+    return {
+        "kind": "video" if source.video else "picture",
+        "stereo": is_stereo,
+        **details,
+        "format": source.format,
+        "container": source.container,
+        "layout": str(source.layout or "unclear"),
+        "reason": source.reason,
+        "lossy": source.lossy,
+        "spherical": source.spherical,
+        **({"eye_order_known": source.order_is_known} if is_stereo else {}),
+        **(describe_pair(left, right, float(source.pixel_aspect) * across / down) if is_flat else {}),
+        **({} if source.layout else {"hint": f"{UNCLEAR}; {Remedy.LAYOUT}"}),
+    }
+
+
+def _describe_picture(view: Pixels) -> dict[str, Any]:
+    width, height = size_of(view)
+    bits = 8 * view.itemsize
+    mode = ("L", "LA", "RGB", "RGBA")[channels_of(view) - 1]
+    return {
+        "width": width,
+        "height": height,
+        "frames": 1,
+        "mode": "I;16" if (mode, bits) == ("L", 16) else mode,
+        "bits": bits,
+    }
+
+
+def _describe_video(source: Source) -> dict[str, Any]:
+    facts = facts_of(source)
+    is_packed = bool(source.layout and source.layout.packed)
+    width, height = source.view_size[:: -1 if facts.rotation % 180 and not is_packed else 1]
+    return {
+        "width": width,
+        "height": height,
+        "frames": count_frames(source),
+        "frames_per_second": round(float(facts.rate), 3),
+        "seconds": facts.seconds,
+        "pixel_format": facts.pixel_format,
+        "rotation": facts.rotation,
+        "interlaced": facts.interlaced,
+    }

@@ -1,0 +1,243 @@
+"""Finding the stereo files and pairs among the given paths, and the layout of a file that states none."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+
+from ssrt.errors import SSRTError, as_user_error, error_context
+from ssrt.geometry.packing import find_packing, is_squeezed
+from ssrt.media.containers import tail
+from ssrt.media.forms import PICTURE_SUFFIXES
+from ssrt.media.layouts import MONO, Pixels
+from ssrt.media.names import named_pairs
+from ssrt.media.recognition import probe
+from ssrt.media.source import Source, Sources, pair_up
+from ssrt.media.stereo import read_stereo
+from ssrt.media.video.clip import Clip
+from ssrt.media.video.decoding import Span
+from ssrt.media.video.opening import MUXERS, READ_ONLY
+
+SUFFIXES = {*PICTURE_SUFFIXES, *MUXERS, *READ_ONLY, ".avif", ".ppm", ".pgm", ".jfif"} - {".gif"}
+"""The suffixes that are looked at in a folder. A file given by name may have any."""
+
+TYPICAL = 1 / 3
+"""How far into a video a typical frame lies. Many videos begin in black."""
+_PROBED_FRAMES = (TYPICAL, 0.7, 0.1, 0.5, 0.9)
+
+
+@dataclass(frozen=True)
+class StereoInput:
+    """One thing to upscale: a file, or a left and a right one."""
+
+    files: Sources
+    subfolders: tuple[Path, ...] = (Path(), Path())
+    """For each file, where its output belongs within the output folder."""
+
+    @property
+    def first(self) -> Source:
+        return self.files[0]
+
+
+@dataclass
+class Discovery:
+    """Every file that was found: in an input, or with its reason in `skipped` or `problems`."""
+
+    inputs: list[StereoInput] = field(default_factory=list)
+    skipped: dict[Path, str] = field(default_factory=dict)
+    problems: dict[Path, SSRTError] = field(default_factory=dict)
+    protected: list[Path] = field(default_factory=list)
+    """The files that no output may replace."""
+
+
+def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bool = False) -> Discovery:
+    """Recognise every file by its headers, and pair the plain ones unless a `layout` is given."""
+    found = Discovery()
+    subfolders = dict(_files(paths, output, found))
+    sources = _probe_all(list(subfolders), layout, found.problems)
+    two_files = len(paths) == 2 and not any(map(os.path.isdir, paths))
+    if layout == "auto" and two_files and all(source.is_plain for source in sources.values()):
+        if found.problems:
+            raise next(iter(found.problems.values()))
+        if one_result or not _each_holds_two_views([sources[path] for path in paths]):
+            return Discovery([StereoInput(pair_up(sources[paths[0]], sources[paths[1]]))], protected=[*paths])
+    results = list(_earlier_results(sources, output, paths))
+    found.protected = [*paths, *(subfolders.keys() - results)]
+    for path in results:
+        found.skipped[path] = "it is a result of ssrt's"
+        del sources[path]
+    plain = [path for path, source in sources.items() if source.is_plain and layout == "auto"]
+    for left, right in _pairs(plain, paths):
+        try:
+            files = pair_up(sources.pop(left), sources.pop(right))
+            found.inputs.append(StereoInput(files, (subfolders[left], subfolders[right])))
+        except SSRTError as error:
+            found.problems[left] = error
+    copies = camera_copies(sources)
+    for path, source in sources.items():
+        if path in copies:
+            found.skipped[path] = "it is the camera's 2D copy of the MPO beside it"
+        else:
+            found.inputs.append(StereoInput((source,), (subfolders[path],)))
+    found.inputs.sort(key=lambda each: each.first.path)
+    return found
+
+
+def camera_copies(sources: Mapping[Path, Source]) -> set[Path]:
+    """Find the plain JPEGs that a stereo camera saved beside its MPOs."""
+    stems = {path.with_suffix("") for path, source in sources.items() if source.container == "mpo"}
+    return {
+        path
+        for path, source in sources.items()
+        if source.format == "JPEG" and source.layout is None and path.with_suffix("") in stems
+    }
+
+
+def quick_digest(source: Source) -> str:
+    """Tell files apart by their size and a few samples."""
+    with error_context(source.path), source.path.open("rb") as file:
+        return tail.sample_digest(file)
+
+
+def decode_frame(sources: Sources, fraction: float = TYPICAL, *, swap: bool = False) -> tuple[Pixels, Pixels]:
+    """Decode a photo, or the frame that lies a fraction of the way into a video."""
+    if (facts := sources[0].video) is None:
+        stereo = read_stereo(sources, swap=swap)
+        return stereo.left, stereo.right
+    wanted = Fraction(fraction * (facts.seconds or 0)).limit_denominator(10**6)
+    for start in (wanted, wanted - 2 / facts.rate, wanted - 1, 0):  # The video may end before its sound.
+        with closing(Clip(sources, swap, Span(Fraction(max(start, 0)))).frames([])) as frames:
+            for frame in frames:
+                return frame.left, frame.right
+    raise SSRTError("no frame can be decoded", path=sources[0].path)
+
+
+def detect_layout(source: Source) -> Source:
+    """Give a file of unclear layout the one that its pixels show, if they show one."""
+    if source.layout:
+        return source
+    for fraction in _PROBED_FRAMES if source.video else _PROBED_FRAMES[:1]:
+        picture = decode_frame((replace(source, layout=MONO),), fraction)[0]
+        if layout := find_packing(picture):
+            half = not source.spherical and is_squeezed(picture, layout, source.aspect)
+            layout = replace(layout, half=half)
+            reason = "its halves match as two views do"
+            return replace(source, layout=layout, reason=reason, order_is_known=False, half_is_guessed=True)
+    return source
+
+
+def _probe_all(paths: list[Path], layout: str, problems: dict[Path, SSRTError]) -> dict[Path, Source]:
+    """Read each file's headers. If they state different layouts, `layout` is for those that state none."""
+
+    def try_probe(path: Path, layout: str) -> Source | SSRTError:
+        try:
+            return probe(path, layout)
+        except Exception as error:  # One file must not end a batch, even by a fault of ours.
+            return as_user_error(error, path)
+
+    found = {path: try_probe(path, "auto") for path in paths}
+    if layout != "auto":
+        stated = {path: each for path, each in found.items() if isinstance(each, Source)}
+        kinds = {each.layout and (each.layout.kind, each.layout.right_first) for each in stated.values()}
+        copies = camera_copies(stated)
+        for path in paths:
+            own = stated.get(path)
+            given = try_probe(path, layout)
+            keeps_its_own = len(kinds) > 1 and own and (own.layout or path in copies)
+            if not keeps_its_own or _only_adds_half(own, given):
+                found[path] = given
+    problems |= {path: each for path, each in found.items() if isinstance(each, SSRTError)}
+    return {path: each for path, each in found.items() if isinstance(each, Source)}
+
+
+def _only_adds_half(own: Source | None, given: Source | SSRTError) -> bool:
+    """Tell whether `--layout` agrees with a file, and adds only that its views are squeezed."""
+    if not (own and own.layout and own.half_is_guessed and isinstance(given, Source)):
+        return False
+    return given.layout == replace(own.layout, half=True)
+
+
+def _each_holds_two_views(two: list[Source]) -> bool:
+    """Tell two packed files from a pair. A tag in a name is not enough: `LR` also means low resolution."""
+    if any(named_pairs([source.path for source in two])) or two[0].path == two[1].path:
+        return False
+    if all(source.by_name for source in two) and two[0].size != two[1].size:
+        return True
+    with suppress(SSRTError):
+        return all(detect_layout(replace(source, layout=None)).layout for source in two)
+    return False
+
+
+def _earlier_results(sources: dict[Path, Source], output: Path, given: Sequence[Path]) -> Iterator[Path]:
+    """Find ssrt's own outputs among the inputs: those beside their original, or inside the output folder."""
+    listed = {path: each.record.facts.get("inputs") for path, each in sources.items() if each.record}
+    originals = {
+        path: str(digests[0]) for path, digests in listed.items() if isinstance(digests, list) and digests
+    }
+    present = set[str]()
+    for source in sources.values() if originals else ():
+        with suppress(SSRTError):
+            present.add(quick_digest(source))
+    for path, original in originals.items():
+        is_in_output = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(output))
+        if original in present or (path not in given and is_in_output):
+            yield path
+
+
+def _files(paths: Sequence[Path], output: Path, discovery: Discovery) -> Iterator[tuple[Path, Path]]:
+    """Yield each file once, with the subfolder for its output.
+
+    Several inputs' folders each keep their name.
+    """
+    seen: dict[str, Path] = {}
+
+    def is_new(path: Path) -> bool:
+        if (first := seen.setdefault(os.path.realpath(path), path)) != path:
+            discovery.skipped[path] = f"it is the same as {first}"
+        return first is path
+
+    def unreadable(error: OSError) -> None:
+        discovery.problems[Path(error.filename)] = SSRTError(str(error.strerror), path=error.filename)
+
+    def walk(top: Path) -> Iterator[tuple[Path, Path]]:
+        own = Path(Path(os.path.realpath(top)).name if len(paths) > 1 else "")
+        excluded = os.path.realpath(output)
+        for name, folders, files in os.walk(top, onerror=unreadable, followlinks=True):
+            here = Path(name)
+            # Real folders come first, so that a link to one of them is what is left out.
+            inside = sorted(
+                (here / each for each in folders if each[0] != "."),
+                key=lambda each: (os.path.islink(each), each),
+            )
+            folders[:] = [each.name for each in inside if os.path.realpath(each) != excluded and is_new(each)]
+            for file in (here / each for each in sorted(files) if each[0] != "."):
+                if file.suffix.lower() in SUFFIXES:
+                    yield file, own / here.relative_to(top)
+                else:
+                    discovery.skipped[file] = "its suffix is not that of a photo or a video"
+
+    for path in paths:
+        is_folder = os.path.isdir(path)
+        if is_folder:
+            seen.setdefault(os.path.realpath(path), path)
+        if not (found := list(walk(path)) if is_folder else [(path, Path())]):
+            discovery.problems.setdefault(
+                path, SSRTError("the folder holds no pictures or videos", path=path)
+            )
+        # Two plain files are a pair even if they are one file.
+        yield from (
+            each for each in found if (len(paths) == 2 and each[0] == paths[1] != paths[0]) or is_new(each[0])
+        )
+
+
+def _pairs(plain: list[Path], given: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
+    """Pair files by their names or, if just two folders were given, by their places in those."""
+    yield from (named := list(named_pairs(plain)))
+    taken = {path for pair in named for path in pair}
+    free = {str(path).casefold(): path for path in plain if path not in taken}
+    if len(given) == 2 and given[0].absolute() != given[1].absolute():
+        for path in (path for path in plain if path not in taken and path.is_relative_to(given[0])):
+            if (other := free.pop(str(given[1] / path.relative_to(given[0])).casefold(), path)) != path:
+                yield path, other

@@ -1,0 +1,65 @@
+"""What is done to the network's result, (2 views, channels, height, width), before it is handed back."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.engines.bands import bands
+from ssrt.engines.bicubic import quick_bicubic
+from ssrt.geometry.alignment import Correction
+from ssrt.media.layouts import Size
+
+WARP_PIXELS = 1 << 17
+"""The number of pixels warped at once, which keeps their sampling grid in the cache."""
+LEAST_WARP_SCALE = 0.8
+"""A warp has no antialiasing, so it never shrinks more than this. A resize then does the rest."""
+
+
+def restore_grain(enlarged: Tensor, views: Tensor, fraction: float) -> None:
+    """Add back a fraction of the noise that the network took out of `views`."""
+    removed = views - F.interpolate(enlarged, views.shape[-2:], mode="bicubic", antialias=True)
+    # At edges the difference is blur, not grain, and is far larger than the typical one.
+    limit = 4 * removed[..., ::3, ::3].abs().flatten(1).median(dim=1).values.view(-1, 1, 1, 1)
+    for result, grain in zip(enlarged, removed.clamp_(-limit, limit), strict=True):
+        result.add_(quick_bicubic(grain[None], enlarged.shape[-1] // views.shape[-1])[0], alpha=fraction)
+
+
+def resample(enlarged: Tensor, size: Size, correction: Correction | None) -> Tensor:
+    """Bring both views to `size`, through `correction` if there is one."""
+    if correction is not None:
+        present = enlarged.shape[-1] * correction.kept[0], enlarged.shape[-2] * correction.kept[1]
+        width, height = (
+            wanted if wanted >= LEAST_WARP_SCALE * side else round(side)
+            for wanted, side in zip(size, present, strict=True)
+        )
+        enlarged = _warp(enlarged, (width, height), correction)
+    if enlarged.shape[-2:] == size[::-1]:
+        return enlarged
+    shrinks = size[0] < enlarged.shape[-1] or size[1] < enlarged.shape[-2]
+    return F.interpolate(_off_mps(enlarged), size[::-1], mode="bicubic", antialias=shrinks)
+
+
+def _off_mps(pictures: Tensor) -> Tensor:
+    """Move pictures from `mps` to the CPU, since `mps` has no bicubic resampling."""
+    return pictures.cpu() if pictures.device.type == "mps" else pictures
+
+
+def _warp(pictures: Tensor, size: Size, correction: Correction) -> Tensor:
+    pictures = _off_mps(pictures)
+    width, height = size
+    x, y = ((torch.arange(side, device=pictures.device) + 0.5) * (2 / side) - 1 for side in size)
+    across, down, constant = torch.from_numpy(correction.sources()).to(pictures)[..., None, None].unbind(2)
+    first_row = across * x + constant
+    result = pictures.new_empty(2, pictures.shape[1], height, width)
+    for band in bands(0, height, max(WARP_PIXELS // width, 1)):
+        places = first_row + down * y[band, None]
+        grid = (places[:, :2] / places[:, 2:]).permute(0, 2, 3, 1)
+        result[:, :, band] = F.grid_sample(pictures, grid, "bicubic", "border", align_corners=False)
+    return result
+
+
+def letterbox(pictures: Tensor, size: Size, value: float) -> Tensor:
+    """Centre pictures in a frame of `size`."""
+    across, down = size[0] - pictures.shape[-1], size[1] - pictures.shape[-2]
+    padding = across // 2, across - across // 2, down // 2, down - down // 2
+    return F.pad(pictures, padding, value=value) if across or down else pictures

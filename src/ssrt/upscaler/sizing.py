@@ -1,0 +1,61 @@
+"""How large a result is, and which network is large enough for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ssrt.media.layouts import Size
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """The size of a result: `scale` times each view, or fitted inside `box` with square pixels."""
+
+    scale: float
+    box: Size | None = None
+    stretch: Size = (1, 1)
+    """The factors by which the input is shown wider and higher than it is stored, as in a half layout."""
+    squeeze: Size = (1, 1)
+    """The factors by which the result is shown wider and higher than it is stored."""
+    pixel_aspect: float = 1
+    fills_box: bool = False
+    """Whether black bars make up the rest of the box."""
+
+    @property
+    def shown_aspect(self) -> float:
+        """The aspect ratio at which an input pixel is shown."""
+        return self.pixel_aspect * self.stretch[0] / self.stretch[1]
+
+    def transposed(self) -> "Sizing":
+        """Return the same sizing for views whose rows and columns are exchanged."""
+        box = self.box and self.box[::-1]
+        return replace(self, box=box, stretch=self.stretch[::-1], squeeze=self.squeeze[::-1])
+
+    def picture_size(self, size: Size, kept: tuple[float, float] = (1, 1)) -> Size:
+        """Return the size of the result for a view of `size`, of which a crop keeps these fractions."""
+        width, height = (
+            side * fraction * times for side, fraction, times in zip(size, kept, self.stretch, strict=True)
+        )
+        factor = self.scale
+        if self.box:
+            width *= self.pixel_aspect
+            factor = min(self.box[0] / width, self.box[1] / height)
+        return max(round(factor * width / self.squeeze[0]), 1), max(
+            round(factor * height / self.squeeze[1]), 1
+        )
+
+    def stored_size(self, size: Size, kept: tuple[float, float] = (1, 1)) -> Size:
+        """Return `picture_size` with the bars."""
+        if self.box and self.fills_box:
+            return self.box[0] // self.squeeze[0], self.box[1] // self.squeeze[1]
+        return self.picture_size(size, kept)
+
+    def network_scale(self, offered: Sequence[int], size: Size, kept: tuple[float, float] = (1, 1)) -> int:
+        """Choose the cheapest network that is large enough, or else the largest."""
+        # Half a pixel of rounding is no reason for a larger network.
+        sides = zip(self.picture_size(size, kept), size, kept, strict=True)
+        needed = (
+            max((after - 0.5) / (before * fraction) for after, before, fraction in sides)
+            if self.box
+            else self.scale
+        )
+        return next((scale for scale in sorted(offered) if scale >= needed), max(offered))

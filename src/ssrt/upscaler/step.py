@@ -1,0 +1,129 @@
+"""The way of one pair through a network: colour matching, the search, the network and postprocessing."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ssrt.engines import Engine
+from ssrt.engines.search import Guide, SearchPlan
+from ssrt.errors import SSRTError
+from ssrt.geometry.colour import apply_curves
+from ssrt.geometry.shots import Alignment
+from ssrt.media.layouts import Size
+from ssrt.progress import Progress, ignore, part
+from ssrt.upscaler.guide import SteadySearch, estimate_guide
+from ssrt.upscaler.memory import require_memory
+from ssrt.upscaler.postprocess import letterbox, resample, restore_grain
+from ssrt.upscaler.processing import Processing
+from ssrt.upscaler.sizing import Sizing
+from ssrt.upscaler.views import View, to_tensors
+
+ChooseEngine = Callable[[Sizing, Size, tuple[float, float]], Engine]
+
+
+class Step:
+    """Upscales the frames of one photo or video with a fixed alignment. `Upscaler.prepare` makes one."""
+
+    def __init__(
+        self,
+        choose_engine: ChooseEngine,
+        processing: Processing,
+        alignment: Alignment,
+        *,
+        is_video: bool = False,
+    ) -> None:
+        self.alignment = alignment
+        self.steady_search = SteadySearch()
+        self._choose_engine = choose_engine
+        self._processing = processing
+        self._is_video = is_video
+
+    def __call__(self, left: Any, right: Any, frame: int = 0, progress: Progress = ignore) -> tuple[Any, Any]:
+        """Upscale two views, or two batches of views, and return each as the kind that it was."""
+        return self.upscale(to_tensors(left), to_tensors(right), frame, progress)
+
+    def upscale(self, left: View, right: View, frame: int, progress: Progress) -> tuple[Any, Any]:
+        """Upscale views that are tensors already."""
+        require_one_size(left, right)
+        sizing = self._processing.sizing
+        denoise = self._processing.denoise
+        shot = self.alignment.shot_at(frame)
+        kept = self.alignment.kept
+        batch, _, height, width = left.colour.shape
+        engine = self._choose_engine(sizing, (width, height), kept)
+        picture_size = sizing.picture_size((width, height), kept)
+        stored_size = sizing.stored_size((width, height), kept)
+        require_memory(engine, width, height, batch, stored_size)
+        has_alpha = left.alpha is not None or right.alpha is not None
+        results = []
+        search: SearchPlan = 0
+        for index, pair in enumerate(torch.stack([left.colour, right.colour], dim=1)):
+            if shot.curves is not None:
+                matched = apply_curves(pair.movedim(1, -1).cpu().numpy(), shot.curves)
+                pair = torch.from_numpy(matched).movedim(-1, 1)
+            pair = pair.to(engine.device)
+            if engine.model and engine.model.config.merging_stages:
+                search = self._search(pair)
+            enlarged = _enlarge_colour(engine, pair, search, part(progress, index, batch + has_alpha))
+            if not enlarged.sum().isfinite():
+                raise SSRTError("the network's result is not finite, so its weights must be damaged")
+            if engine.model and denoise is not None and denoise < 1:
+                restore_grain(enlarged, pair, 1 - denoise)
+            results.append(letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 0))
+            del enlarged
+        colours = results[0][:, None] if batch == 1 else torch.stack(results, dim=1)
+        alphas: Sequence[Tensor | None] = [None, None]
+        if has_alpha:
+            opaque = torch.ones_like(left.colour[:1, :1])
+            given = torch.cat([opaque if view.alpha is None else view.alpha for view in (left, right)])
+            enlarged = _enlarge_alpha(engine, given.to(engine.device), search, part(progress, 1, 2))
+            alphas = letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 1).chunk(2)
+        return left.restore(colours[0], alphas[0]), right.restore(colours[1], alphas[1])
+
+    def _search(self, pair: Tensor) -> SearchPlan:
+        if self._processing.search != "auto":
+            return int(self._processing.search)
+        return self.steady_search(pair) if self._is_video else estimate_guide(pair)
+
+
+def _enlarge_colour(engine: Engine, pair: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
+    """Run the network. With `--search auto`, a view beside a blank one is paired with itself."""
+    if isinstance(search, Guide):
+        blank = (pair.amin(dim=(2, 3)) == pair.amax(dim=(2, 3))).all(dim=1)
+        if blank.sum() == 1:
+            enlarged = engine(pair[~blank].repeat(2, 1, 1, 1), search, progress)
+            return torch.where(blank.view(2, 1, 1, 1), pair[..., :1, :1], enlarged)
+    return engine(pair, search, progress)
+
+
+def _enlarge_alpha(engine: Engine, alphas: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
+    """Enlarge (2, 1, height, width) as a grey pair, but keep each value between those around it.
+
+    That leaves solid areas exactly solid, and clear ones exactly clear.
+    """
+    most, least = (
+        sign * F.interpolate(F.max_pool2d(sign * alphas, 3, stride=1, padding=1), scale_factor=engine.scale)
+        for sign in (1, -1)
+    )
+    if not torch.equal(least, most):
+        return (
+            engine(alphas.expand(-1, 3, -1, -1), search, progress)
+            .mean(dim=1, keepdim=True)
+            .clamp_(least, most)
+        )
+    progress(1.0)
+    return most
+
+
+def require_one_size(first: View, second: View) -> None:
+    """Refuse views that differ in size."""
+
+    def describe(view: View) -> str:
+        batch, _, height, width = view.colour.shape
+        return f"{width}x{height}" if batch == 1 else f"a batch of {batch} at {width}x{height}"
+
+    if first.colour.shape != second.colour.shape:
+        raise SSRTError(f"left is {describe(first)} but right is {describe(second)}; crop them to one size")

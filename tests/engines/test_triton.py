@@ -1,0 +1,280 @@
+"""The Triton kernels: on a GPU if there is one, and otherwise in Triton's interpreter."""
+
+import copy
+import os
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import missing, random_model, run
+from oracle import CASES, assert_engine_equals_model, load_case, random_guide, thin_bands
+
+import ssrt
+from ssrt.engines import create_engine
+from ssrt.engines.hardware import exact_float32
+from ssrt.engines.parts import Searching, branches_of
+from ssrt.engines.search import locate_search
+from ssrt.progress import ignore
+from ssrt.training.data.batches import Batch
+from ssrt.training.kernels import Trainable
+from ssrt.training.processes import Processes
+from ssrt.training.recipe import Data, Loss, Recipe
+from ssrt.training.trainer import Trainer
+
+GPU = torch.cuda.is_available()
+DEVICE = "cuda" if GPU else "cpu"
+needs_gpu = pytest.mark.skipif(not GPU, reason="needs an NVIDIA GPU")
+
+
+@pytest.fixture(autouse=True)
+def branches(monkeypatch):
+    if find_spec("triton") is None:
+        missing("Triton")
+    monkeypatch.setenv("TRITON_INTERPRET", "0" if GPU else "1")
+    from triton.runtime import interpreter
+
+    from ssrt.engines.triton import branches
+
+    # Checking each sum of indices for overflow would take most of the interpreter's time.
+    builder = interpreter.interpreter_builder
+    monkeypatch.setattr(builder, "options", replace(builder.options, sanitize_overflow=False))
+    with exact_float32():
+        yield branches
+
+
+def assert_same(module, source, ours, plain, tolerance=1e-4):
+    """The two functions' results, and the gradients of their input and of the module's weights."""
+    source, found = source.to(DEVICE).requires_grad_(), []
+    for function in (ours, plain):
+        result = function(source)
+        direction = torch.randn(result.shape, generator=torch.Generator().manual_seed(0)).to(DEVICE)
+        gradients = torch.autograd.grad(result, [source, *module.parameters()], direction, allow_unused=True)
+        found.append([result, *(each for each in gradients if each is not None)])
+    for mine, right in zip(*found, strict=True):
+        assert (mine - right).abs().max() <= tolerance * (right.abs().max() + 0.1)
+
+
+def block_of(index, **settings):
+    return random_model(**settings).stages[0].blocks[index].to(DEVICE)
+
+
+@pytest.mark.parametrize(
+    ("side", "channels", "size"),
+    [
+        (9, 64, (19, 13)),
+        (9, 32, (4, 11)),
+        (7, 96, (9, 8)),
+        (5, 32, (17, 3)),
+        (3, 32, (1, 1)),
+        (1, 32, (3, 9)),
+    ],
+)
+def test_neighbourhood_attention(branches, side, channels, size):
+    block = block_of(0, neighbourhood=side, channels=channels)
+    assert_same(
+        block,
+        torch.randn(2, *size, channels),
+        branches.neighbourhood_attention(branches_of(block)[0], "fp32"),
+        block.attend,
+    )
+
+
+@pytest.mark.parametrize(
+    ("side", "channels", "heads", "size"),
+    [(16, 64, 4, (16, 32)), (6, 96, 4, (18, 6)), (4, 32, 8, (4, 4)), (10, 160, 2, (10, 20))],
+)
+def test_channel_attention(branches, side, channels, heads, size):
+    block = block_of(1, window=side, channels=channels, channel_heads=heads)
+    assert_same(
+        block,
+        torch.randn(2, *size, channels),
+        branches.channel_attention(branches_of(block)[0], "fp32"),
+        block.attend,
+    )
+
+
+@pytest.mark.parametrize(("channels", "size"), [(64, (7, 13)), (96, (1, 5)), (32, (6, 1))])
+def test_the_gated_feed_forward(branches, channels, size):
+    block = block_of(0, channels=channels, feed_forward=2.66)
+    assert_same(
+        block,
+        torch.randn(2, *size, channels),
+        branches.feed_forward(branches_of(block)[1], "fp32"),
+        block.feed,
+    )
+
+
+@pytest.mark.parametrize(
+    ("search", "channels", "size"), [(0, 32, (6, 70)), (2, 96, (8, 30)), (1, 64, (10, 6))]
+)
+def test_the_merge(branches, search, channels, size):
+    layer = random_model(channels=channels).stages[0].merge.to(DEVICE)
+    assert_same(
+        layer,
+        torch.randn(2, *size, channels),
+        lambda features: branches.cross_merge(Searching(layer), "fp32", features, search),
+        lambda features: layer(features, search),
+    )
+
+
+@pytest.mark.parametrize(("name", "search"), CASES[:4])
+def test_parity(name, search):
+    model, case = load_case(name)
+    upscale = ssrt.load(model, engine="triton", device=DEVICE, precision="fp32" if GPU else "auto")
+    assert upscale.engine == "triton"
+    for view, result in zip(("left", "right"), upscale(case["left"], case["right"], search), strict=True):
+        torch.testing.assert_close(result, case[f"n{search}.{view}"], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bands_and_guides_are_exact(seed, monkeypatch):
+    thin_bands(monkeypatch)
+    model = random_model(seed, neighbourhood=[9, 3, 5][seed], window=[4, 6, 4][seed], blocks="natb+tatb")
+    size = [(25, 7), (18, 66), (1, 1)][seed]
+    assert_engine_equals_model(model, "triton", *size, [1, random_guide(seed), 3][seed], DEVICE)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.15)])
+def test_training_gradients(precision, tolerance):
+    model = random_model(stages=2 if precision == "fp32" else 1).to(DEVICE)
+    factors, network = [1] * len(model.stages), Trainable(model, precision, engine="triton", recompute=True)
+    views = torch.rand(2, 3, 8, 12)
+    assert_same(
+        model, views, lambda x: network(x, factors), lambda x: torch.cat(model(*x.chunk(2))), tolerance
+    )
+
+
+def test_the_trainer_takes_the_engine(cli, data):
+    Path("tiny.toml").write_text("base = 'smoke'\ndata = { batch = 1, height = 4, width = 8 }")
+    result = cli("train", "tiny.toml", "--data=data", "-o", "run", "--steps=1", "--engine=triton")
+    assert result.code == 0, result.err
+    assert "triton engine" in result.err
+
+
+def test_the_operators_suit_autocast_and_the_compiler(branches):
+    def rand(*shape):
+        return torch.randn(shape, device=DEVICE, requires_grad=True)
+
+    where = locate_search(0, 4, 8, torch.device(DEVICE)).candidates[0]
+    for operator, arguments in [
+        (branches.depthwise, (rand(1, 3, 4, 32), rand(10, 32), True)),
+        (branches.neighbourhood, (rand(1, 4, 4, 96), rand(1, 5, 5), rand(1))),
+        (branches.dual_window, (rand(1, 4, 4, 96), rand(2), 4)),
+        (branches.match, (rand(1, 4, 4, 8), rand(1, 4, 4, 8), *where)),
+        (branches.standardise, (rand(1, 3, 4, 32), torch.float32)),
+        (
+            branches.transfer,
+            (rand(1, 2, 4, 32), rand(1, 1, 2, 9), torch.ones(1, 1, 2, 9, device=DEVICE).long()),
+        ),
+    ]:
+        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+    block = block_of(0)
+    branch = branches_of(block)[0]
+    compiled = torch.compile(
+        lambda x: branches.neighbourhood_attention(branch, "fp32")(x),
+        backend="inductor" if GPU else "aot_eager",
+        fullgraph=True,
+    )
+    assert_same(
+        block, torch.randn(1, 4, 4, 32), torch.autocast(DEVICE, torch.bfloat16)(compiled), block.attend, 0.1
+    )
+
+
+@needs_gpu
+def test_a_recorded_pass_learns_as_the_model_does():
+    recipe = Recipe(model=random_model().config, data=Data(batch=2), loss=Loss(spectral=1, colour=1))
+    processes = Processes(torch.device("cuda:0"))
+    recorded, plain = (
+        Trainer(random_model(), recipe, processes, "fp32", name) for name in ("triton", "plain")
+    )
+    for step in range(3):
+        batch = Batch(*(torch.rand(2, 2, 3, 8 * n, 12 * n) for n in (1, recipe.model.scale)))
+        assert recorded.learn(batch, step, 1e-3) == pytest.approx(plain.learn(batch, step, 1e-3), rel=1e-3)
+        ours, right = (
+            torch.cat([w.grad.flatten() for w in each.model.parameters()]) for each in (recorded, plain)
+        )
+        assert (ours - right).norm() < 0.01 * right.norm()
+        plain.model.load_state_dict(recorded.model.state_dict())
+        locate_search.cache_clear()
+    assert recorded.recorded_pass is not None
+
+
+@needs_gpu
+def test_a_cuda_graph_replays_the_network():
+    network = Trainable(random_model().cuda(), "bf16", engine="triton").requires_grad_(False)
+    views, graph = torch.rand(2, 3, 16, 24, device="cuda"), torch.cuda.CUDAGraph()
+    network(views, [1, 1])
+    with torch.cuda.graph(graph):
+        replayed = network(views, [1, 1])
+    views.copy_(torch.rand_like(views))
+    graph.replay()
+    torch.testing.assert_close(replayed, network(views, [1, 1]))
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", ["torch", "triton"])
+def test_a_cuda_graph_replays_an_engine(name):
+    engine = create_engine(random_model(), name, "cuda", "auto")
+    views, graph = torch.rand(2, 3, 16, 24, device="cuda"), torch.cuda.CUDAGraph()
+    engine(views, 1, ignore)
+    with torch.cuda.graph(graph):
+        replayed = engine(views, 1, ignore)
+    views.copy_(torch.rand_like(views))
+    graph.replay()
+    torch.testing.assert_close(replayed, engine(views, 1, ignore))
+
+
+@needs_gpu
+@pytest.mark.parametrize("search", [0, 2, random_guide(1)])
+def test_the_torch_engine_on_a_gpu(search):
+    assert_engine_equals_model(random_model(), "torch", 37, 70, search, "cuda")
+
+
+def test_ddp_wraps_the_kernels(tmp_path):
+    model, views = random_model(stages=1).to(DEVICE), torch.rand(2, 3, 4, 4, device=DEVICE)
+    alone = copy.deepcopy(model)
+    torch.distributed.init_process_group("gloo", (tmp_path / "meet").as_uri(), rank=0, world_size=1)
+    try:
+        wrapped = torch.nn.parallel.DistributedDataParallel(Trainable(model, "fp32", engine="triton"))
+        wrapped(views, [1]).mean().backward()
+    finally:
+        torch.distributed.destroy_process_group()
+    torch.cat(alone(*views.chunk(2))).mean().backward()
+    torch.testing.assert_close(*([weight.grad for weight in each.parameters()] for each in (model, alone)))
+
+
+@pytest.mark.parametrize("fault", ["wrong", "crash"])
+def test_a_wrong_kernel_is_refused(branches, fault, monkeypatch):
+    right = branches.dual_window
+    monkeypatch.setattr(branches, "dual_window", lambda *given: -right(*given) if fault == "wrong" else 1 / 0)
+    with pytest.raises(
+        ssrt.SSRTError, match={"wrong": "ChannelAttention differs", "crash": "ZeroDivision"}[fault]
+    ):
+        ssrt.load(random_model(), engine="triton", device=DEVICE)
+
+
+def test_auto_keeps_away_and_what_cannot_run_is_refused(monkeypatch, caplog):
+    assert ssrt.load(random_model(), device=DEVICE).engine != "triton"
+    ssrt.load(random_model(neighbourhood=11, stages=1, blocks="natb"), engine="triton", device=DEVICE)
+    assert "as they are written: NeighbourhoodAttention" in caplog.text
+    monkeypatch.delenv("TRITON_INTERPRET")
+    with pytest.raises(ssrt.SSRTError, match="NVIDIA GPU"):
+        ssrt.load(random_model(), engine="triton", device="cpu")
+
+
+@pytest.mark.toolchain
+@pytest.mark.skipif(GPU, reason="the other tests compile the kernels")
+@pytest.mark.parametrize("capability", [80, 90])
+def test_every_kernel_compiles_within_shared_memory(capability):
+    script, environment = (
+        Path(__file__).with_name("triton_targets.py"),
+        os.environ | {"TRITON_INTERPRET": "0"},
+    )
+    lines = [
+        line.split() for line in run(sys.executable, script, str(capability), env=environment).splitlines()
+    ]
+    assert len({name for name, _ in lines}) == 13
+    assert max(int(shared) for _, shared in lines) <= {80: 163, 90: 227}[capability] * 1024

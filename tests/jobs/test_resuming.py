@@ -1,0 +1,114 @@
+"""Videos that are broken off, and go on."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK
+from specimens import bars, numbered_frames, packets, scene, write_video
+
+from ssrt.jobs import video
+from ssrt.jobs.resume import pieces_folder
+
+pytestmark = pytest.mark.usefixtures("short_pieces")
+
+KILLED_AT_FRAME_13 = """
+import os, sys
+from ssrt.cli import main
+from ssrt.jobs import video, video_writing
+video_writing.PIECE_FRAMES, change, number = (5, 5), video._Upscaling.change, int(sys.argv.pop(1))
+def dying(self, frame):
+    return os.kill(os.getpid(), number) if frame.number == 13 else change(self, frame)
+video._Upscaling.change = dying
+main()
+"""
+
+
+@pytest.fixture
+def broken_off(cli, monkeypatch):
+    """A command whose first three pieces are made."""
+    write_video("in.mkv", numbered_frames(22), "ffv1", tag="left_right")
+    command, change = ["upscale", "in.mkv", "-o", "out.mkv", *QUICK], video._Upscaling.change
+
+    def interrupted(self, frame):
+        if frame.number == 17:
+            raise KeyboardInterrupt
+        return change(self, frame)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(video._Upscaling, "change", interrupted)
+        assert cli(*command).code == 130
+    return command
+
+
+def piece(name):
+    (path,) = Path().glob(f".ssrt-*.pieces/*/{name}")
+    return path
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
+def test_a_killed_job_resumes_to_the_same_frames_with_its_search(cli, weights_x2, name):
+    left, right = scene(160)
+    grain = np.random.default_rng(0).integers(6, size=(18, 64, 320, 3), dtype=np.uint8)
+    write_video(
+        "in.mkv",
+        np.hstack([left[:64], right[5:69]]).clip(0, 250) + grain,
+        "ffv1",
+        tag="left_right",
+        sound=True,
+    )
+    command = ["upscale", "in.mkv", "--model", weights_x2, "-o"]
+    killing = [sys.executable, "-c", KILLED_AT_FRAME_13, str(int(getattr(signal, name)))]
+    assert subprocess.run([*killing, *command, "out.mkv"], check=False).returncode in (-9, 143)
+    assert not Path("out.mkv").exists()
+    assert abs(np.mean(json.loads(piece("1.json").read_text())["state"][1][0])) == pytest.approx(5, abs=1)
+    assert "resuming after frame 10" in cli(*command, "out.mkv").err
+    assert "frames/s" in cli(*command, "unbroken.mkv").err
+    assert packets("out.mkv", "video") == packets("unbroken.mkv", "video")
+    assert not list(Path().glob(".ssrt*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("1-0.part", lambda data: data[: len(data) // 2]),
+        ("1-0.part", lambda data: data[:-300] + bytes(200) + data[-100:]),
+        ("0.json", lambda data: b""),
+        ("2.json", lambda data: b"[]"),
+    ],
+    ids=["cut off", "zeroed", "empty record", "wrong record"],
+)
+def test_only_a_damaged_piece_is_made_again(cli, broken_off, name, spoil):
+    piece(name).write_bytes(spoil(piece(name).read_bytes()))
+    result = cli(*broken_off)
+    assert "resuming after frame 10" in result.err
+    assert bars("out.mkv") == list(range(22))
+
+
+def test_a_run_that_does_nothing_or_only_a_trial_deletes_nothing(cli, broken_off):
+    assert cli(*broken_off, "--start=999").code == 1
+    assert cli(*broken_off, "--end=0.1").code == 0
+    assert "resuming after frame 15" in cli(*broken_off, "--overwrite").err
+    assert not list(Path().glob(".ssrt*"))
+
+
+def test_the_first_releases_pieces_are_taken_up(cli, broken_off):
+    facts = Path("in.mkv").stat()
+    layout = "Layout(kind='sbs', right_first=False, half=False, aligned=False)"
+    job = (
+        f"([({Path('in.mkv').resolve()!r}, {facts.st_size}, {facts.st_mtime_ns})], False, "
+        f"Form(kind='packed', suffix='.mkv', layout={layout}, marked=False), [({layout}, "
+        "Encoding(muxer='matroska', codec='ffv1', quality=90, pixel_format='yuv420p', "
+        f"colours=Colours(matrix=2, range=0, primaries=2, transfer=2), rate=Fraction(25, 1)), {layout}, "
+        "Span(start=Fraction(0, 1), end=None))], "
+        "'e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855 x2 auto')"
+    )
+    for record in piece("0.json").parent.rename(pieces_folder(Path("out.mkv"), job)).glob("*.json"):
+        record.write_text(json.dumps({"times": json.loads(record.read_text())["times"], "state": None}))
+    assert "resuming after frame 15" in cli(*broken_off).err
+    assert bars("out.mkv") == list(range(22))

@@ -1,0 +1,31 @@
+"""Widening a trained network."""
+
+import pytest
+import torch
+from helpers import random_model, random_settings
+
+import ssrt
+from ssrt.training.widening import widen
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_widened_network_computes_the_same(seed):
+    narrow = random_model(seed, **random_settings(seed) | {"cross_attention": "patch", "channels": 32})
+    wide = widen(narrow, 64 + 32 * (seed % 2))
+    views = torch.rand(2, 1, 3, 12, 20)
+    assert wide.config.channels > narrow.config.channels
+    torch.testing.assert_close(wide(*views), narrow(*views), atol=1e-3, rtol=0)
+
+
+def test_the_copies_of_a_channel_get_different_gradients():
+    wide = widen(random_model(), 64)
+    torch.cat(wide(*torch.rand(2, 1, 3, 8, 8))).square().mean().backward()
+    first, second = wide.stem.weight.grad.chunk(2)
+    assert (first - second).norm() > 0.1 * first.norm()
+
+
+def test_what_cannot_be_widened_exactly_is_refused():
+    with pytest.raises(ssrt.SSRTError, match="multiple"):
+        widen(random_model(channels=64), 96)
+    with pytest.raises(ssrt.SSRTError, match="would change"):
+        widen(random_model(cross_attention="pixel", initial_gain=1.0), 128)

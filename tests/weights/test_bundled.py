@@ -1,0 +1,80 @@
+"""The weights and the example that ship in the package."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import shared
+from PIL import Image
+from specimens import scene
+
+import ssrt
+from ssrt.diagnostics.demo import EXAMPLE
+from ssrt.evaluation.methods import Model
+from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
+from ssrt.training.reading import read_recipe
+from ssrt.training.validation import DegradedScene
+
+ON_THE_EXAMPLE = {
+    ("clean", 2): 31.47,
+    ("clean", 3): 27.10,
+    ("clean", 4): 24.53,
+    ("photo", 2): 30.35,
+    ("photo", 3): 26.29,
+    ("photo", 4): 24.06,
+    ("fast", 2): 28.72,
+    ("fast", 3): 25.21,
+    ("fast", 4): 23.25,
+}
+"""Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
+
+LANCZOS_ON_THE_CAMERA_SET = 22.16
+
+
+def test_the_weights_beat_bicubic_on_the_example_in_each_precision():
+    bicubic = evaluate(Model(ssrt.load("bicubic")), [EXAMPLE]).pair.psnr
+    fp32, *others = (
+        evaluate(Model(ssrt.load(precision=each)), [EXAMPLE]).pair.psnr for each in ("fp32", "bf16", "auto")
+    )
+    assert fp32 > bicubic + 1.5
+    assert others == pytest.approx([fp32, fp32], abs=0.02)
+
+
+def test_the_weights_score_on_middlebury(cli):
+    assert json.loads(cli("eval", shared("data/test/Middlebury"), "--json").out)["pair"]["psnr"] >= 29.0
+
+
+@pytest.mark.parametrize(("name", "scale"), ON_THE_EXAMPLE)
+def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
+    upscale = ssrt.load(name, scale=scale, precision="fp32")
+    assert evaluate(Model(upscale), [EXAMPLE]).pair.psnr == pytest.approx(
+        ON_THE_EXAMPLE[name, scale], abs=0.02
+    )
+    recipe = read_recipe(f"{name}-branch", {"model": {"scale": scale}})
+    suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=recipe)
+    assert psnr_and_stereo_gain(upscale, [suited])[1] > {"clean": 0.2, "photo": 0.1, "fast": 0.05}[name]
+
+
+def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):
+    scores = json.loads(cli("eval", shared("data/camera"), "--model=fast", "--model=photo", "--json").out)
+    fast, photo = (each["pair"]["psnr"] - LANCZOS_ON_THE_CAMERA_SET for each in scores["results"])
+    assert fast > 2 / 3 * photo > 2 / 3
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_fast_flickers_no_more_than_lanczos(scale):
+    still, upscale = np.array(scene(160)), ssrt.load("fast", scale=scale)
+    frames = (still + np.random.default_rng(0).normal(0, 3, (2, *still.shape))).clip(0, 255).round()
+    frames, size = frames.astype(np.uint8), (scale * still.shape[2], scale * still.shape[1])
+    ours = [upscale(*pair)[0] for pair in frames]
+    lanczos = [Image.fromarray(pair[0]).resize(size, Image.Resampling.LANCZOS) for pair in frames]
+    assert np.diff(np.array(ours, float), axis=0).std() < np.diff(np.array(lanczos, float), axis=0).std()
+
+
+def test_demo_takes_a_free_name_unless_given_one(cli, refused):
+    assert [cli("demo").out for _ in range(2)] == ["ssrt-demo.png\n", "ssrt-demo-2.png\n"]
+    refused(["demo", "-o", "ssrt-demo.png"], "ssrt-demo.png", "--overwrite")
+    assert cli("demo", "-o", "folder", "--model=bicubic").code == 0
+    with Image.open("ssrt-demo.png") as ours, Image.open("folder/demo_x4.png") as bicubic:
+        before, after = (10, 40, 490, 400), (500, 40, 980, 400)
+        assert bicubic.crop(after).tobytes() == ours.crop(before).tobytes() != ours.crop(after).tobytes()
