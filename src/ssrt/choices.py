@@ -1,5 +1,6 @@
 """The values that options take. The command lists them without importing torch."""
 
+import os
 import re
 from numbers import Integral, Real
 from typing import Literal, get_args
@@ -58,6 +59,15 @@ def check_device(device: str) -> None:
     """Refuse a device name that is malformed, without importing torch."""
     if not re.fullmatch(r"auto|cpu|mps(:0)?|cuda(:[0-9]+)?", device):
         raise SSRTError(f"there is no device {device!r}; choose from auto, cpu, cuda, cuda:N or mps")
+
+
+def check_detail(detail: object, strength: object) -> None:
+    """Refuse a detail model that is neither a path nor a function, and a strength that has no effect."""
+    is_path = isinstance(detail, str | os.PathLike) and detail != "" and "\0" not in str(detail)
+    require(detail is None or is_path or callable(detail), "detail", detail, "a model's file")
+    require(is_number(strength, 0, 1), "detail_strength", strength, "from 0 to 1")
+    if detail is None and strength != 1:
+        raise SSRTError("a detail strength needs a detail model")
 
 
 def check_processing(

@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from ssrt.errors import SSRTError
+from ssrt.evaluation import agreement as _detail
 from ssrt.evaluation import consistency as _stereo
 from ssrt.evaluation import lpips as _perceptual
 from ssrt.evaluation import metrics as _faithfulness
 from ssrt.schema import require
 from ssrt.upscaler.views import to_tensors
 
-__all__ = ["consistency", "disparity", "lpips", "psnr", "ssim"]
+__all__ = ["agreement", "consistency", "disparity", "lpips", "psnr", "ssim"]
 
 
 def _stacked(pictures: Iterable[Any], least_side: int = 1) -> Tensor:
@@ -59,3 +60,8 @@ def disparity(results: Any, truth: Any) -> float:
 def consistency(results: Any, truth: Any) -> float:
     """Return the PSNR between the two views' errors at matching places, in dB."""
     return math.nan if (ratio := _stereo.consistency(*_pairs(results, truth))) is None else ratio
+
+
+def agreement(results: Any, truth: Any) -> float:
+    """Return the correlation of the two views' fine detail at matching places, up to 1."""
+    return math.nan if (value := _detail.agreement(*_pairs(results, truth))) is None else value

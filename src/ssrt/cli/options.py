@@ -14,6 +14,13 @@ Layout = Annotated[
 ]
 MODEL_HELP = "A bundled name, bicubic, a .safetensors file, or the authors' .tar."
 Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="clean")]
+Detail = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Give both eyes the fine detail of this upscaler: .pth, .safetensors or .onnx."
+    ),
+]
+DetailStrength = Annotated[float, typer.Option(min=0, max=1, help="How much of that detail to take.")]
 Scale = Annotated[
     int | None,
     typer.Option(min=2, max=4, help="How many times larger.", show_default="4, or the weights' own"),
@@ -59,6 +66,8 @@ def open_upscaler(
     device: str,
     precision: str,
     threads: int | None,
+    detail: str | None = None,
+    detail_strength: float = 1,
 ) -> "Upscaler":
     from ssrt.engines.hardware import use_threads
     from ssrt.upscaler.upscaler import load
@@ -66,4 +75,13 @@ def open_upscaler(
 
     use_threads(threads)
     model = DEFAULT_MODEL if model is None else model
-    return load(model, scale=scale, window=window, engine=engine, device=device, precision=precision)
+    return load(
+        model,
+        scale=scale,
+        window=window,
+        engine=engine,
+        device=device,
+        precision=precision,
+        detail=detail,
+        detail_strength=detail_strength,
+    )

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from ssrt.upscaler.upscaler import Upscaler
 
 _USUAL = ["pair PSNR", "pair SSIM", "left PSNR", "left SSIM"]
-_FURTHER = {"consistency": "consistency", "lpips": "LPIPS", "disparity": "disparity"}
+_FURTHER = {
+    "consistency": "consistency",
+    "lpips": "LPIPS",
+    "disparity": "disparity",
+    "agreement": "agreement",
+}
 
 
 def evaluate(
@@ -37,6 +42,8 @@ def evaluate(
         ),
     ] = None,
     scale: options.Scale = None,
+    detail: options.Detail = None,
+    detail_strength: options.DetailStrength = 1,
     search: Annotated[
         str,
         typer.Option(
@@ -67,8 +74,8 @@ def evaluate(
     if unknown := set(further) - {*_FURTHER, "psnr", "ssim"}:
         raise typer.BadParameter(f"{min(unknown)!r} is none of {', '.join(_FURTHER)}", param_hint="--metrics")
     models = [*dict.fromkeys(model or ([] if results else [DEFAULT_MODEL]))]
-    if (save or sheet) and not models:
-        raise typer.BadParameter("--save and --sheet need a --model")
+    if (save or sheet or detail) and not models:
+        raise typer.BadParameter("--detail, --save and --sheet need a --model")
     for each in asked:
         check_search(each)
     from ssrt.evaluation.crops import CropSheet
@@ -76,7 +83,9 @@ def evaluate(
 
     def load(name: str) -> "Upscaler":
         own_window = window if len(models) == 1 or name.endswith(".tar") else None
-        return options.open_upscaler(name, scale, own_window, engine, device, precision, threads)
+        return options.open_upscaler(
+            name, scale, own_window, engine, device, precision, threads, detail, detail_strength
+        )
 
     crops = CropSheet(sheet, overwrite=overwrite) if sheet else None
     bench = Workbench(
@@ -102,7 +111,9 @@ def evaluate(
 def _as_json(reports: "dict[Case, Report]", *, is_single: bool, is_sweep: bool) -> dict[str, Any]:
     def measured(fields: list[tuple[str, Any]]) -> dict[str, Any]:
         return {
-            name: value for name, value in fields if value is not None or name not in ("lpips", "disparity")
+            name: value
+            for name, value in fields
+            if value is not None or name not in ("lpips", "disparity", "agreement")
         }
 
     scores = [
@@ -125,6 +136,7 @@ def _cells(scores: "Report | SceneScores", further: list[str]) -> list[str]:
         "consistency": (scores.consistency, 3),
         "lpips": (pair.lpips, 4),
         "disparity": (pair.disparity, 3),
+        "agreement": (pair.agreement, 3),
     }
     usual = [
         (pair.psnr, 3),

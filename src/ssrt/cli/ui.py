@@ -18,6 +18,7 @@ def ui(
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     model: Annotated[Path | None, typer.Option(help="Weights to offer besides the bundled ones.")] = None,
+    detail: options.Detail = None,
     folder: Annotated[
         Path | None,
         typer.Option(
@@ -45,7 +46,13 @@ def ui(
     # Fail now, and not in the page's first job.
     options.open_upscaler(own, None, window, engine, device, precision, threads)
     started = Request(
-        model=own, engine=engine, device=device, precision=precision, threads=threads, window=window
+        model=own,
+        detail=detail and str(Path(detail).absolute()),
+        engine=engine,
+        device=device,
+        precision=precision,
+        threads=threads,
+        window=window,
     )
 
     def on_ready(address: str, queue: Path) -> None:

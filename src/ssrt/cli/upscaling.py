@@ -90,6 +90,8 @@ def upscale(
             show_default="1",
         ),
     ] = None,
+    detail: options.Detail = None,
+    detail_strength: options.DetailStrength = 1,
     align: Annotated[
         bool | None,
         _option(

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError, error_context
+from ssrt.evaluation.agreement import agreement
 from ssrt.evaluation.consistency import consistency, disparity_error
 from ssrt.evaluation.crops import CropSheet
 from ssrt.evaluation.lpips import lpips
@@ -30,6 +31,7 @@ class Score:
     ssim: float
     lpips: float | None = None
     disparity: float | None = None
+    agreement: float | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def score_scene(name: str, results: Tensor, truth: Tensor, metrics: Collection[s
         mean([*map(score, results, truth)]),
         lpips=fmean(map(lpips, results.clamp(0, 1), truth)) if "lpips" in metrics else None,
         disparity=disparity_error(results, truth) if "disparity" in metrics else None,
+        agreement=agreement(results, truth) if "agreement" in metrics else None,
     )
     return SceneScores(name, pair, cropped, consistency(results, truth))
 

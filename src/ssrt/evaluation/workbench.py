@@ -77,6 +77,7 @@ class Workbench:
         find = cache(find_scenes)
         sets = dict(zip(short_names(self.datasets), self.datasets, strict=True))
         for name, upscaler in zip(names, map(self.load, self.models), strict=False):
+            label = f"{name} + {upscaler.detail}" if upscaler.detail else name
             for search in self.searches:
                 for title, dataset in sets.items():
                     scenes = find(dataset, upscaler.scale)
@@ -87,7 +88,7 @@ class Workbench:
                     if folder:
                         self._check_saving(folder, scenes)
                     yield (
-                        Case(name, title, upscaler.scale, upscaler.precision, search),
+                        Case(label, title, upscaler.scale, upscaler.precision, search),
                         Model(upscaler, search, folder, self.overwrite),
                         scenes,
                     )

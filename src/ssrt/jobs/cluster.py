@@ -101,7 +101,8 @@ def run_on_ray(address: str, entries: Sequence[PlanEntry], models: Models, on_ev
     cpus = request.threads or 1
     gpus = int(request.device.startswith("cuda") or request.engine == "triton")
     weights = str(models.file.absolute()) if models.file else None
-    request = replace(request, model=weights or request.model, threads=cpus)
+    detail = str(models.detail_file.absolute()) if models.detail_file else None
+    request = replace(request, model=weights or request.model, detail=detail, threads=cpus)
     # Ray prints to stdout when a worker dies.
     with redirect_stdout(sys.stderr), connected(address) as ray:
         rows = [

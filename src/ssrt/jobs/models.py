@@ -1,7 +1,8 @@
-"""Which model upscales which file. Only a weights file, or running a model, imports torch."""
+"""Which model upscales which file. Only a model's file, or running a model, imports torch."""
 
 import hashlib
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ssrt.choices import BICUBIC, SCALES
@@ -10,12 +11,23 @@ from ssrt.media.source import Sources
 from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, PHOTO_MODEL, bundled_models, locate
 
 if TYPE_CHECKING:
+    from ssrt.detail.transfer import DetailTransfer
     from ssrt.upscaler.upscaler import Upscaler
 
 
 def fingerprint(model: str, scale: int) -> str:
     """Return a digest of a model's weights."""
     return hashlib.sha256(b"" if model == BICUBIC else locate(model, scale).read_bytes()).hexdigest()
+
+
+def _open_detail(request: Request) -> "DetailTransfer | None":
+    if request.detail is None:
+        return None
+    from ssrt.detail.transfer import DetailTransfer
+    from ssrt.engines.hardware import use_threads
+
+    use_threads(request.threads)
+    return DetailTransfer(request.detail, request.detail_strength, request.device, request.precision)
 
 
 class Models:
@@ -27,6 +39,8 @@ class Models:
         name = request.model or DEFAULT_MODEL
         self.file = None if name in (BICUBIC, *bundled_models()) else locate(name, None)
         """The weights file, if the model is the user's own."""
+        self.detail_file = Path(request.detail) if request.detail else None
+        self._detail = _open_detail(request)
         self.scales = self.upscaler(name).network_scales if self.file else SCALES
         self.scale = request.scale or (self.scales[0] if self.file else DEFAULT_SCALE)
 
@@ -49,7 +63,13 @@ class Models:
             request = self._request
             use_threads(request.threads)
             self._loaded[name] = open_model(
-                name, request.scale, request.window, request.engine, request.device, request.precision
+                name,
+                request.scale,
+                request.window,
+                request.engine,
+                request.device,
+                request.precision,
+                self._detail,
             )
         return self._loaded[name]
 
@@ -57,3 +77,11 @@ class Models:
     def file_digest(self) -> str | None:
         """The digest that stands for the user's own weights in an output's record."""
         return fingerprint(str(self.file), self.scales[0])[:16] if self.file else None
+
+    @cached_property
+    def detail_digest(self) -> str | None:
+        """The digest that stands for the detail model. An ONNX file may keep its weights in `NAME.data`."""
+        if not self.detail_file:
+            return None
+        parts = filter(Path.is_file, [self.detail_file, Path(f"{self.detail_file}.data")])
+        return hashlib.sha256(b"".join(map(Path.read_bytes, parts))).hexdigest()[:16]

@@ -44,8 +44,9 @@ def make_entry(stereo_input: StereoInput, output: Path, request: Request, models
     model = models.choose(stereo_input.files)
     with error_context(output if suffix else stereo_input.first.path):
         output_format = format_for_naming(stereo_input, request, suffix)
+    recorded = replace(request, detail=models.detail_digest)
     settings = record_settings(
-        stereo_input, request, models.file_digest or model, models.scale, output_format
+        stereo_input, recorded, models.file_digest or model, models.scale, output_format
     )
     entry = PlanEntry(
         input=stereo_input,
@@ -77,7 +78,9 @@ def make_plan(
         except SSRTError as error:
             plan.problems.append(error)
     entries = unique_names(entries)
-    claims = _NameClaims(entries, protected=[*found.protected, *filter(None, [models.file])])
+    claims = _NameClaims(
+        entries, protected=[*found.protected, *filter(None, [models.file, models.detail_file])]
+    )
     for entry in entries:
         try:
             entry = _without_finished_outputs(*claims.choose(entry), is_batch=is_batch)

@@ -13,6 +13,7 @@ from ssrt.choices import (
     Screen,
     Search,
     To,
+    check_detail,
     check_device,
     check_processing,
     check_search,
@@ -75,6 +76,8 @@ class Request:
     scale: float | None = None
     size: tuple[int, int] | None = None
     denoise: float | None = None
+    detail: str | None = None
+    detail_strength: float = 1
     search: Search = "auto"
 
     layout: LayoutName = "auto"
@@ -105,6 +108,7 @@ class Request:
         check_types(self)
         check_search(self.search)
         check_device(self.device)
+        check_detail(self.detail, self.detail_strength)
         check_processing(scale=self.scale, size=self.size, denoise=self.denoise, converge=self.converge)
         for name, (least, most) in _RANGES.items():
             value = getattr(self, name)

@@ -80,6 +80,7 @@ def _first_release_keys(job: Job, outputs: list[Output], weights: str) -> Iterat
     if job.processing.alignment.moves or job.record_settings.keys() & {
         "size",
         "denoise",
+        "detail",
         "match_colour",
         "screen",
     }:

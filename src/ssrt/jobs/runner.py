@@ -88,6 +88,7 @@ class _Batch:
         self._work_before = [0, *accumulate(entry.work() for entry in entries)]
         self._eta = EtaEstimator(
             could_be_faster=any(each.model in (DEFAULT_MODEL, PHOTO_MODEL) for each in entries)
+            and not models.detail_file
         )
         self._remarks: set[str] = set()
 

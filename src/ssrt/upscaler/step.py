@@ -1,4 +1,4 @@
-"""The way of one pair through a network: colour matching, the search, the network and postprocessing."""
+"""The way of one pair through a network: colour matching, the search, the network, detail and resizing."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,13 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ssrt.detail.transfer import DetailTransfer
 from ssrt.engines import Engine
 from ssrt.engines.search import Guide, SearchPlan
 from ssrt.errors import SSRTError
 from ssrt.geometry.colour import apply_curves
 from ssrt.geometry.shots import Alignment
 from ssrt.media.layouts import Size
-from ssrt.progress import Progress, ignore, part
+from ssrt.progress import Progress, TwoStages, ignore, part
 from ssrt.upscaler.guide import SteadySearch, estimate_guide
 from ssrt.upscaler.memory import require_memory
 from ssrt.upscaler.postprocess import letterbox, resample, restore_grain
@@ -32,6 +33,7 @@ class Step:
         choose_engine: ChooseEngine,
         processing: Processing,
         alignment: Alignment,
+        detail: DetailTransfer | None,
         *,
         is_video: bool = False,
     ) -> None:
@@ -39,6 +41,7 @@ class Step:
         self.steady_search = SteadySearch()
         self._choose_engine = choose_engine
         self._processing = processing
+        self._detail = detail
         self._is_video = is_video
 
     def __call__(self, left: Any, right: Any, frame: int = 0, progress: Progress = ignore) -> tuple[Any, Any]:
@@ -67,9 +70,7 @@ class Step:
             pair = pair.to(engine.device)
             if engine.model and engine.model.config.merging_stages:
                 search = self._search(pair)
-            enlarged = _enlarge_colour(engine, pair, search, part(progress, index, batch + has_alpha))
-            if not enlarged.sum().isfinite():
-                raise SSRTError("the network's result is not finite, so its weights must be damaged")
+            enlarged = self._enlarge(engine, pair, search, part(progress, index, batch + has_alpha))
             if engine.model and denoise is not None and denoise < 1:
                 restore_grain(enlarged, pair, 1 - denoise)
             results.append(letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 0))
@@ -83,6 +84,16 @@ class Step:
             alphas = letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 1).chunk(2)
         return left.restore(colours[0], alphas[0]), right.restore(colours[1], alphas[1])
 
+    def _enlarge(self, engine: Engine, pair: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
+        """Run the network, and then the detail model if there is one."""
+        if self._detail is None or self._detail.strength == 0:
+            return _enlarge_colour(engine, pair, search, progress)
+        stages = TwoStages(progress, self._detail.expected_seconds(pair[0, 0].numel(), engine.scale))
+        enlarged = _enlarge_colour(engine, pair, search, stages.first)
+        guide = search if isinstance(search, Guide) else estimate_guide(pair)
+        self._detail.add_detail(enlarged, pair, guide, stages.second)
+        return enlarged
+
     def _search(self, pair: Tensor) -> SearchPlan:
         if self._processing.search != "auto":
             return int(self._processing.search)
@@ -91,12 +102,15 @@ class Step:
 
 def _enlarge_colour(engine: Engine, pair: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
     """Run the network. With `--search auto`, a view beside a blank one is paired with itself."""
-    if isinstance(search, Guide):
-        blank = (pair.amin(dim=(2, 3)) == pair.amax(dim=(2, 3))).all(dim=1)
-        if blank.sum() == 1:
-            enlarged = engine(pair[~blank].repeat(2, 1, 1, 1), search, progress)
-            return torch.where(blank.view(2, 1, 1, 1), pair[..., :1, :1], enlarged)
-    return engine(pair, search, progress)
+    blank = (pair.amin(dim=(2, 3)) == pair.amax(dim=(2, 3))).all(dim=1)
+    if isinstance(search, Guide) and blank.sum() == 1:
+        enlarged = engine(pair[~blank].repeat(2, 1, 1, 1), search, progress)
+        enlarged = torch.where(blank.view(2, 1, 1, 1), pair[..., :1, :1], enlarged)
+    else:
+        enlarged = engine(pair, search, progress)
+    if not enlarged.sum().isfinite():
+        raise SSRTError("the network's result is not finite, so its weights must be damaged")
+    return enlarged
 
 
 def _enlarge_alpha(engine: Engine, alphas: Tensor, search: SearchPlan, progress: Progress) -> Tensor:

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ssrt.choices import BICUBIC, SCALES, Converge, Search, check_processing, check_search
+from ssrt.choices import BICUBIC, SCALES, Converge, Search, check_detail, check_processing, check_search
+from ssrt.detail.models import DetailSource
+from ssrt.detail.transfer import DetailTransfer
 from ssrt.engines import Engine, create_engine
 from ssrt.engines.bicubic import BicubicEngine
 from ssrt.engines.choice import check_engine, precision_for
@@ -44,12 +46,14 @@ class Upscaler:
         engine: str,
         device: str,
         precision: str,
+        detail: DetailTransfer | None,
     ) -> None:
         self.scale: Any = int(scale) if scale == int(scale) else scale
         self.network_scales = network_scales
         self._load_network = load_network
         """None means bicubic interpolation."""
         self._engine_options = engine, device, precision
+        self.detail = detail
         self._engines: dict[int, Engine] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -86,7 +90,7 @@ class Upscaler:
         """Estimate the alignment of a photo or a video once, and return the step that upscales each frame."""
         aspect = processing.sizing.shown_aspect
         alignment = estimate_alignment(frames, processing.alignment, aspect, one_shot=not is_video)
-        return Step(self.engine_for, processing, alignment, is_video=is_video)
+        return Step(self.engine_for, processing, alignment, self.detail, is_video=is_video)
 
     def __repr__(self) -> str:
         return f"<Upscaler x{self.scale}: {self.engine} engine, {self.device}, {self.precision}>"
@@ -137,11 +141,12 @@ def open_model(
     engine: str,
     device: str | torch.device,
     precision: str,
+    detail: DetailTransfer | None,
 ) -> Upscaler:
     """Do what `load` does, but leave each engine to be prepared when it is first needed."""
     check_processing(scale=scale)
     require(isinstance(model, str | os.PathLike | SSRT), "model", model, "a name, a path or an SSRT module")
-    options = engine, str(device), precision
+    options = engine, str(device), precision, detail
     if model == BICUBIC:
         return Upscaler(None, SCALES, scale or DEFAULT_SCALE, *options)
     if isinstance(model, str) and model in bundled_models() and window is None:
@@ -166,12 +171,18 @@ def load(
     device: str | torch.device = "auto",
     precision: str = "auto",
     window: int | None = None,
+    detail: DetailSource | None = None,
+    detail_strength: float = 1,
 ) -> Upscaler:
     """Make an upscaler from a bundled model's name, `"bicubic"`, a weights file or an `SSRT` module.
 
     `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32`, `bf16` or `int16`,
-    and `auto` takes the fastest that the device has. `window` is for the authors' files.
+    and `auto` takes the fastest that the device has. `window` is for the authors' files. `detail` is a
+    single-view upscaler whose fine detail both eyes get: a `.pth`, `.safetensors` or `.onnx` file, or a
+    function of (1, 3, height, width).
     """
-    upscaler = open_model(model, scale, window, engine, device, precision)
+    check_detail(detail, detail_strength)
+    transfer = None if detail is None else DetailTransfer(detail, detail_strength, str(device), precision)
+    upscaler = open_model(model, scale, window, engine, device, precision, transfer)
     upscaler.engine_for(Sizing(upscaler.scale))  # An engine that cannot run is refused now.
     return upscaler

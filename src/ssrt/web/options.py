@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from ssrt.choices import BICUBIC, SCALES
@@ -30,11 +29,10 @@ class Options:
     def __init__(self, started: Request) -> None:
         self._started = started
         self._cached = lru_cache(maxsize=4)(lambda request, _: Models(request))
-        own = (
-            [ModelChoice(Path(started.model).name, started.model, tuple(Models(started).scales))]
-            if started.model
-            else []
-        )
+        given = Models(started)
+        own = [ModelChoice(given.file.name, started.model, tuple(given.scales))] if given.file else []
+        self.detail = given.detail_file and {"title": given.detail_file.stem, "digest": given.detail_digest}
+        """The detail model on offer. Settings name it by its digest, so that another is never mistaken for it."""
         self.models = [
             *own,
             ModelChoice("Automatic", None),
@@ -45,14 +43,22 @@ class Options:
         ]
 
     def request(self, settings: Mapping[str, Any]) -> Request:
-        """Check the page's settings, which may name no weights file but the one given to the command."""
+        """Check the page's settings, which may name no files but those given to the command."""
         model = settings.get("model")
         require(model in [each.model for each in self.models], "the model", model, "one of the page's")
+        detail = settings.get("detail")
+        offered = self.detail and self.detail["digest"]
+        require(
+            detail in (None, offered), "the detail model", detail, "the one that the page was started with"
+        )
         fixed = {name: value for name, value in asdict(self._started).items() if name in _SET_BY_THE_COMMAND}
         window = self._started.window if model == self._started.model else None
-        return from_mapping(Request, {**settings, **fixed, "window": window})
+        return from_mapping(
+            Request, {**settings, **fixed, "window": window, "detail": detail and self._started.detail}
+        )
 
     def models_for(self, request: Request, purpose: str = "jobs") -> Models:
         """Return the models for a request. Each `purpose` has its own, since each has a thread of its own."""
-        chosen = {name: getattr(request, name) for name in ("model", "scale", "denoise", "window")}
+        names = "model", "scale", "denoise", "window", "detail", "detail_strength"
+        chosen = {name: getattr(request, name) for name in names}
         return self._cached(replace(self._started, **chosen), purpose)

@@ -148,7 +148,7 @@ class Preview:
         processing = Processing(Sizing(scale), denoise=request.denoise, search=request.search)
         alignment = Alignment((Shot(curves=self._curves if request.match_colour else None),))
         return replace(self.photo, left=left, right=right).map(
-            Step(upscaler.engine_for, processing, alignment)
+            Step(upscaler.engine_for, processing, alignment, upscaler.detail)
         )
 
 

@@ -57,7 +57,13 @@ class QueueRoutes:
 
     def choices(self) -> dict[str, Any]:
         models = [asdict(each) for each in self._options.models]
-        return {"models": models, "forms": words.FORMS, "layouts": words.LAYOUTS, "limit": UPLOAD_BYTES}
+        return {
+            "models": models,
+            "detail": self._options.detail,
+            "forms": words.FORMS,
+            "layouts": words.LAYOUTS,
+            "limit": UPLOAD_BYTES,
+        }
 
     def changes(self, since: int = 0, run: str = "") -> dict[str, Any]:
         """Give the items that changed after a revision. One from an earlier run of the server counts as 0."""

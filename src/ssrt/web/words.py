@@ -81,6 +81,7 @@ def label(request: Request, model: str, usual_scale: float) -> str:
         size,
         FORMS.get(request.to),
         f"{Path(model).stem} model",
+        request.detail and f"{request.detail_strength:.0%} detail from {Path(request.detail).stem}",
         request.denoise is not None and f"{request.denoise:.0%} of the noise removed",
         {True: "aligned", False: "not aligned", None: ""}[request.align],
         converge is not None

@@ -8,6 +8,7 @@ const NUMBERS = ["quality", "baseline", "fov", "start", "end"];
 
 const form = $("settings");
 const fields = form.elements;
+let detailModel = null;
 let outlookIsFor = null;
 let isAsking = false;
 
@@ -21,6 +22,8 @@ export function settings() {
   else if (sizing.includes("x")) chosen.size = sizing.split("x").map(Number);
   else if (sizing) chosen.scale = Number(sizing === "factor" ? fields.scale.value : sizing);
   if (fields.denoise.value !== "1") chosen.denoise = Number(fields.denoise.value);
+  const strength = Number(fields.detail_strength.value);
+  if (detailModel && strength > 0) Object.assign(chosen, { detail: detailModel.digest, detail_strength: strength });
   if (fields.align.value) chosen.align = fields.align.value === "true";
   if (fields.match_colour.checked) chosen.match_colour = true;
   if (!fields.stereo_tag.checked) chosen.stereo_tag = false;
@@ -54,6 +57,9 @@ function restore(saved) {
 
 export function setUpSettings(choices) {
   fields.model.append(...choices.models.map(({ title, model }) => element("option", { value: model ?? "" }, title)));
+  detailModel = choices.detail;
+  $("detail").hidden = !detailModel;
+  $("detail-name").textContent = detailModel?.title ?? "";
   fields.to.append(...Object.entries(choices.forms).map(([value, words]) => element("option", { value }, words)));
   if (localStorage.getItem("settings")) restore(JSON.parse(localStorage.getItem("settings")));
   reveal();

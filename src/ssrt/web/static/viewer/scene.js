@@ -8,7 +8,7 @@ const MARGIN = 12; // The network sees this much more on each side, so that no s
 const MOST_AT_ONCE = 12;
 const MOST_KEPT = 48;
 const FOR_GEOMETRY = ["align", "converge"];
-const FOR_TILES = ["model", "scale", "size", "screen", "denoise", "match_colour"];
+const FOR_TILES = ["model", "scale", "size", "screen", "denoise", "detail", "detail_strength", "match_colour"];
 
 const picked = (settings, names) => Object.fromEntries(Object.entries(settings).filter(([name]) => names.includes(name)));
 const whole = (image, toView) => ({ image, area: [0, 0, image.width, image.height], toView });

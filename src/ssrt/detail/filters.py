@@ -1,0 +1,45 @@
+"""Blurring, resizing and warping of (channels, height, width) tensors."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def blur_radius(sigma: float) -> int:
+    return math.ceil(3 * sigma)
+
+
+def blur(planes: Tensor, sigma: float) -> Tensor:
+    """Apply a Gaussian blur, repeating the edges."""
+    radius = blur_radius(sigma)
+    taps = torch.arange(-radius, radius + 1, device=planes.device).div(sigma).square().div(-2).softmax(0)
+    kernel = taps.expand(len(planes), 1, 1, -1)
+    padded = F.pad(planes[None], (radius,) * 4, "replicate")
+    return F.conv2d(F.conv2d(padded, kernel, groups=len(planes)), kernel.mT, groups=len(planes))[0]
+
+
+def high_pass(planes: Tensor, sigma: float) -> Tensor:
+    return planes - blur(planes, sigma)
+
+
+def resize(planes: Tensor, height: int, width: int) -> Tensor:
+    """Resize bicubically, with antialiasing."""
+    if planes.shape[1:] == (height, width):
+        return planes
+    return F.interpolate(planes[None], (height, width), mode="bicubic", antialias=True)[0]
+
+
+def stretch(planes: Tensor, height: int, width: int) -> Tensor:
+    """Enlarge bilinearly, which never overshoots."""
+    return F.interpolate(planes[None], (height, width), mode="bilinear")[0]
+
+
+def warp(planes: Tensor, flow: Tensor, mode: str = "bilinear", top: int = 0) -> Tensor:
+    """Sample `planes` at each pixel's position plus its (x, y) in `flow`, whose first row is row `top`."""
+    height, width = planes.shape[1:]
+    x = torch.arange(flow.shape[2], device=flow.device) + flow[0]
+    y = torch.arange(top, top + flow.shape[1], device=flow.device)[:, None] + flow[1]
+    grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], dim=-1)
+    return F.grid_sample(planes[None], grid[None], mode, "border", align_corners=False)[0]
