@@ -32,6 +32,11 @@ def _matching_costs(left: Tensor, right: Tensor, disparities: range) -> Tensor:
         start, stop = max(-disparity, 0), min(width - disparity, width)
         differences = left[..., start + disparity : stop + disparity] - right[..., start:stop]
         costs[:, index, start:stop] = differences.abs_().sum(dim=0).clamp_(max=LARGEST_COST)
+    # A 3x3 mean makes single pixels less noisy.
+    for axis, length in ((0, height), (2, width)):
+        steps = (costs.narrow(axis, 1, length - 1) - costs.narrow(axis, 0, length - 1)).div_(3)
+        costs.narrow(axis, 0, length - 1).add_(steps)
+        costs.narrow(axis, 1, length - 1).sub_(steps)
     return costs
 
 

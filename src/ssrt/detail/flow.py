@@ -22,6 +22,8 @@ DEPTH_EDGE = 1.5
 """Neighbours whose flows differ by more pixels than this lie on different surfaces."""
 NOISE = 0.012
 """A contrast, in 0 to 1, below which differences between the views say nothing."""
+FAINT = 0.025
+"""Structure with less contrast than this leaves no visible ghost if it is carried wrongly."""
 MISMATCH = (0.55, 0.85)
 """Confidence falls from 1 to 0 between these ratios of the views' difference to their contrast."""
 
@@ -59,7 +61,20 @@ def match_views(left: Tensor, right: Tensor, guide: Guide) -> Correspondence:
         flow = F.interpolate(flow[None], size, mode="nearest-exact")[0] * factors[:, None, None]
         flow = _refine(flow, _normalised(resize(greys, *size)))
     visibility = stretch(is_visible[None].float(), height, width)
-    return Correspondence(flow, blur(visibility * _likeness(greys, flow), 0.7).mul(1.5).sub(0.5).clamp(0, 1))
+    is_good = visibility * _likeness(greys, flow) * _is_continuous(flow)
+    # Small matched islands, as in a thicket, are mostly chance.
+    return Correspondence(flow, _ramp(blur(is_good, 0.8), 0.4, 0.95) * _ramp(blur(is_good, 3), 0.4, 0.6))
+
+
+def _ramp(values: Tensor, start: float, stop: float) -> Tensor:
+    """Map `start` to 0 and `stop` to 1, and clamp."""
+    return ((values - start) / (stop - start)).clamp(0, 1)
+
+
+def _is_continuous(flow: Tensor) -> Tensor:
+    """Find the pixels around which warping would not tear or fold the picture."""
+    highest, lowest = (sign * F.max_pool2d(sign * flow, 3, stride=1, padding=1) for sign in (1, -1))
+    return (highest - lowest).amax(dim=0, keepdim=True) < DEPTH_EDGE
 
 
 def _normalised(greys: Tensor) -> Tensor:
@@ -103,5 +118,5 @@ def _likeness(greys: Tensor, flow: Tensor) -> Tensor:
     warped, right = high_pass(torch.cat([warp(greys[:1], flow, "bicubic"), greys[1:]]), 2)
     energies = torch.stack([(warped - right).square(), (warped.square() + right.square()) / 2])
     difference, contrast = blur(energies, 1.2)
-    ratio = (difference / (contrast + NOISE**2)).sqrt()
-    return ((MISMATCH[1] - ratio) / (MISMATCH[1] - MISMATCH[0])).clamp(0, 1)[None]
+    ratio = (difference / (contrast + FAINT**2)).sqrt()
+    return 1 - _ramp(ratio, *MISMATCH)[None]

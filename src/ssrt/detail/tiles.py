@@ -1,8 +1,11 @@
 """Covering chosen cells of a picture with overlapping tiles that fade into each other."""
 
+from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 HALO = 8
@@ -53,15 +56,32 @@ class Tile(NamedTuple):
 
 
 def cover(wanted: Tensor, cell: int, most_cells: int, height: int, width: int) -> list[Tile]:
-    """Join the true cells of a grid into rectangles that have at most `most_cells` a side."""
-    left_over = wanted.cpu().numpy().copy()
-    tiles = []
-    for top, left in wanted.nonzero().tolist():
-        if not left_over[top, left]:
-            continue
-        across = int(left_over[top, left : left + most_cells].cumprod().sum())
-        down = int(left_over[top : top + most_cells, left : left + across].all(axis=1).cumprod().sum())
-        left_over[top : top + down, left : left + across] = False
-        rows = Span(top * cell, min((top + down) * cell, height), height)
-        tiles.append(Tile(rows, Span(left * cell, min((left + across) * cell, width), width)))
+    """Cover the true cells of a grid with tiles that do not overlap, and have at most `most_cells` a side."""
+
+    def tile(top: int, left: int, bottom: int, right: int) -> Tile:
+        rows = Span(top * cell, min(bottom * cell, height), height)
+        return Tile(rows, Span(left * cell, min(right * cell, width), width))
+
+    grid = wanted.cpu().numpy()
+    tiles: list[Tile] = []
+    for top, left in product(*(range(0, length, most_cells) for length in grid.shape)):
+        boxes = _rectangles(grid[top : top + most_cells, left : left + most_cells]) + (top, left) * 2
+        if len(boxes):
+            pieces = [tile(*box) for box in boxes.tolist()]
+            # One tile around them all has less halo than many small ones.
+            around = tile(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
+            tiles += [around] if around.pixels <= sum(each.pixels for each in pieces) else pieces
     return tiles
+
+
+def _rectangles(cells: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Join true cells greedily into rectangles, each (top, left, bottom, right)."""
+    remaining = cells.copy()
+    boxes = []
+    for top, left in np.argwhere(cells):
+        if remaining[top, left]:
+            right = left + remaining[top, left:].cumprod().sum()
+            bottom = top + remaining[top:, left:right].all(axis=1).cumprod().sum()
+            remaining[top:bottom, left:right] = False
+            boxes.append((top, left, bottom, right))
+    return np.array(boxes, dtype=np.int64).reshape(-1, 4)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -22,13 +23,14 @@ from ssrt.engines.bands import bands
 from ssrt.engines.hardware import choose_device, choose_precision
 from ssrt.engines.search import Guide
 from ssrt.errors import SSRTError
+from ssrt.geometry.alignment import Correction
 from ssrt.progress import Progress
 
 CELL = 16
 """The side, in input pixels, of the squares on which the right eye either runs the model or does not."""
 TILE_SIDE = 256
-UNMATCHED_FRACTION = 0.4
-"""A cell of the right eye runs the model if more of it than this has no match."""
+UNMATCHED_WITHIN, UNMATCHED_AROUND = 0.7, 0.25
+"""A cell of the right eye runs the model if more than this fraction of it, or around it, has no match."""
 BAND_PIXELS = 1 << 21
 
 
@@ -54,22 +56,34 @@ class DetailTransfer:
         """Estimate the time for views of this many input pixels: one eye, and part of the other."""
         return 1.5 * pixels * self._feed_scale(scale) ** 2 * self._model.seconds_per_pixel
 
-    def add_detail(self, enlarged: Tensor, views: Tensor, guide: Guide, progress: Progress) -> None:
-        """Change `enlarged`, the stereo network's result for `views`, in place. Both are (2, 3, h, w)."""
+    def add_detail(
+        self, enlarged: Tensor, views: Tensor, guide: Guide, correction: Correction | None, progress: Progress
+    ) -> None:
+        """Change `enlarged`, the stereo network's result for `views`, in place. Both are (2, 3, h, w).
+
+        What `correction` will crop away gets no detail.
+        """
         pair = enlarged.cpu() if enlarged.device.type == "mps" else enlarged  # `mps` has no bicubic warp.
+        scale = enlarged.shape[3] // views.shape[3]
         with torch.autocast(pair.device.type, enabled=False):
-            self._transfer(pair, views, guide, progress)
+            # The network has removed the noise and the JPEG blocks, which would mislead the matching.
+            cleaned_left, cleaned_right = F.avg_pool2d(pair, scale)
+            matches = match_views(cleaned_left, cleaned_right, guide)
+            self._transfer(pair, views, matches, *self._choose_tiles(matches, correction, scale), progress)
         if pair is not enlarged:
             enlarged.copy_(pair)
 
-    def _transfer(self, enlarged: Tensor, views: Tensor, guide: Guide, progress: Progress) -> None:
+    def _transfer(
+        self,
+        enlarged: Tensor,
+        views: Tensor,
+        matches: Correspondence,
+        left_tiles: list[Tile],
+        right_tiles: list[Tile],
+        progress: Progress,
+    ) -> None:
         height, width = views.shape[2:]
         scale = enlarged.shape[3] // width
-        # The network has removed the noise and the JPEG blocks, which would mislead the matching.
-        cleaned_left, cleaned_right = F.avg_pool2d(enlarged, scale)
-        matches = match_views(cleaned_left, cleaned_right, guide)
-        left_tiles = self._tiles(torch.ones_like(matches.confidence), scale)
-        right_tiles = self._tiles(1 - matches.confidence, scale)
         total = sum(tile.pixels for tile in (*left_tiles, *right_tiles))
         done = 0
         change = torch.empty_like(enlarged[0], dtype=torch.float16)
@@ -101,15 +115,21 @@ class DetailTransfer:
         """A model whose own scale is too small is given the network's result at this scale, not the input."""
         return math.ceil(scale / self._model.scale)
 
-    def _tiles(self, need: Tensor, scale: int) -> list[Tile]:
-        """Cover the cells in which (1, height, width) is high on average."""
+    def _choose_tiles(
+        self, matches: Correspondence, correction: Correction | None, scale: int
+    ) -> tuple[list[Tile], list[Tile]]:
+        """Choose where the left eye and the right eye run the model."""
         largest = min(self._model.fixed_size or [TILE_SIDE + 2 * HALO])
         side = largest // self._feed_scale(scale) - 2 * HALO
         if side < FADE:
             raise SSRTError(f"the detail model takes only {largest} pixels a side, too few for x{scale}")
         cell = min(CELL, side)
-        wanted = F.avg_pool2d(need, cell, ceil_mode=True)[0] > UNMATCHED_FRACTION
-        return cover(wanted, cell, side // cell, *need.shape[1:])
+        left, right = F.max_pool2d(_shown(matches, correction), cell, ceil_mode=True) > 0
+        unmatched = F.avg_pool2d(1 - matches.confidence, cell, ceil_mode=True)
+        # Each tile pays for its halo, so the blur favours a few compact areas over scattered cells.
+        right &= ((blur(unmatched, 1) > UNMATCHED_AROUND) | (unmatched > UNMATCHED_WITHIN))[0]
+        size = matches.flow.shape[1:]
+        return cover(left, cell, side // cell, *size), cover(right, cell, side // cell, *size)
 
     def _change_in(self, tile: Tile, enlarged: Tensor, view: Tensor, scale: int) -> Tensor:
         """Return the model's fine detail less the network's, faded towards the tile's borders."""
@@ -119,6 +139,23 @@ class DetailTransfer:
             given = resize(base, feed_scale * given.shape[1], feed_scale * given.shape[2])
         detailed = resize(self._model(given), *base.shape[1:])
         return high_pass(detailed - base, scale) * tile.weights(scale).to(base)
+
+
+def _shown(matches: Correspondence, correction: Correction | None) -> Tensor:
+    """Return (2 views, height, width): 1 where a view's detail reaches the cropped result, and else 0."""
+    if correction is None:
+        return torch.ones_like(matches.flow)
+    height, width = matches.flow.shape[1:]
+    corners = correction.sources() @ np.array([[-1, 1, -1, 1], [-1, -1, 1, 1], [1, 1, 1, 1]])
+    points = (corners[:, :2] / corners[:, 2:] + 1) / 2 * np.array([[width], [height]])
+    shown = torch.zeros_like(matches.flow)
+    for mask, view in zip(shown, points, strict=True):
+        (left, top), (right, bottom) = view.min(axis=1) - FADE, view.max(axis=1) + FADE
+        mask[max(int(top), 0) : int(bottom), max(int(left), 0) : int(right)] = 1
+    rows, columns = (shown[1] * matches.confidence[0]).nonzero().T
+    sources = columns + matches.flow[0, rows, columns].round().long()
+    shown[0, rows, sources.clamp(0, width - 1)] = 1
+    return shown
 
 
 def _times(rows: slice, scale: int) -> slice:
@@ -140,7 +177,7 @@ def _enlarged_rows(planes: Tensor, rows: slice, scale: int) -> Tensor:
 def _carry(
     left: Tensor, left_change: Tensor, right: Tensor, matches: Correspondence, rows: slice, scale: int
 ) -> Tensor:
-    """Return, for some input rows, the left eye's new fine detail, warped, less the right eye's present one."""
+    """Return, for some input rows, the left eye's new fine detail, warped, less the right eye's own."""
     height = matches.flow.shape[1]
     wider, inner = _widened(rows, blur_radius(1), height)
     flow = scale * _enlarged_rows(matches.flow, wider, scale)

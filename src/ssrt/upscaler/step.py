@@ -11,6 +11,7 @@ from ssrt.detail.transfer import DetailTransfer
 from ssrt.engines import Engine
 from ssrt.engines.search import Guide, SearchPlan
 from ssrt.errors import SSRTError
+from ssrt.geometry.alignment import Correction
 from ssrt.geometry.colour import apply_curves
 from ssrt.geometry.shots import Alignment
 from ssrt.media.layouts import Size
@@ -70,7 +71,9 @@ class Step:
             pair = pair.to(engine.device)
             if engine.model and engine.model.config.merging_stages:
                 search = self._search(pair)
-            enlarged = self._enlarge(engine, pair, search, part(progress, index, batch + has_alpha))
+            enlarged = self._enlarge(
+                engine, pair, search, shot.correction, part(progress, index, batch + has_alpha)
+            )
             if engine.model and denoise is not None and denoise < 1:
                 restore_grain(enlarged, pair, 1 - denoise)
             results.append(letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 0))
@@ -84,14 +87,21 @@ class Step:
             alphas = letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 1).chunk(2)
         return left.restore(colours[0], alphas[0]), right.restore(colours[1], alphas[1])
 
-    def _enlarge(self, engine: Engine, pair: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
+    def _enlarge(
+        self,
+        engine: Engine,
+        pair: Tensor,
+        search: SearchPlan,
+        correction: Correction | None,
+        progress: Progress,
+    ) -> Tensor:
         """Run the network, and then the detail model if there is one."""
         if self._detail is None or self._detail.strength == 0:
             return _enlarge_colour(engine, pair, search, progress)
         stages = TwoStages(progress, self._detail.expected_seconds(pair[0, 0].numel(), engine.scale))
         enlarged = _enlarge_colour(engine, pair, search, stages.first)
         guide = search if isinstance(search, Guide) else estimate_guide(pair)
-        self._detail.add_detail(enlarged, pair, guide, stages.second)
+        self._detail.add_detail(enlarged, pair, guide, correction, stages.second)
         return enlarged
 
     def _search(self, pair: Tensor) -> SearchPlan:

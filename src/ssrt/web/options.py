@@ -32,7 +32,7 @@ class Options:
         given = Models(started)
         own = [ModelChoice(given.file.name, started.model, tuple(given.scales))] if given.file else []
         self.detail = given.detail_file and {"title": given.detail_file.stem, "digest": given.detail_digest}
-        """The detail model on offer. Settings name it by its digest, so that another is never mistaken for it."""
+        """The detail model on offer. Settings name it by its digest, which no other model can pass for."""
         self.models = [
             *own,
             ModelChoice("Automatic", None),
