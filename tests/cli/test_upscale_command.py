@@ -89,7 +89,12 @@ def test_palette_transparency_survives(cli, pair):
 def test_nothing_is_overwritten_unasked(cli, refused, pair):
     Path("out").mkdir()
     Path("out/right_x4.png").write_text("mine")
-    refused(["upscale", *pair, "-o", "out"], "right_x4.png", "--overwrite")
+    refused(["upscale", *pair, "-o", "out/right_x4.png"], "right_x4.png", "--overwrite")
+    longer = cli("upscale", *pair, "-o", "out").out.split()
+    assert [read(name).size for name in longer] == [(80, 48)] * 2
+    assert Path("out/right_x4.png").read_text() == "mine"
+    for name in longer:
+        Path(name).unlink()
     assert cli("upscale", *pair, "-o", "out", "--overwrite").code == 0
     assert read("out/right_x4.png").size == (80, 48)
     refused(["upscale", *pair, "-o", "left.png", "--overwrite"], "left.png", "replace an input")

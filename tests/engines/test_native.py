@@ -13,6 +13,7 @@ from ssrt.engines.choice import precision_for
 from ssrt.engines.hardware import device_name
 from ssrt.engines.native import library
 from ssrt.training.kernels import Trainable
+from ssrt.upscaler.sizing import Sizing
 
 needs_native = pytest.mark.parametrize("engine", ["baseline"], indirect=True)
 
@@ -94,7 +95,7 @@ def test_auto_falls_back_where_a_choice_by_name_is_refused(engine):
 def test_unfit_arrays_never_reach_a_kernel(engine, pytestconfig):
     if pytestconfig.getoption("--arm-python"):
         pytest.skip("errors do not come back from the emulator")
-    layer = ssrt.load(random_model(), engine=engine)._engine.steps[0].run
+    layer = ssrt.load(random_model(), engine=engine).engine_for(Sizing(4)).steps[0].run
     source = torch.zeros(8, 8, 32)
     with pytest.raises(ValueError, match="unfit features"):
         layer(source, torch.zeros(4, 8, 32))

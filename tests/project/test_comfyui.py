@@ -46,6 +46,21 @@ def test_the_node_is_called_as_comfyui_calls_it(host, channels):
     assert host.management.free_memory.call_args.args[1] == torch.device("cpu")
 
 
+def test_the_node_takes_the_hosts_own_upscale_model(host):
+    def nearest(tile):
+        return torch.nn.functional.interpolate(tile, scale_factor=4)
+
+    model = MagicMock(side_effect=nearest, device="where it was")
+    views = torch.rand(2, 1, 9, 12, 3)
+    optional = {"detail_model": model, "detail_strength": 0.5}
+    assert optional.keys() == host.node.INPUT_TYPES()["optional"].keys()
+    with torch.inference_mode():
+        results = host.run(*views, "fast", 2, **optional)
+    expected = ssrt.load("fast", scale=2, detail=nearest, detail_strength=0.5)(*views[:, 0].numpy())
+    torch.testing.assert_close(results[1][0].numpy(), expected[1])
+    assert [call.args[0] for call in model.to.call_args_list] == [torch.device("cpu"), "where it was"]
+
+
 def test_the_host_chooses_the_device_and_can_cancel(host):
     host.management.throw_exception_if_processing_interrupted.side_effect = InterruptedError
     with pytest.raises(InterruptedError):

@@ -21,10 +21,10 @@ RUNNING = "--model --engine --device --precision --threads --window"
 FLAGS = {
     "upscale": f"-o {RUNNING} --scale --search --for --size --denoise --align --no-align --converge "
     "--match-colour --layout --swap --to --quality --baseline --fov --codec --start --end "
-    "--no-stereo-tag --overwrite --dry-run --ray",
-    "ui": "--port --no-browser --folder --model",
+    "--no-stereo-tag --overwrite --dry-run --ray --detail --detail-strength",
+    "ui": "--port --no-browser --folder --model --detail",
     "demo": "-o --model --scale",
-    "eval": f"{RUNNING} --scale --search --json --results --save --metrics --format --sheet",
+    "eval": f"{RUNNING} --scale --search --json --results --save --metrics --format --sheet --detail",
     "inspect": "-o --model",
     "info": "--json --layout --window",
     "export": "-o --model --scale --search",
@@ -53,7 +53,11 @@ RECIPE_KEYS = {
 @pytest.mark.parametrize(
     ("function", "parameters"),
     [
-        (ssrt.load, "model='clean' * scale=None engine='auto' device='auto' precision='auto' window=None"),
+        (
+            ssrt.load,
+            "model='clean' * scale=None engine='auto' device='auto' precision='auto' window=None "
+            "detail=None detail_strength=1",
+        ),
         (
             ssrt.Upscaler.__call__,
             "self left right search='auto' * progress size=None denoise=None align=False converge=None "
@@ -84,14 +88,15 @@ def test_python_names():
         ssrt.load("bicubic"): "scale engine device precision",
         ssrt.Stereo(None, None): "left right map",
         ssrt.Video: "map",
-        ssrt.metrics: "psnr ssim lpips disparity consistency",
+        ssrt.metrics: "psnr ssim lpips disparity consistency agreement",
         import_module("ssrt.model.variants"): "FEED_FORWARDS ATTENTIONS MERGES",
         import_module("ssrt.model.layers"): "Projection GatedFeedForward",
     }
     assert [name for home, names in homes.items() for name in names.split() if not hasattr(home, name)] == []
     keywords = (
         "model scale size denoise search layout swap start end align converge match_colour screen to quality "
-        "codec stereo_tag baseline fov overwrite engine device precision threads window"
+        "codec stereo_tag baseline fov overwrite engine device precision threads window "
+        "detail detail_strength"
     )
     assert set(keywords.split()) <= {each.name for each in fields(Request)}
 

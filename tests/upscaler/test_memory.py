@@ -9,6 +9,7 @@ import torch
 import ssrt
 from ssrt.engines.heap import allocate, recycling
 from ssrt.upscaler import memory
+from ssrt.upscaler.sizing import Sizing
 
 
 def test_the_suggested_size_fits_and_a_larger_one_does_not(monkeypatch):
@@ -20,9 +21,9 @@ def test_the_suggested_size_fits_and_a_larger_one_does_not(monkeypatch):
     ) as refusal:
         upscale(view, view)
     width, height = map(int, re.search(r"up to (\d+)x(\d+)", str(refusal.value)).groups())
-    memory.require_memory(upscale._engine, width, height)
+    memory.require_memory(upscale.engine_for(Sizing(upscale.scale)), width, height)
     with pytest.raises(ssrt.SSRTError):
-        memory.require_memory(upscale._engine, width + 2, height + 2)
+        memory.require_memory(upscale.engine_for(Sizing(upscale.scale)), width + 2, height + 2)
 
 
 @pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])

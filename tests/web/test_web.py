@@ -9,6 +9,7 @@ from functools import partial
 from urllib.parse import quote
 
 import pytest
+from detail_models import write_onnx
 from fastapi.testclient import TestClient
 from specimens import encoded, eyes, mpo, numbered_frames, write_video
 
@@ -137,3 +138,20 @@ def test_a_port_in_use_is_named(refused):
         refused(
             ["ui", "--no-browser", "--port", taken.getsockname()[1]], str(taken.getsockname()[1]), "--port"
         )
+
+
+def test_the_detail_model_of_the_command_reaches_the_preview_and_the_result(tmp_path):
+    started = Request(detail=str(write_onnx(tmp_path / "blocks.onnx")))
+    with TestClient(make_app(8123, Options(started), tmp_path / "queue"), "http://127.0.0.1:8123") as client:
+        (item,) = dropped(client, {"a.mpo": PHOTO})
+        offered = client.get("/api/queue/choices").json()["detail"]
+        chosen = {"detail": offered["digest"], "detail_strength": 0.5}
+
+        def tile(settings):
+            query = {"at": 0, "middle": [9, 9], "width": 16, "height": 16, "settings": settings}
+            return client.post(f"/api/queue/items/{item['id']}/tile", json=query)
+
+        assert "50% detail from blocks" in tile(chosen).headers["X-Tile"]
+        assert tile(chosen).content != tile({}).content
+        assert tile({"detail": started.detail}).is_client_error, "the page may name no path"
+        assert "50% detail from blocks" in finished(client, item, **chosen)["results"][0]["label"]

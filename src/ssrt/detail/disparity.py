@@ -16,7 +16,9 @@ OUTSIDE_COST = 0.85
 
 def _features(view: Tensor) -> Tensor:
     """Describe each pixel by its colour and its gradients, in ways that exposure hardly changes."""
-    colour = (view - view.mean(dim=(1, 2), keepdim=True)) / (view.std(dim=(1, 2), keepdim=True) + 0.02)
+    colour = (view - view.mean(dim=(1, 2), keepdim=True)) / (
+        view.std(dim=(1, 2), correction=0, keepdim=True) + 0.02
+    )
     grey = F.pad(view.mean(dim=0, keepdim=True), (1, 1, 1, 1), "replicate")[0]
     gradients = torch.stack([grey[1:-1, 2:] - grey[1:-1, :-2], grey[2:, 1:-1] - grey[:-2, 1:-1]])
     contrast = blur(gradients.square().sum(dim=0, keepdim=True), 1.5).sqrt()

@@ -124,8 +124,9 @@ class DetailTransfer:
         if side < FADE:
             raise SSRTError(f"the detail model takes only {largest} pixels a side, too few for x{scale}")
         cell = min(CELL, side)
-        left, right = F.max_pool2d(_shown(matches, correction), cell, ceil_mode=True) > 0
-        unmatched = F.avg_pool2d(1 - matches.confidence, cell, ceil_mode=True)
+        shown = _shown(matches, correction)
+        left, right = F.max_pool2d(shown, cell, ceil_mode=True) > 0
+        unmatched = F.avg_pool2d((1 - matches.confidence) * shown[1], cell, ceil_mode=True)
         # Each tile pays for its halo, so the blur favours a few compact areas over scattered cells.
         right &= ((blur(unmatched, 1) > UNMATCHED_AROUND) | (unmatched > UNMATCHED_WITHIN))[0]
         size = matches.flow.shape[1:]

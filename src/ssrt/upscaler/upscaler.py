@@ -141,7 +141,7 @@ def open_model(
     engine: str,
     device: str | torch.device,
     precision: str,
-    detail: DetailTransfer | None,
+    detail: DetailTransfer | None = None,
 ) -> Upscaler:
     """Do what `load` does, but leave each engine to be prepared when it is first needed."""
     check_processing(scale=scale)

@@ -1,0 +1,115 @@
+"""Detail models' files, through the command."""
+
+import json
+import os
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from detail_models import write_onnx
+from helpers import QUICK
+from safetensors.torch import save_file
+from specimens import numbered_frames, write_video
+
+import ssrt
+
+
+class _RunsCode:
+    def __reduce__(self):
+        return os.mkdir, ("ran",)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "words"),
+    [
+        ("absent.pth", lambda path: None, "No such file"),
+        ("text.pth", lambda path: path.write_text("<html>"), "damaged"),
+        ("text.safetensors", lambda path: path.write_text("<html>"), "not a safetensors file"),
+        ("text.onnx", lambda path: path.write_text("<html>"), "not an ONNX model"),
+        ("code.pth", lambda path: torch.save({"params": _RunsCode()}, path), "unsafe"),
+        ("grey.onnx", lambda path: write_onnx(path, channels=1), "channels it takes is 1"),
+        ("shrinks.onnx", lambda path: write_onnx(path, scale=0.5), "not an RGB upscaler"),
+        ("bytes.onnx", lambda path: write_onnx(path, gain=255), "from 0 to 1"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "." in value else "",
+)
+def test_a_file_that_is_no_detail_model_gets_one_line(refused, pair, tmp_path, name, write, words):
+    write(tmp_path / name)
+    refused(["upscale", *pair, "-o", "out", "--detail", name], name, words)
+
+
+def test_a_strength_needs_a_model(refused, pair):
+    refused(["upscale", *pair, "-o", "out", "--detail-strength=0.5"], "needs a detail model")
+
+
+def test_the_record_knows_the_model_by_its_content(cli, refused, pair, tmp_path):
+    (tmp_path / "in").mkdir()
+    ssrt.write(tmp_path / "in/a.mpo", ssrt.read(*pair))
+    command = ["upscale", "in", "-o", "out", *QUICK]
+    assert cli(*command, "--detail", write_onnx(tmp_path / "secret-name.onnx")).code == 0
+    written = (tmp_path / "out/a_x2.mpo").read_bytes()
+    assert b"secret-name" not in written
+    assert cli(*command, "--detail", write_onnx(tmp_path / "renamed.onnx"), "--detail-strength=1").code == 0
+    changed = write_onnx(tmp_path / "secret-name.onnx", gain=0.99)
+    for options in ([], ["--detail", changed], ["--detail=renamed.onnx", "--detail-strength=0.5"]):
+        result = cli(*command, *options)
+        assert (result.code, "other settings (--detail" in result.err) == (1, True)
+    assert (tmp_path / "out/a_x2.mpo").read_bytes() == written
+
+
+def test_half_precision_and_a_separate_data_file(tmp_path):
+    views = torch.rand(2, 3, 20, 30, generator=torch.Generator().manual_seed(0))
+    usual = ssrt.load("bicubic", detail=write_onnx(tmp_path / "a.onnx"))(*views)
+    model = onnx.load(write_onnx(tmp_path / "b.onnx", dtype=onnx.TensorProto.FLOAT16))
+    model.graph.initializer[1].CopyFrom(onnx.numpy_helper.from_array(np.float16(1), "gain"))
+    onnx.external_data_helper.set_external_data(model.graph.initializer[1], "b.onnx.data")
+    onnx.save(model, tmp_path / "b.onnx")
+    assert (tmp_path / "b.onnx.data").exists()
+    half = ssrt.load("bicubic", detail=tmp_path / "b.onnx")(*views)
+    torch.testing.assert_close(half, usual, atol=2e-3, rtol=0)
+
+
+def test_a_video_gets_the_detail_that_its_frames_would(tmp_path):
+    write_video(clip := tmp_path / "clip_SBS.mkv", numbered_frames(2))
+    model = write_onnx(tmp_path / "model.onnx")
+    (path,) = ssrt.upscale(clip, tmp_path / "out", model="bicubic", scale=2, detail=model, codec="ffv1")
+    given = next(iter(ssrt.read(clip)))
+    found = np.array(next(iter(ssrt.read(path))), dtype=float)
+    errors = [
+        np.abs(found - ssrt.load("bicubic", scale=2, detail=each)(*given)).mean() for each in (model, None)
+    ]
+    assert errors[0] < 0.9 * errors[1]
+
+
+def test_eval_names_the_model_and_reports_agreement(cli, data, tmp_path):
+    write_onnx(tmp_path / "nearest.onnx")
+    command = ["eval", data, "--model=bicubic", "--metrics=agreement"]
+    plain, detailed = (
+        json.loads(cli(*command, "--json", *each).out) for each in ([], ["--detail=nearest.onnx"])
+    )
+    assert detailed["pair"]["psnr"] > plain["pair"]["psnr"] + 1, "the scene is made of 4x4 blocks"
+    assert detailed["pair"]["agreement"] > 0.95
+    assert "bicubic + nearest" in cli(*command, "--detail=nearest.onnx").out
+
+
+def test_the_communitys_files_load_through_spandrel(refused, pair, tmp_path):
+    compact = pytest.importorskip("spandrel.architectures.Compact").Compact
+    torch.manual_seed(0)
+    network = compact(num_feat=8, num_conv=1, upscale=2).requires_grad_(False)
+    network.body[-1].weight *= 0.1
+    network.body[-1].bias *= 0.1
+    torch.save({"params_ema": network.state_dict()}, tmp_path / "a.pth")
+    save_file(network.state_dict(), tmp_path / "a.safetensors")
+    views = torch.rand(2, 3, 20, 30)
+    expected = ssrt.load("bicubic", detail=network)(*views)
+    for name in ("a.pth", "a.safetensors"):
+        found = ssrt.load("bicubic", detail=tmp_path / name, precision="fp32")(*views)
+        torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
+    save_file(
+        compact(num_in_ch=1, num_out_ch=1, num_feat=8, num_conv=1).state_dict(), tmp_path / "grey.safetensors"
+    )
+    save_file({"weight": torch.ones(3)}, tmp_path / "other.safetensors")
+    torch.save([1, 2], tmp_path / "list.pth")
+    for name, words in (("grey.safetensors", "RGB"), ("other.safetensors", "knows"), ("list.pth", "knows")):
+        refused(["upscale", *pair, "-o", "out", "--detail", name], name, words)
