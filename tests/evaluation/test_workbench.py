@@ -143,6 +143,7 @@ def test_results_beside_a_benchmarks_truth_are_no_scenes(cli):
         "spectral = 3.0",
         "perceptual = 0.3\nperceptual_side = 20",
         "grid = 1.0",
+        "texture = 6.0",
         "adversarial = 0.1",
         'teacher = "clean"',
     ],

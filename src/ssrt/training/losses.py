@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ssrt.engines.hardware import mixed_precision
 from ssrt.evaluation.lpips import LPIPS
+from ssrt.model.network import bicubic
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 from ssrt.training.rng import Purpose, seeded_rng
@@ -34,6 +35,21 @@ def colour_error(error: Tensor, scale: int) -> Tensor:
     """Measure the error in hue and saturation, averaged over each input pixel: blotches and casts."""
     means = F.avg_pool2d(error, scale)
     return (means - means.mean(dim=1, keepdim=True)).abs().mean()
+
+
+def input_texture(inputs: Tensor, results: Tensor, truth: Tensor, limit: float) -> Tensor:
+    """Return what to add to the ground truth so that a network keeps some of its input's own texture.
+
+    L1 alone paints foliage and water in flat strokes. Adding the input's difference in brightness from the
+    result makes training settle halfway between the two. The difference is capped at `limit`, so that edges
+    stay sharp, and at the local error, so that smooth areas stay free of noise.
+    """
+    scale = truth.shape[-1] // inputs.shape[-1]
+    errors = F.avg_pool2d((truth - results).mean(dim=1, keepdim=True).square(), scale)
+    local_error = F.avg_pool2d(errors, 3, stride=1, padding=1, count_include_pad=False).sqrt()
+    cap = F.interpolate(local_error.clamp(1e-4, limit), scale_factor=scale, mode="bilinear")
+    difference = bicubic(inputs.mean(dim=1, keepdim=True), scale) - results.mean(dim=1, keepdim=True)
+    return cap * torch.tanh(difference / cap)
 
 
 def grid_error(error: Tensor, scale: int) -> Tensor:
@@ -78,8 +94,10 @@ class Objective:
         taught = torch.stack(self._teacher(inputs[0], inputs[1], 0)).clamp(0, 1)
         return truth.lerp(taught, self._settings.taught)
 
-    def __call__(self, results: Tensor, truth: Tensor, weight: float, step: int) -> Tensor:
+    def __call__(self, inputs: Tensor, results: Tensor, truth: Tensor, weight: float, step: int) -> Tensor:
         """Return the loss for one pass, times `weight`."""
+        if self._settings.texture:
+            truth = truth + input_texture(inputs, results.detach(), truth, self._settings.texture / 255)
         loss = F.l1_loss(results, truth)
         if self._settings.colour:
             loss = loss + self._settings.colour * colour_error(results - truth, self._scale)
