@@ -40,30 +40,30 @@ def _output(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-def _test_versions(name: str, python: str, resolution: str, arguments: list[str]) -> None:
+def _test_versions(name: str, python: str, resolution: str, extras: tuple[str, ...], arguments: list[str]) -> None:
     environment = BUILD / name
     run(*UV, "venv", "--quiet", "--clear", "--python", python, environment)
     # Only ssrt's own bounds are being tested, so the tests' tools are then added at their newest.
     install = [*UV, "pip", "install", "--quiet", "--python", environment, "--only-binary=:all:"]
-    project = ["-r", "pyproject.toml", *(f"--extra={name}" for name in EXTRAS)]
+    project = ["-r", "pyproject.toml", *(f"--extra={name}" for name in extras)]
     run(*install, f"--resolution={resolution}", *project)
     (held := environment / "held.txt").write_text(_output(*UV, "pip", "freeze", "--python", str(environment)))
     run(*install[:-1], "--constraint", held, "--editable", ".[dev]", variables={"SSRT_REQUIRE_NATIVE": "1"})
-    pytest = ["-m", "pytest", *WITHOUT_TOOLCHAINS, WITHOUT_BROWSER, *arguments]
+    pytest = ["-m", "pytest", "--quick", WITHOUT_BROWSER, *arguments]
     run(*UV, "run", "--no-project", "--python", environment, *pytest)
 
 
 def newest(arguments: list[str]) -> None:
-    """Test the newest Python that pyenv or uv finds, with the newest dependencies."""
+    """Test the newest Python that pyenv or uv finds, with the newest dependencies and spandrel."""
     python = ">=3.12"
     if shutil.which("pyenv"):
         python = _output("pyenv", "prefix", _output("pyenv", "latest", "3"))
-    _test_versions("newest", python, "highest", arguments)
+    _test_versions("newest", python, "highest", (*EXTRAS, "detail"), arguments)
 
 
 def lowest(arguments: list[str]) -> None:
     """Test Python 3.11, with the lowest versions that pyproject.toml allows. Triton is not among them."""
-    _test_versions("lowest", "3.11", "lowest-direct", ["--ignore=tests/engines/test_triton.py", *arguments])
+    _test_versions("lowest", "3.11", "lowest-direct", EXTRAS, ["--ignore=tests/engines/test_triton.py", *arguments])
 
 
 def _build_kernels(name: str, **settings: object) -> Path:

@@ -122,7 +122,7 @@ def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: i
 
 
 @app.command()
-def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
+def flicker(scale: int = 2, noise: float = 3, frames: int = 6, detail: Path | None = None) -> None:
     """Measure the root-mean-square change between frames, in levels, of a still scene with fresh noise."""
     still = F.avg_pool2d(as_tensor(read_views(VIEWS)), 2).permute(0, 2, 3, 1).numpy()
     clip = (still + np.random.default_rng(0).normal(0, noise / 255, (frames, *still.shape))).clip(0, 1)
@@ -134,7 +134,7 @@ def flicker(scale: int = 2, noise: float = 3, frames: int = 6) -> None:
     ]
     print(f"Lanczos: {np.diff(np.array(lanczos, float), axis=0).std():.2f}")
     for model in bundled_models():
-        upscale = ssrt.load(model, scale=scale)
+        upscale = ssrt.load(model, scale=scale, detail=detail)
         results = np.array([upscale(*pair) for pair in frames_of_bytes], float)
         print(f"{model}: {np.diff(results, axis=0).std():.2f}")
 

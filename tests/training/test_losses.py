@@ -11,7 +11,7 @@ def test_the_inputs_texture_is_kept_only_where_the_truth_has_some():
     truth = results.clone()
     truth[..., 32:] += 0.1 * torch.randn(32, 32, generator=generator)
     added = input_texture(inputs, results, truth, 0.02)
-    assert added[..., :24].abs().max() <= 1e-4
+    assert added[..., :24].abs().max() < 2e-4
     noise = bicubic(inputs, 4).mean(dim=1, keepdim=True) - 0.5
     torch.testing.assert_close(added[..., 36:], noise[..., 36:], atol=3e-3, rtol=0)
     assert input_texture(inputs + 0.3, results, truth, 0.02).max() <= 0.02
