@@ -40,7 +40,9 @@ def _output(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-def _test_versions(name: str, python: str, resolution: str, extras: tuple[str, ...], arguments: list[str]) -> None:
+def _test_versions(
+    name: str, python: str, resolution: str, extras: tuple[str, ...], arguments: list[str]
+) -> None:
     environment = BUILD / name
     run(*UV, "venv", "--quiet", "--clear", "--python", python, environment)
     # Only ssrt's own bounds are being tested, so the tests' tools are then added at their newest.
@@ -63,7 +65,9 @@ def newest(arguments: list[str]) -> None:
 
 def lowest(arguments: list[str]) -> None:
     """Test Python 3.11, with the lowest versions that pyproject.toml allows. Triton is not among them."""
-    _test_versions("lowest", "3.11", "lowest-direct", EXTRAS, ["--ignore=tests/engines/test_triton.py", *arguments])
+    _test_versions(
+        "lowest", "3.11", "lowest-direct", EXTRAS, ["--ignore=tests/engines/test_triton.py", *arguments]
+    )
 
 
 def _build_kernels(name: str, **settings: object) -> Path:

@@ -34,11 +34,18 @@ if find_spec("triton") and not torch.cuda.is_available():
 def pytest_addoption(parser):
     parser.addoption("--kernels", help="test this build of the native kernels, not the installed one")
     parser.addoption("--arm-python", help="run them in this aarch64 Python, under qemu")
+    parser.addoption("--quick", action="store_true", help="run one case of each test that is not slow")
     parser.addoption("--every", type=int, default=1, help="run only every Nth of the chosen tests")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        first_cases = {}
+        for item in items:
+            if not (item.get_closest_marker("slow") or item.get_closest_marker("toolchain")):
+                first_cases.setdefault((item.path, item.originalname), item)
+        items[:] = first_cases.values()
     items[:] = items[:: config.getoption("--every")]
 
 

@@ -22,6 +22,7 @@ def test_info_describes_files(cli, refused, pair):
     refused(["info", "absent.png"], "absent.png", "No such file")
 
 
+@pytest.mark.slow
 def test_bench_reports_consistent_rates(cli, monkeypatch):
     small = speed.Workload(
         ssrt.Config(**TINY), side=16, gflop=0.5, matrix_side=64, repeats=1, photo_size=(8, 8)

@@ -144,6 +144,7 @@ def test_the_stock_network_runs_without_a_word_and_leaves_the_random_state_alone
 
 
 @pytest.mark.parametrize("edit", ["no gelu", "windows", "merge"])
+@pytest.mark.slow
 def test_an_export_has_the_edit(edit, monkeypatch):
     monkeypatch.setattr(*EDITS[edit])
     model, views = random_model(blocks="tatb"), torch.rand(2, 1, 3, 21, 9)
@@ -178,6 +179,7 @@ class Mixer(nn.Module):
 
 
 @pytest.mark.parametrize(("table", "setting"), [("ATTENTIONS", "blocks"), ("MERGES", "cross_attention")])
+@pytest.mark.slow
 def test_a_new_attention_or_merge_trains_scores_and_exports(table, setting, cli, data, monkeypatch):
     monkeypatch.setitem(getattr(variants, table), "mixer", Mixer)
     Path("mine.toml").write_text(f"base = 'smoke'\nsteps = 2\nmodel.{setting} = 'mixer'")
@@ -190,6 +192,7 @@ def test_a_new_attention_or_merge_trains_scores_and_exports(table, setting, cli,
     assert count_operations(model.config, 8, 8) > 0
 
 
+@pytest.mark.slow
 def test_the_manuals_walk_through(data, tmp_path):
     """It makes the page's two edits in a copy of the package, and runs the page's commands."""
     blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/changing-the-network.md").read_text("utf-8"), re.S)

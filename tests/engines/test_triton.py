@@ -121,6 +121,7 @@ def test_the_merge(branches, search, channels, size):
 
 
 @pytest.mark.parametrize(("name", "search"), CASES[:4])
+@pytest.mark.slow
 def test_parity(name, search):
     model, case = load_case(name)
     upscale = ssrt.load(model, engine="triton", device=DEVICE, precision="fp32" if GPU else "auto")
@@ -130,6 +131,7 @@ def test_parity(name, search):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_bands_and_guides_are_exact(seed, monkeypatch):
     thin_bands(monkeypatch)
     model = random_model(seed, neighbourhood=[9, 3, 5][seed], window=[4, 6, 4][seed], blocks="natb+tatb")
@@ -138,6 +140,7 @@ def test_bands_and_guides_are_exact(seed, monkeypatch):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.15)])
+@pytest.mark.slow
 def test_training_gradients(precision, tolerance):
     model = random_model(stages=2 if precision == "fp32" else 1).to(DEVICE)
     factors, network = [1] * len(model.stages), Trainable(model, precision, engine="triton", recompute=True)
@@ -147,6 +150,7 @@ def test_training_gradients(precision, tolerance):
     )
 
 
+@pytest.mark.slow
 def test_the_trainer_takes_the_engine(cli, data):
     Path("tiny.toml").write_text("base = 'smoke'\ndata = { batch = 1, height = 4, width = 8 }")
     result = cli("train", "tiny.toml", "--data=data", "-o", "run", "--steps=1", "--engine=triton")
@@ -154,6 +158,7 @@ def test_the_trainer_takes_the_engine(cli, data):
     assert "triton engine" in result.err
 
 
+@pytest.mark.slow
 def test_the_operators_suit_autocast_and_the_compiler(branches):
     def rand(*shape):
         return torch.randn(shape, device=DEVICE, requires_grad=True)

@@ -34,6 +34,7 @@ def scores(cli, *arguments):
     return json.loads(result.out)
 
 
+@pytest.mark.slow
 def test_each_model_is_a_row_and_each_set_a_group_of_columns(cli, sets):
     command = [*sets, "--model=bicubic", "--model=clean"]
     alone = [[scores(cli, name, "--model", model)["pair"] for name in sets] for model in ("bicubic", "clean")]
@@ -106,6 +107,7 @@ def test_the_measures_take_any_kind_of_picture_and_refuse_others():
             call()
 
 
+@pytest.mark.slow
 def test_lpips_is_that_of_its_authors_package(cli, vgg16):
     """The value is what `lpips` 0.1.4 gives for these two pictures, on the same VGG16."""
     first, second = (noise(12, 16, seed=seed).repeat(4, 0).repeat(4, 1) for seed in (0, 1))

@@ -163,6 +163,7 @@ def test_a_sideways_camera_is_aligned_along_its_own_rows(cli):
     assert errors(left.swapaxes(0, 1), right.swapaxes(0, 1))[0] < 0.7
 
 
+@pytest.mark.slow
 def test_a_videos_correction_holds_still_within_a_shot(cli, crooked):
     shots = crooked, hand_held(scene(600, 1), degrees=-1, zoom=1, down=-0.02, across=0)
     frames = [
@@ -264,6 +265,7 @@ def test_our_spatial_boxes_are_those_of_a_vision_pro(tmp_path):
     assert 55 < baseline < 70
 
 
+@pytest.mark.slow
 def test_photos_for_each_screen(cli):
     ssrt.write("in/Été_SBS.png", tuple(scene(200)))
     made = {
@@ -346,6 +348,7 @@ def test_a_repeating_pattern_is_not_split():
     assert find_packing(scene(640)[0]) is None
 
 
+@pytest.mark.slow
 def test_no_training_photograph_is_split():
     paths = sorted(
         path for path in shared("data/train").rglob("*") if path.suffix in (".jpg", ".webp", ".png")

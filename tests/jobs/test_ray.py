@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
+import pytest
 from helpers import missing, write_pictures
 
 
@@ -15,6 +16,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
+@pytest.mark.slow
 def test_outputs_are_those_of_one_machine_even_if_workers_are_killed(cli, weights_x2):
     if find_spec("ray") is None:
         missing("Ray")

@@ -52,6 +52,7 @@ def piece(name):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
+@pytest.mark.slow
 def test_a_killed_job_resumes_to_the_same_frames_with_its_search(cli, weights_x2, name):
     left, right = scene(160)
     grain = np.random.default_rng(0).integers(6, size=(18, 64, 320, 3), dtype=np.uint8)

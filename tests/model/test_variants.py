@@ -95,6 +95,7 @@ with.model.merges = 1
 COMMAND = ["study", "study.toml", "--data=data", "--val=data", "-o", "runs", "--steps=3", "--device=cpu"]
 
 
+@pytest.mark.slow
 def test_a_study_trains_each_variant_and_tabulates_it(cli, data, monkeypatch):
     monkeypatch.setattr("ssrt.training.study.SIDE", 16)
     Path("study.toml").write_text(STUDY)

@@ -71,7 +71,7 @@ RECIPE_KEYS = {
             "path stereo * to='same' quality=None codec='same' overwrite=False baseline=None fov=None "
             "stereo_tag=True",
         ),
-        (ssrt.load_weights, "model * scale=None window=None"),
+        (ssrt.load_weights, "model='clean' * scale=None window=None"),
         (ssrt.save_weights, "model path * overwrite=False"),
     ],
 )

@@ -90,7 +90,8 @@ def test_an_output_that_another_program_holds_fails_alone(cli, monkeypatch):
     for name in "ab":
         ssrt.write(f"in/{name}.mpo", tuple(eyes()))
     monkeypatch.setattr(os, "replace", held)
-    assert "a_x2.mpo: cannot be written: Access is denied" in cli("upscale", "in", "-o", "out", *QUICK).err
+    result = cli("upscale", "in", "-o", "out", "--overwrite", *QUICK)
+    assert "a_x2.mpo: cannot be written: Access is denied" in result.err
     assert [path.name for path in Path("out").iterdir()] == ["b_x2.mpo"]
 
 

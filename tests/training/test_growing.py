@@ -8,13 +8,22 @@ import ssrt
 from ssrt.training.widening import widen
 
 
+@pytest.fixture
+def float64():
+    """In float32, rounding may tip a tie between two matches."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.usefixtures("float64")
 @pytest.mark.parametrize("seed", range(8))
 def test_a_widened_network_computes_the_same(seed):
     narrow = random_model(seed, **random_settings(seed) | {"cross_attention": "patch", "channels": 32})
     wide = widen(narrow, 64 + 32 * (seed % 2))
     views = torch.rand(2, 1, 3, 12, 20)
     assert wide.config.channels > narrow.config.channels
-    torch.testing.assert_close(wide(*views), narrow(*views), atol=1e-3, rtol=0)
+    torch.testing.assert_close(wide(*views), narrow(*views), atol=1e-9, rtol=0)
 
 
 def test_the_copies_of_a_channel_get_different_gradients():

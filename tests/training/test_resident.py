@@ -81,6 +81,7 @@ def test_stretches_add_up_to_an_unbroken_run(cli, data):
     assert Path("broken/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_gpu_script_packs_and_trains_all_six_models(data, tmp_path):
     for name in ("train", "val"):
         shutil.copytree(data, tmp_path / "set" / name)

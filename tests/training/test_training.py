@@ -59,6 +59,7 @@ def test_training_learns_and_fills_its_folder(cli):
     assert not list(Path("run").glob(".pictures*"))
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_like_an_unbroken_one(cli):
     command = [sys.executable, "-m", "ssrt", *COMMAND, "--threads=1", "--steps=60", "-o"]
     for checkpoints in (1, 3):
@@ -83,6 +84,7 @@ def test_the_checkpoint_alone_restores_a_folder(cli):
     assert model.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_two_processes_match_one(cli):
     Path("recipe.toml").write_text(RECIPE + "data.batch = 3")  # Three pairs make unequal shares.
     command = [*COMMAND, "--steps=12", "--val=data", "--micro-batch=1", "-o"]

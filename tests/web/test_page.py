@@ -73,6 +73,7 @@ def distance(first, second):
     return np.abs(np.subtract(*small)).mean()
 
 
+@pytest.mark.slow
 def test_results_keep_their_settings_and_outlast_everything_but_removal(page, put):
     page.give(put("Été &amp; 1.mpo", PHOTO))
     page.set(to="jps")
@@ -165,6 +166,7 @@ def test_a_folder_is_paired_by_names_and_keeps_its_structure(page, put):
         assert archive.namelist() == ["Trip/HNI_0001_x2.MPO", "Trip/left/1_x2_L.png", "Trip/left/1_x2_R.png"]
 
 
+@pytest.mark.slow
 def test_jobs_are_cancelled_and_finished_ones_are_not_done_again(page, put, tmp_path):
     write_video(tmp_path / "b_SBS.mkv", [noise(480, 1280)] * 60, "ffv1")
     page.give(put("a.mpo", PHOTO), tmp_path / "b_SBS.mkv", put("c.mpo", PHOTO))
@@ -188,6 +190,7 @@ def test_jobs_are_cancelled_and_finished_ones_are_not_done_again(page, put, tmp_
     assert "Cancelled" in page.rows()[1]
 
 
+@pytest.mark.slow
 def test_a_dropped_name_is_text_and_hundreds_of_files_are_taken(page):
     page.script(
         """const dataTransfer = new DataTransfer();
@@ -229,6 +232,7 @@ def test_each_way_of_viewing(page, put):
 
 
 @pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.slow
 def test_a_saved_anaglyph_is_the_aligned_one_that_was_shown(page, put, apart, orientation):
     page.give(put("a.mpo", mpo([encoded(view, exif=exif(orientation)) for view in apart])))
     page.choose("mode", "cross")
@@ -249,6 +253,7 @@ def test_a_saved_anaglyph_is_the_aligned_one_that_was_shown(page, put, apart, or
     assert distance(*shown) > 6
 
 
+@pytest.mark.slow
 def test_zoom_and_depth_survive_settings_modes_files_and_reloads(page, put, apart):
     page.give(put("a.mpo", mpo([*map(encoded, apart)])), put("b.mpo", PHOTO))
     page.choose("mode", "anaglyph")

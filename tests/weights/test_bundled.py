@@ -55,6 +55,7 @@ def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
     assert psnr_and_stereo_gain(upscale, [suited])[1] > {"clean": 0.2, "photo": 0.1, "fast": 0.05}[name]
 
 
+@pytest.mark.slow
 def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):
     scores = json.loads(cli("eval", shared("data/camera"), "--model=fast", "--model=photo", "--json").out)
     fast, photo = (each["pair"]["psnr"] - LANCZOS_ON_THE_CAMERA_SET for each in scores["results"])

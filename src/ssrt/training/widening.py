@@ -52,7 +52,8 @@ def widen(source: SSRT, channels: int) -> SSRT:
             weight = (repeated / copies + noise - noise.mean(dim=2, keepdim=True)).flatten(1, 3)
         new.copy_(weight)
     views = torch.rand(2, 1, 3, 16, 16)
-    if not torch.allclose(model(*views)[0], source(*views)[0], atol=0.01):
+    # The median ignores the few places where rounding tips a tie between two matches.
+    if (model(*views)[0] - source(*views)[0]).abs().median() > 1e-5:
         raise SSRTError("widen_to would change this network's results, since it has other kinds of layer")
     return model
 
