@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 """The figures and the picture for `--detail`. MODEL is a single-view upscaler's file."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -31,27 +33,24 @@ def _fine_contrast(view: Tensor) -> float:
 def quality(dataset: Path, model: Path) -> None:
     """Score `photo`, an x4 model on each eye, and both together. Strength is relative to that model's."""
     alone = load_detail_model(model, CPU, "fp32")
-    methods = {
+    methods: dict[str, Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]] = {
         "photo": ssrt.load("photo"),
         "each eye alone": lambda left, right: (alone(left), alone(right)),
         "--detail": ssrt.load("photo", detail=model, precision="fp32"),
     }
-    scores = []
+    scores: dict[str, list[list[float]]] = {name: [] for name in methods}
     for scene in find_scenes(dataset, 4):
         inputs, truth = scene.load(4)
-        results = [method(*inputs) for method in methods.values()]
-        scores.append(
-            [
-                [
-                    np.mean([*map(ssrt.metrics.psnr, pair, truth)]),
-                    ssrt.metrics.agreement(pair, truth),
-                    *np.divide([*map(_fine_contrast, pair)], [*map(_fine_contrast, results[1])]),
-                ]
-                for pair in results
-            ]
+        results = {name: method(*inputs) for name, method in methods.items()}
+        full_contrast = [*map(_fine_contrast, results["each eye alone"])]
+        for name, pair in results.items():
+            strengths = np.divide([*map(_fine_contrast, pair)], full_contrast)
+            psnr = fmean(map(ssrt.metrics.psnr, pair, truth))
+            scores[name].append([psnr, ssrt.metrics.agreement(pair, truth), *strengths])
+    for name, rows in scores.items():
+        print(
+            "{}: {:.2f} dB, agreement {:.3f}, strength {:.2f} and {:.2f}".format(name, *np.mean(rows, axis=0))
         )
-    for name, row in zip(methods, np.mean(scores, axis=0), strict=True):
-        print("{}: {:.2f} dB, agreement {:.3f}, strength {:.2f} and {:.2f}".format(name, *row))
 
 
 @app.command()

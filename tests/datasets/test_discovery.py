@@ -36,6 +36,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_each_layout_gives_its_pair_and_nothing_else(cli, tmp_path, layout):
     name, left, right, extras = LAYOUTS[layout]
     write_pictures(tmp_path / "set", left, right, *extras)

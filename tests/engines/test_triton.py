@@ -72,6 +72,7 @@ def block_of(index, **settings):
         (1, 32, (3, 9)),
     ],
 )
+@pytest.mark.slow
 def test_neighbourhood_attention(branches, side, channels, size):
     block = block_of(0, neighbourhood=side, channels=channels)
     assert_same(
@@ -238,6 +239,7 @@ def test_the_torch_engine_on_a_gpu(search):
     assert_engine_equals_model(random_model(), "torch", 37, 70, search, "cuda")
 
 
+@pytest.mark.slow
 def test_ddp_wraps_the_kernels(tmp_path):
     model, views = random_model(stages=1).to(DEVICE), torch.rand(2, 3, 4, 4, device=DEVICE)
     alone = copy.deepcopy(model)

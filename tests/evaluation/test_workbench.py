@@ -135,6 +135,7 @@ def test_without_a_network_lpips_says_which_file_to_put_where(refused, sets, mon
     )
 
 
+@pytest.mark.slow
 def test_results_beside_a_benchmarks_truth_are_no_scenes(cli):
     assert len(scores(cli, shared("data/camera"), "--model=bicubic")["scenes"]) == 10
 
@@ -150,6 +151,7 @@ def test_results_beside_a_benchmarks_truth_are_no_scenes(cli):
         'teacher = "clean"',
     ],
 )
+@pytest.mark.slow
 def test_each_further_loss_changes_what_is_learnt_and_resumes_exactly(cli, data, loss, request):
     if "perceptual" in loss:
         request.getfixturevalue("vgg16")

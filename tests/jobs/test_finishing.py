@@ -67,6 +67,7 @@ def crooked():
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.slow
 def test_hand_held_pairs_end_level_and_converged(seed):
     draw = random.Random(seed)
     views = hand_held(
@@ -81,6 +82,7 @@ def test_hand_held_pairs_end_level_and_converged(seed):
 
 
 @pytest.mark.parametrize("name", ["3ds_sugarshack.mpo", "HNI_0008.MPO", "panasonic_3d1_statue.jps"])
+@pytest.mark.slow
 def test_real_camera_files_end_level_and_converged(name):
     rows, disparities = errors(
         *ssrt.load("bicubic")(*ssrt.read(shared(f"samples/{name}")), size=(1280, 1280), align=True)
@@ -156,6 +158,7 @@ def test_anaglyphs_and_wiggles_are_aligned_unless_told_not_to_be(cli, crooked):
     assert widths[0] < widths[1] == 2 * crooked[0].shape[1]
 
 
+@pytest.mark.slow
 def test_a_sideways_camera_is_aligned_along_its_own_rows(cli):
     Path("in.mpo").write_bytes(mpo([encoded(view, exif=exif(6)) for view in hand_held(scene(1200))]))
     left, right = ssrt.read(*upscaled(cli, "in.mpo", "-o", "out", "--align", "--size=1800x1000"))

@@ -298,6 +298,7 @@ def test_matroska_keeps_its_titles_and_is_sound_to_mkvtoolnix(cli, sbs):
 
 @pytest.mark.parametrize("name", ["h264.mkv", "vp9.webm", "mjpeg.avi", "mpeg4.avi", "h264.mp4", "h264.ts"])
 @pytest.mark.parametrize("part", [(0.5, 0.95), (0.45, 0.55)], ids=["second half", "a tenth"])
+@pytest.mark.slow
 def test_a_zeroed_stretch_gives_what_is_left_and_fails_every_time(cli, name, part):
     Path("in").mkdir()
     path = Path("in", name)

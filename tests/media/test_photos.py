@@ -207,6 +207,7 @@ def test_a_real_spatial_photo_keeps_its_cameras(tmp_path):
         assert new.info["icc_profile"] == old.info["icc_profile"]
 
 
+@pytest.mark.slow
 def test_the_real_samples_are_recognised(cli):
     for row in shared("samples/SOURCES.tsv").read_text(encoding="utf-8").splitlines()[1:]:
         name, _, _, _, container, size, *_ = row.split("\t")

@@ -142,6 +142,7 @@ def test_the_search_ignores_jitter_but_follows_a_change():
     assert not steady.still_serves(guide(3), guide(3, (-20, 90)))
 
 
+@pytest.mark.slow
 def test_mv_hevc_gives_its_second_view_as_the_left_eye():
     path = shared("samples/water_mvhevc.mov")
     (left, right), base = next(iter(ssrt.read(path))), decoded_frames(path)[0].to_ndarray(format="rgb48le")

@@ -103,6 +103,7 @@ def test_results_keep_their_settings_and_outlast_everything_but_removal(page, pu
     page.wait(lambda: "_x3" not in page.rows()[0])
 
 
+@pytest.mark.slow
 def test_two_views_are_joined_swapped_and_parted(page, put, apart):
     page.give(put("IMG_10.png", encoded(apart[1], "PNG")), put("IMG_9.png", encoded(apart[0], "PNG")), rows=1)
     page.wait(lambda: page["title"].text == "Left eye: IMG_9.png. Right eye: IMG_10.png.")
@@ -119,6 +120,7 @@ def test_two_views_are_joined_swapped_and_parted(page, put, apart):
     page.shows("IMG_10.png + IMG_9.png", "IMG_10_x2.png")
 
 
+@pytest.mark.slow
 def test_each_file_has_its_own_layout_and_message(page, put):
     left, right = eyes(64, 96)
     page.give(*(put(f"{n}.jpg", encoded(np.hstack(scene(320, n)))) for n in (0, 1)))
@@ -204,6 +206,7 @@ def test_a_dropped_name_is_text_and_hundreds_of_files_are_taken(page):
     page.shows("10_img src=x onerror=alert(1)_.mpo", row=10)
 
 
+@pytest.mark.slow
 def test_each_way_of_viewing(page, put):
     def colours():
         picture = page.picture()
@@ -324,6 +327,7 @@ def test_the_example_by_keyboard_alone(page):
 
 
 @pytest.mark.parametrize("size", [(1280, 720), (390, 844), (900, 700)], ids=str)
+@pytest.mark.slow
 def test_nothing_is_cut_off_and_a_pinch_zooms(page, put, apart, size):
     page.give(
         put("A rather long name of a holiday photo from the summer of 2011.mpo", mpo([*map(encoded, apart)]))
