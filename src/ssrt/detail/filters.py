@@ -6,14 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-
-def blur_radius(sigma: float) -> int:
-    return math.ceil(3 * sigma)
+COARSE_REACH = 4
+"""The input pixels on either side that `coarse_part` reads."""
 
 
 def blur(planes: Tensor, sigma: float) -> Tensor:
     """Apply a Gaussian blur, repeating the edges."""
-    radius = blur_radius(sigma)
+    radius = math.ceil(3 * sigma)
     taps = torch.arange(-radius, radius + 1, device=planes.device).div(sigma).square().div(-2).softmax(0)
     kernel = taps.expand(len(planes), 1, 1, -1)
     padded = F.pad(planes[None], (radius,) * 4, "replicate")
@@ -22,6 +21,12 @@ def blur(planes: Tensor, sigma: float) -> Tensor:
 
 def high_pass(planes: Tensor, sigma: float) -> Tensor:
     return planes - blur(planes, sigma)
+
+
+def coarse_part(planes: Tensor, scale: int) -> Tensor:
+    """Blur an enlarged picture by one input pixel, which is far quicker at the input's size."""
+    # Pooling and stretching blur too: their variances of 1/12 and 1/6 make up the rest.
+    return stretch(blur(F.avg_pool2d(planes, scale), math.sqrt(3 / 4)), *planes.shape[1:])
 
 
 def resize(planes: Tensor, height: int, width: int) -> Tensor:

@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.detail.filters import blur, blur_radius, high_pass, resize, stretch, warp
+from ssrt.detail.filters import COARSE_REACH, blur, coarse_part, resize, stretch, warp
 from ssrt.detail.flow import Correspondence, match_views
 from ssrt.detail.models import DetailSource, load_detail_model
 from ssrt.detail.tiles import FADE, HALO, Tile, cover
@@ -31,6 +31,8 @@ CELL = 16
 TILE_SIDE = 256
 UNMATCHED_WITHIN, UNMATCHED_AROUND = 0.7, 0.25
 """A cell of the right eye runs the model if more than this fraction of it, or around it, has no match."""
+CARRYING_SECONDS = 6e-6
+"""The rough time that a CPU takes to match and carry each input pixel."""
 BAND_PIXELS = 1 << 21
 
 
@@ -54,7 +56,8 @@ class DetailTransfer:
 
     def expected_seconds(self, pixels: int, scale: int) -> float:
         """Estimate the time for views of this many input pixels: one eye, and part of the other."""
-        return 1.5 * pixels * self._feed_scale(scale) ** 2 * self._model.seconds_per_pixel
+        carrying = CARRYING_SECONDS if self._model.device.type == "cpu" else 0
+        return pixels * (1.6 * self._feed_scale(scale) ** 2 * self._model.seconds_per_pixel + carrying)
 
     def add_detail(
         self, enlarged: Tensor, views: Tensor, guide: Guide, correction: Correction | None, progress: Progress
@@ -138,8 +141,8 @@ class DetailTransfer:
         given = tile.cut(view).to(base)
         if (feed_scale := self._feed_scale(scale)) > 1:
             given = resize(base, feed_scale * given.shape[1], feed_scale * given.shape[2])
-        detailed = resize(self._model(given), *base.shape[1:])
-        return high_pass(detailed - base, scale) * tile.weights(scale).to(base)
+        difference = resize(self._model(given), *base.shape[1:]) - base
+        return (difference - coarse_part(difference, scale)) * tile.weights(scale).to(base)
 
 
 def _shown(matches: Correspondence, correction: Correction | None) -> Tensor:
@@ -180,7 +183,7 @@ def _carry(
 ) -> Tensor:
     """Return, for some input rows, the left eye's new fine detail, warped, less the right eye's own."""
     height = matches.flow.shape[1]
-    wider, inner = _widened(rows, blur_radius(1), height)
+    wider, inner = _widened(rows, COARSE_REACH, height)
     flow = scale * _enlarged_rows(matches.flow, wider, scale)
     confidence = _enlarged_rows(matches.confidence, wider, scale) + 1e-3
     source = _times(_widened(wider, math.ceil(flow[1].abs().max() / scale) + 2, height)[0], scale)
@@ -188,5 +191,5 @@ def _carry(
     warped = warp(detailed, flow, "bicubic", top=scale * wider.start - source.start)
     difference = warped - right[:, _times(wider, scale)]
     # The local mean counts only matched pixels, so that a mismatch leaves no halo around itself.
-    sums = blur(torch.cat([difference * confidence, confidence]), scale)
+    sums = coarse_part(torch.cat([difference * confidence, confidence]), scale)
     return (difference - sums[:3] / sums[3:])[:, _times(inner, scale)]
