@@ -45,7 +45,7 @@ RECIPE_KEYS = {
     "colour_gain bilinear edge_directed reduced reduction chroma_blur streaked blotched blotches "
     "false_coloured false_colour sharpened sharpening sharpening_radius unsharpened_blur resized "
     "oversampling uncompressed quality full_colour half_colour video quantiser",
-    "loss": "spectral colour texture perceptual perceptual_side grid adversarial "
+    "loss": "spectral colour stray_colour texture perceptual perceptual_side grid adversarial "
     "discriminator_rate teacher taught",
     "optimiser": "name rate final_rate adamw_share warmup_steps hold schedule_from beta1 beta2 weight_decay",
 }

@@ -1,7 +1,7 @@
 import torch
 
 from ssrt.model.network import bicubic
-from ssrt.training.losses import input_texture
+from ssrt.training.losses import input_texture, stray_colour
 
 
 def test_the_inputs_texture_is_kept_only_where_the_truth_has_some():
@@ -15,3 +15,12 @@ def test_the_inputs_texture_is_kept_only_where_the_truth_has_some():
     noise = bicubic(inputs, 4).mean(dim=1, keepdim=True) - 0.5
     torch.testing.assert_close(added[..., 36:], noise[..., 36:], atol=3e-3, rtol=0)
     assert input_texture(inputs + 0.3, results, truth, 0.02).max() <= 0.02
+
+
+def test_only_colour_that_the_truth_lacks_is_stray():
+    plain = torch.full((1, 3, 32, 32), 0.5)
+    blotched = plain.clone()
+    blotched[:, 0, 12:20, 12:20] = 0.9
+    assert stray_colour(blotched, plain, 4) > 0.01
+    assert stray_colour(plain, blotched, 4) == 0
+    assert stray_colour(blotched.mean(dim=1, keepdim=True).expand_as(plain), plain, 4) < 1e-6

@@ -37,6 +37,20 @@ def colour_error(error: Tensor, scale: int) -> Tensor:
     return (means - means.mean(dim=1, keepdim=True)).abs().mean()
 
 
+def stray_colour(results: Tensor, truth: Tensor, scale: int) -> Tensor:
+    """Measure how much more a result's colour stands out from its surroundings than the truth's does.
+
+    Too little colour costs nothing, so a network that is unsure of a small patch learns to leave it out.
+    """
+
+    def colour_contrast(pictures: Tensor) -> Tensor:
+        means = F.avg_pool2d(pictures, scale)
+        chroma = means - means.mean(dim=1, keepdim=True)
+        return (chroma - F.avg_pool2d(chroma, 11, stride=1, padding=5, count_include_pad=False)).abs()
+
+    return F.relu(colour_contrast(results) - colour_contrast(truth)).mean()
+
+
 def input_texture(inputs: Tensor, results: Tensor, truth: Tensor, limit: float) -> Tensor:
     """Return what to add to the ground truth so that a network keeps some of its input's own texture.
 
@@ -101,6 +115,8 @@ class Objective:
         loss = F.l1_loss(results, truth)
         if self._settings.colour:
             loss = loss + self._settings.colour * colour_error(results - truth, self._scale)
+        if self._settings.stray_colour:
+            loss = loss + self._settings.stray_colour * stray_colour(results, truth, self._scale)
         if self._settings.spectral:
             loss = loss + self._settings.spectral * spectral_error(results - truth)
         if self._settings.grid:

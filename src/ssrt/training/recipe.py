@@ -153,6 +153,8 @@ class Loss:
     """The weight of the error's mean amplitude over all spatial frequencies, which favours fine detail."""
     colour: float = 0.0
     """The weight of the error in hue and saturation, averaged over each input pixel."""
+    stray_colour: float = 0.0
+    """The weight of small patches of colour that the ground truth lacks."""
     texture: float = 0.0
     """The levels, of 255, of the input's own texture to keep where the ground truth cannot be predicted."""
     perceptual: float = 0.0
@@ -172,7 +174,8 @@ class Loss:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "spectral colour texture perceptual grid adversarial discriminator_rate", 0)
+        _require_range(self, "spectral colour stray_colour texture perceptual grid", 0)
+        _require_range(self, "adversarial discriminator_rate", 0)
         _require_range(self, "perceptual_side", 16)
         _require_fraction(self, "taught")
 

@@ -144,6 +144,9 @@ class _Shot:
         if camera.false_coloured and not self.mild and self.has(camera.false_coloured):
             contrast = blur((planes[:, :1] - blur(planes[:, :1], 1.5)).abs(), 1.5)
             streaks = self._patches(colour, self.random.uniform(*STREAK_RADII, 2))
+            if self.has(0.6):
+                # Many cameras keep highlights white, which leaves false colour on the dark side of edges.
+                contrast = contrast * (1.5 - planes[:, :1] / 160).clamp(0, 1)
             colour = colour + streaks * contrast * self.draw(camera.false_colour)
         return torch.cat([brightness, colour], dim=1)
 
