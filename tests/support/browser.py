@@ -31,13 +31,14 @@ def open_browser(downloads):
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self.folder = folder
+        self.options = options
         self.start()
 
     def start(self):
         command = [sys.executable, "-m", "ssrt", "ui", "--no-browser", "--folder", self.folder]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen([*command, *self.options], stdout=subprocess.PIPE, text=True)
         self.address = self.process.stdout.readline().strip()
 
     def stop(self):

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 from browser import Page, Server, open_browser
+from detail_models import write_onnx
 from helpers import noise
 from PIL import Image
 from selenium.webdriver import ActionChains, Keys
@@ -371,3 +372,20 @@ def test_nothing_is_cut_off_and_a_pinch_zooms(page, put, apart, size):
         )
         < 9
     )
+
+
+@pytest.mark.slow
+def test_the_detail_slider_is_there_only_with_a_detail_model(site, put, tmp_path):
+    site.open()
+    assert not site["detail"].is_displayed()
+    server = Server(tmp_path / "home", "--detail", write_onnx(tmp_path / "blocks.onnx"))
+    try:
+        page = Page(site.browser, server, site.downloads)
+        page.open()
+        page.give(put("a.mpo", PHOTO))
+        assert "blocks" in page["detail"].text
+        page.all("[name=detail_strength]")[0].send_keys(Keys.LEFT * 4)
+        page.wait(lambda: "80% detail from blocks" in page.script("return document.body.innerText"))
+    finally:
+        site.open()
+        server.stop()
