@@ -2,11 +2,12 @@
 
 import pickle
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from detail_models import Inventor, write_onnx
-from helpers import shared
+from helpers import noise, shared
 
 import ssrt
 from ssrt.datasets.discovery import find_scenes
@@ -170,3 +171,15 @@ def test_general_x4v3_on_the_camera_set():
     agreement, psnr = torch.tensor(scores).mean(dim=0)
     assert agreement >= 0.9
     assert psnr >= 21.8 + 0.8
+
+
+@pytest.mark.parametrize("channels", [None, 2, 4])
+def test_grey_deep_and_transparent_views_keep_their_kind_with_every_option(channels):
+    left, right = (noise(40, 56, channels, seed, np.uint16) for seed in (0, 1))
+    options = {"size": (150, 150), "denoise": 0.5, "match_colour": True, "search": 1}
+    plain, detailed = (
+        ssrt.load("fast", detail=each)(left, right, **options)[1] for each in (None, Inventor())
+    )
+    assert (detailed.shape, detailed.dtype) == (plain.shape, plain.dtype)
+    assert (detailed != plain).mean() > 0.3
+    assert channels is None or (detailed[..., -1] == plain[..., -1]).all()

@@ -168,7 +168,7 @@ def test_saving_a_module_that_the_configuration_does_not_name_warns(tmp_path, ca
 
 
 class Mixer(nn.Module):
-    """It serves as an attention or as a merge."""
+    """A layer that serves as an attention or as a merge."""
 
     def __init__(self, config):
         super().__init__()
@@ -194,7 +194,7 @@ def test_a_new_attention_or_merge_trains_scores_and_exports(table, setting, cli,
 
 @pytest.mark.slow
 def test_the_manuals_walk_through(data, tmp_path):
-    """It makes the page's two edits in a copy of the package, and runs the page's commands."""
+    """Make the page's two edits in a copy of the package, and run the page's commands."""
     blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/changing-the-network.md").read_text("utf-8"), re.S)
     layer, entry, recipe, commands = blocks[:4]
     package = shutil.copytree(Path(ssrt.__file__).parent, tmp_path / "ssrt")
