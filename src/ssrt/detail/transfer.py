@@ -19,8 +19,8 @@ from ssrt.detail.filters import COARSE_REACH, blur, coarse_part, resize, stretch
 from ssrt.detail.flow import Correspondence, match_views
 from ssrt.detail.models import DetailSource, load_detail_model
 from ssrt.detail.tiles import FADE, HALO, Tile, cover
-from ssrt.engines.bands import bands
-from ssrt.engines.hardware import choose_device, choose_precision
+from ssrt.engines.bands import bands, halo_rows
+from ssrt.engines.hardware import choose_device, choose_precision, off_mps
 from ssrt.engines.search import Guide
 from ssrt.errors import SSRTError
 from ssrt.geometry.alignment import Correction
@@ -66,7 +66,7 @@ class DetailTransfer:
 
         What `correction` will crop away gets no detail.
         """
-        pair = enlarged.cpu() if enlarged.device.type == "mps" else enlarged  # `mps` has no bicubic warp.
+        pair = off_mps(enlarged)
         scale = enlarged.shape[3] // views.shape[3]
         with torch.autocast(pair.device.type, enabled=False):
             # The network has removed the noise and the JPEG blocks, which would mislead the matching.
@@ -166,14 +166,8 @@ def _times(rows: slice, scale: int) -> slice:
     return slice(scale * rows.start, scale * rows.stop)
 
 
-def _widened(rows: slice, reach: int, height: int) -> tuple[slice, slice]:
-    """Return `rows` with up to `reach` more on either side, and the place of `rows` among those."""
-    top = max(rows.start - reach, 0)
-    return slice(top, min(rows.stop + reach, height)), slice(rows.start - top, rows.stop - top)
-
-
 def _enlarged_rows(planes: Tensor, rows: slice, scale: int) -> Tensor:
-    wider, inner = _widened(rows, 1, planes.shape[1])
+    wider, inner = halo_rows(rows, 1, planes.shape[1])
     enlarged = stretch(planes[:, wider], scale * (wider.stop - wider.start), scale * planes.shape[2])
     return enlarged[:, _times(inner, scale)]
 
@@ -183,10 +177,10 @@ def _carry(
 ) -> Tensor:
     """Return, for some input rows, the left eye's new fine detail, warped, less the right eye's own."""
     height = matches.flow.shape[1]
-    wider, inner = _widened(rows, COARSE_REACH, height)
+    wider, inner = halo_rows(rows, COARSE_REACH, height)
     flow = scale * _enlarged_rows(matches.flow, wider, scale)
     confidence = _enlarged_rows(matches.confidence, wider, scale) + 1e-3
-    source = _times(_widened(wider, math.ceil(flow[1].abs().max() / scale) + 2, height)[0], scale)
+    source = _times(halo_rows(wider, math.ceil(flow[1].abs().max() / scale) + 2, height)[0], scale)
     detailed = left[:, source] + left_change[:, source]
     warped = warp(detailed, flow, "bicubic", top=scale * wider.start - source.start)
     difference = warped - right[:, _times(wider, scale)]

@@ -53,7 +53,13 @@ def bands(start: int, stop: int, height: int) -> Iterator[slice]:
     return (slice(top, min(top + height, stop)) for top in range(start, stop, height))
 
 
+def halo_rows(band: slice, reach: int, height: int) -> tuple[slice, slice]:
+    """Return the band's rows with up to `reach` more on either side, and the band's place among those."""
+    top = max(band.start - reach, 0)
+    return slice(top, min(band.stop + reach, height)), slice(band.start - top, band.stop - top)
+
+
 def with_halo(features: Tensor, band: slice, reach: int) -> tuple[Tensor, slice]:
     """Return the band with the `reach` rows above and below it that exist, and the band's place in those."""
-    top = max(band.start - reach, 0)
-    return features[top : band.stop + reach], slice(band.start - top, band.stop - top)
+    rows, inner = halo_rows(band, reach, len(features))
+    return features[rows], inner

@@ -72,6 +72,11 @@ def exact_float32() -> Iterator[None]:
             each.fp32_precision = value
 
 
+def off_mps(pictures: torch.Tensor) -> torch.Tensor:
+    """Move pictures from `mps` to the CPU, since `mps` has no bicubic resampling."""
+    return pictures.cpu() if pictures.device.type == "mps" else pictures
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Recognise running out of memory. Only CUDA has a type for that; other devices raise `RuntimeError`."""
     words = "out of memory", "can't allocate memory", "not enough memory", "Invalid buffer size"

@@ -31,10 +31,15 @@ def spectral_error(error: Tensor) -> Tensor:
     return torch.fft.rfft2(error.float(), norm="ortho").abs().mean()
 
 
+def _chroma(pictures: Tensor, scale: int) -> Tensor:
+    """Average over each input pixel, and remove the brightness."""
+    means = F.avg_pool2d(pictures, scale)
+    return means - means.mean(dim=1, keepdim=True)
+
+
 def colour_error(error: Tensor, scale: int) -> Tensor:
     """Measure the error in hue and saturation, averaged over each input pixel: blotches and casts."""
-    means = F.avg_pool2d(error, scale)
-    return (means - means.mean(dim=1, keepdim=True)).abs().mean()
+    return _chroma(error, scale).abs().mean()
 
 
 def stray_colour(results: Tensor, truth: Tensor, scale: int) -> Tensor:
@@ -44,8 +49,7 @@ def stray_colour(results: Tensor, truth: Tensor, scale: int) -> Tensor:
     """
 
     def colour_contrast(pictures: Tensor) -> Tensor:
-        means = F.avg_pool2d(pictures, scale)
-        chroma = means - means.mean(dim=1, keepdim=True)
+        chroma = _chroma(pictures, scale)
         return (chroma - F.avg_pool2d(chroma, 11, stride=1, padding=5, count_include_pad=False)).abs()
 
     return F.relu(colour_contrast(results) - colour_contrast(truth)).mean()

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ssrt.engines.bands import bands
 from ssrt.engines.bicubic import quick_bicubic
+from ssrt.engines.hardware import off_mps
 from ssrt.geometry.alignment import Correction
 from ssrt.media.layouts import Size
 
@@ -36,16 +37,11 @@ def resample(enlarged: Tensor, size: Size, correction: Correction | None) -> Ten
     if enlarged.shape[-2:] == size[::-1]:
         return enlarged
     shrinks = size[0] < enlarged.shape[-1] or size[1] < enlarged.shape[-2]
-    return F.interpolate(_off_mps(enlarged), size[::-1], mode="bicubic", antialias=shrinks)
-
-
-def _off_mps(pictures: Tensor) -> Tensor:
-    """Move pictures from `mps` to the CPU, since `mps` has no bicubic resampling."""
-    return pictures.cpu() if pictures.device.type == "mps" else pictures
+    return F.interpolate(off_mps(enlarged), size[::-1], mode="bicubic", antialias=shrinks)
 
 
 def _warp(pictures: Tensor, size: Size, correction: Correction) -> Tensor:
-    pictures = _off_mps(pictures)
+    pictures = off_mps(pictures)
     width, height = size
     x, y = ((torch.arange(side, device=pictures.device) + 0.5) * (2 / side) - 1 for side in size)
     across, down, constant = torch.from_numpy(correction.sources()).to(pictures)[..., None, None].unbind(2)

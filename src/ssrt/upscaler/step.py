@@ -110,10 +110,13 @@ class Step:
         return self.steady_search(pair) if self._is_video else estimate_guide(pair)
 
 
+def _blank_views(pair: Tensor) -> Tensor:
+    return (pair.amin(dim=(2, 3)) == pair.amax(dim=(2, 3))).all(dim=1)
+
+
 def _enlarge_colour(engine: Engine, pair: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
     """Run the network. With `--search auto`, a view beside a blank one is paired with itself."""
-    blank = (pair.amin(dim=(2, 3)) == pair.amax(dim=(2, 3))).all(dim=1)
-    if isinstance(search, Guide) and blank.sum() == 1:
+    if isinstance(search, Guide) and (blank := _blank_views(pair)).sum() == 1:
         enlarged = engine(pair[~blank].repeat(2, 1, 1, 1), search, progress)
         enlarged = torch.where(blank.view(2, 1, 1, 1), pair[..., :1, :1], enlarged)
     else:
