@@ -20,6 +20,7 @@ from PIL import Image
 from torch import Tensor
 
 import ssrt
+from ssrt.cues.packing import find_packing
 from ssrt.datasets.camera.sensor import photograph
 from ssrt.datasets.camera.settings import Camera
 from ssrt.datasets.discovery import find_scenes
@@ -29,7 +30,6 @@ from ssrt.engines.walk import Walk
 from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for
-from ssrt.geometry.packing import find_packing
 from ssrt.media.example import CREDIT, VIEWS
 from ssrt.media.sheet import write_sheet
 from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel

@@ -14,9 +14,10 @@ from PIL import Image
 from ssrt.choices import CodecName, To
 from ssrt.errors import Remedy, SSRTError, error_context
 from ssrt.files import check_writable, publish, without_detours, write_atomically
-from ssrt.jobs.discovery import detect_layout
 from ssrt.jobs.events import Event, Progressed, log_event
-from ssrt.jobs.job import OutputSpec, choose_format, is_eye_order_known, resolve_output
+from ssrt.jobs.explanations import reading_of
+from ssrt.jobs.inference import infer
+from ssrt.jobs.job import OutputSpec, choose_format, refuse_weak_guesses, resolve_output
 from ssrt.jobs.models import Models
 from ssrt.jobs.plan import make_plan
 from ssrt.jobs.records import layout_record
@@ -24,14 +25,15 @@ from ssrt.jobs.request import Request
 from ssrt.jobs.runner import run
 from ssrt.jobs.video_writing import FrameProcessor, write_video
 from ssrt.media import writing
-from ssrt.media.forms import file_paths, input_layout, names_the_eyes
+from ssrt.media.forms import file_paths, input_layout
 from ssrt.media.layouts import Layout, Pixels, as_pixels, reshaped, size_of
 from ssrt.media.names import split_name
 from ssrt.media.pictures import plain_mode
 from ssrt.media.recognition import probe
-from ssrt.media.source import Sources, pair_up
-from ssrt.media.stereo import Change, Stereo, origin_of, read_stereo
+from ssrt.media.source import Sources, pair_given
+from ssrt.media.stereo import Change, Stereo, origin_of, read_stereo, without_private_metadata
 from ssrt.media.video.clip import Clip, Frame
+from ssrt.notices import inform
 from ssrt.progress import Progress, ignore
 from ssrt.schema import from_mapping, require
 
@@ -85,12 +87,17 @@ def read(
 ) -> Stereo | Video:
     """Open a stereo photo or video, or the two files of one. `layout` and `swap` are as in `ssrt upscale`."""
     if right is None:
-        source = detect_layout(probe(_as_path(path), layout))
-        source.require_layout()
-        sources: Sources = (replace(source, order_is_known=source.order_is_known or swap),)
+        sources: Sources = (probe(_as_path(path), layout),)
     else:
         require(layout == "auto", "layout", layout, "left out for two files")
-        sources = pair_up(probe(_as_path(path)), probe(_as_path(right)))
+        sources = pair_given(probe(_as_path(path)), probe(_as_path(right)), swap=bool(swap))
+    if swap:
+        sources = tuple(replace(each, order_basis="stated") for each in infer(sources))
+    else:
+        sources = infer(sources, order=True)
+    sources[0].require_layout()
+    for line in reading_of(sources):
+        inform(line, sources[0].path)
     return Video(Clip(sources, swap)) if sources[0].video else read_stereo(sources, swap=swap)
 
 
@@ -104,7 +111,8 @@ def write(
     overwrite: bool = False,
     baseline: float | None = None,
     fov: float | None = None,
-    stereo_tag: bool = True,
+    stereo_tag: bool | None = None,
+    strip_metadata: bool = False,
 ) -> list[Path]:
     """Write what `read` gave, or two images or arrays, as the suffix and `to` say. Returns the files."""
     path = without_detours(_as_path(path))
@@ -115,23 +123,21 @@ def write(
         codec=cast(CodecName, codec),
         baseline=baseline,
         fov=fov,
-        stereo_tag=bool(stereo_tag),
+        stereo_tag=None if stereo_tag is None else bool(stereo_tag),
+        strip_metadata=bool(strip_metadata),
     )
     clip = stereo._clip if isinstance(stereo, Video) else None
     files = clip.sources if clip else origin_of(stereo).sources if isinstance(stereo, Stereo) else ()
     with error_context(path):
         output_format = choose_format(files, request, split_name(path)[1])
-    order_is_known = is_eye_order_known(files, request)
-    if not order_is_known and names_the_eyes(files, output_format):
-        raise SSRTError(
-            "nothing says which eye comes first; read it with layout= or swap=", path=files[0].path
-        )
+    if files:
+        refuse_weak_guesses(files, request, output_format)
     paths = file_paths(path, output_format)
     if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
         raise SSRTError("it exists already; pass overwrite=True to replace it", path=existing)
     check_writable(paths, overwrite=overwrite)
     output = resolve_output(output_format, paths, request, clip)
-    record = layout_record(output_format, order_is_known=order_is_known)
+    record = layout_record(files, request, output_format)
     if isinstance(stereo, Video):
         for video in output.videos:
             video.warn_of_losses(files[0].view_size)
@@ -140,7 +146,8 @@ def write(
             stereo._clip, output.videos, processor, record, partial(publish, paths=paths, overwrite=overwrite)
         )
     else:
-        photo = _checked_photo(stereo, files, output)
+        is_stripped = strip_metadata and isinstance(stereo, Stereo)
+        photo = _checked_photo(without_private_metadata(stereo) if is_stripped else stereo, files, output)  # type: ignore[arg-type]
         contents = writing.encode_stereo(photo, output_format, paths, record, output.quality, output.rig)
         write_atomically(contents, overwrite=overwrite)
     return paths

@@ -14,7 +14,14 @@ class Remedy(StrEnum):
         "give --layout (sbs, cross, over-under, half-sbs, half-over-under, mono), "
         "or give it together with the other view"
     )
-    EYE_ORDER = "give its --layout if the left eye comes first, and --swap as well if it does not"
+    ORDER_SBS = "give --layout sbs if the left eye comes first, or --layout cross if the right does"
+    ORDER_HALF_SBS = "give --layout half-sbs, with --swap if the right eye comes first"
+    ORDER_OVER_UNDER = "give --layout over-under, with --swap if the right eye is on top"
+    ORDER_HALF_OVER_UNDER = "give --layout half-over-under, with --swap if the right eye is on top"
+    ORDER_OF_FILES = "put left and right in their names, or give the right one first with --swap"
+    WIDTH = "give --layout sbs or --layout half-sbs, with --swap if the right eye comes first"
+    HEIGHT = "give --layout over-under or --layout half-over-under, with --swap if the right eye is on top"
+    KEEP_FLAT = "leave out --for and --to"
     MONO = "--layout mono takes the left eye alone"
     OVERWRITE = "pass --overwrite to replace it"
     SMALLER = "lower --scale or --size"
@@ -46,11 +53,18 @@ def error_context(path: Path | str, failure: str = "") -> Iterator[None]:
         raise SSRTError(f"{prefix}{error.strerror or error}", path=path) from error
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Recognise a lack of memory, however Python or PyTorch words it."""
+    signs = ("can't start new thread", "can't allocate memory", "std::bad_alloc", "out of memory")
+    is_worded = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    return is_worded or isinstance(error, MemoryError)
+
+
 def as_user_error(error: Exception, path: Path) -> SSRTError:
     """Turn any failure in the work on a file into an error that names the file."""
     if isinstance(error, SSRTError):
         return error
-    if isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         return SSRTError("memory ran out", Remedy.SMALLER, path)
     if isinstance(error, OSError):
         return SSRTError(str(error.strerror or error), path=path)

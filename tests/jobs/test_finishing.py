@@ -26,7 +26,7 @@ from specimens import (
 )
 
 import ssrt
-from ssrt.geometry.packing import find_packing
+from ssrt.cues.packing import find_packing
 from ssrt.media.containers import spatial
 
 
@@ -312,28 +312,6 @@ def test_video_for_each_screen(cli, screen, codec, size):
         "aac",
     )
     assert ("MV-HEVC" in result.err) == (screen == "vision-pro")
-
-
-@pytest.mark.parametrize("layout", ["sbs", "over-under", "half-sbs", "half-over-under"])
-@pytest.mark.parametrize("suffix", [".jpg", ".mp4"])
-def test_a_layout_is_found_from_the_pixels_and_the_eye_order_is_kept(cli, refused, layout, suffix):
-    axis, name = int("sbs" in layout), f"plain{suffix}"
-    frame = Image.fromarray(np.concatenate([view[:270] for view in scene(480)[::-1]], axis))
-    frame = np.array(frame.resize((480, 270)) if "half" in layout else frame)
-    Path(name).write_bytes(encoded(frame)) if suffix == ".jpg" else write_video(
-        name, [frame * (n > 2) for n in range(6)]
-    )
-    facts = info(cli, name)
-    assert [facts[key] for key in ("stereo", "layout", "eye_order_known")] == [True, layout, False]
-    (path,) = upscaled(cli, name, "-o", "out")
-    assert [info(cli, path)[key] for key in ("width", "height", "eye_order_known")] == [
-        2 * facts["width"],
-        2 * facts["height"],
-        False,
-    ]
-    for to in ("anaglyph", "pair", "cross"):
-        refused(["upscale", name, "-o", "other", "--to", to], name, "which eye")
-    assert len(upscaled(cli, name, "-o", "other", "--to=pair", "--swap")) == 2
 
 
 def test_two_packed_files_are_two_photos(cli):

@@ -93,7 +93,9 @@ def test_no_input_changes_and_every_file_is_accounted_for(cli, monkeypatch, seed
     draw = random.Random(seed)
     originals, output, write = (
         random_folder(draw),
-        draw.choice(["in", "in", "in/one", "out", ".", "new/../in"]),
+        draw.choice(
+            ["in", "in/one", "out", ".", "new/../in", "in/./", "in/new/..", str(Path("in").absolute())]
+        ),
         runner.publish_outputs,
     )
     for _ in range(4):
@@ -133,13 +135,20 @@ def test_what_is_called_done_is_what_a_fresh_run_would_write(cli, seed):
         options = [*QUICK, *draw.choice([[], [], *OPTIONS])]
         cli("upscale", "in", "-o", "out", *options)
         victim = draw.choice(sorted(snapshot("out")))
-        match draw.randrange(5):
+        match draw.randrange(7):
             case 0:
                 victim.write_bytes(victim.read_bytes()[: draw.choice([-1, -20, 100])])
             case 1:
                 victim.unlink()
             case 2:
                 put("in/z.mpo", photo(100 + turn))
+            case 3:
+                content = bytearray(victim.read_bytes())
+                content[draw.randrange(len(content))] ^= 1
+                victim.write_bytes(content)
+            case 4:
+                shutil.copy(draw.choice(sorted(snapshot("out"))), "other")
+                shutil.copy("other", victim)
         options = draw.choice([options, [*QUICK, *draw.choice(OPTIONS[2:])]])
         planned = cli("upscale", "in", "-o", "out", "--dry-run", *options).out
         for source, results in re.findall(r"(.*) -> (.*) \(already done\)", planned):
@@ -247,6 +256,61 @@ def test_other_settings_are_refused_with_the_reason(cli, option):
     assert f"made with other settings ({option.partition('=')[0]})" in result.err
 
 
+@pytest.mark.parametrize(
+    "name", ["a_SBS.png", "a_SBS.jpg", "a_SBS.webp", "a_SBS.bmp", "a_SBS.mkv", "a_SBS.mp4"]
+)
+def test_a_change_to_any_byte_of_a_result_is_seen(cli, name):
+    Path("in").mkdir()
+    picture = noise(90, 320)
+    is_video = name.endswith(("mkv", "mp4"))
+    write_video(f"in/{name}", [picture] * 2) if is_video else Image.fromarray(picture).save(f"in/{name}")
+    content = (result := Path(*upscaled(cli, "in", "-o", "o"))).read_bytes()
+    for place in [*range(0, len(content), len(content) // 11), -1, -3, -14, -60, -200]:
+        changed = bytearray(content)
+        changed[place] ^= 1
+        result.write_bytes(changed)
+        assert "already done)" not in cli("upscale", "in", "-o", "o", "--dry-run", *QUICK).out
+
+
+@pytest.mark.parametrize("name", ["a.mpo", "a.mkv"])
+def test_exchanged_eyes_are_seen(cli, name):
+    put("in/a.mpo", photo(0))
+    if name == "a.mkv":
+        Path("in/a.mpo").unlink()
+        write_video("in/a.mkv", numbered_frames(3), tag="left_right")
+    left, right = map(Path, upscaled(cli, "in", "-o", "o", "--to=pair"))
+    contents = left.read_bytes(), right.read_bytes()
+    for order in ((1, 0), (0, 0), (1, 1)):
+        for path, eye in zip((left, right), order, strict=True):
+            path.write_bytes(contents[eye])
+        assert "changed since" in cli("upscale", "in", "-o", "o", "--to=pair", *QUICK).err
+
+
+def test_clashing_names_stay_done_when_their_folders_move(cli):
+    paths = ["trip/a/x.mpo", "trip/b/x.mpo", "trip/c/b/x.mpo"]
+    for seed, path in enumerate(paths):
+        put(path, photo(seed))
+    upscaled(cli, *paths, "-o", "o")
+    Path("trip").rename("moved")
+    Path("moved/a").rename("moved/z")
+    assert counts(cli("upscale", *Path("moved").rglob("*.mpo"), "-o", "o", *QUICK)) == [0, 3, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_concurrent_runs_under_any_spelling_lose_nothing(cli, seed):
+    draw = random.Random(seed)
+    for card in range(3):
+        for number, name in enumerate(draw.sample(NAMES, 5)):
+            put(f"{card}/DCIM/{name}.mpo", photo(5 * card + number))
+    before = snapshot()
+    spellings = ["o", "./o", "new/../o", "0/../o", Path("o").absolute()]
+    runs = [(f"{card}/DCIM", draw.choice(spellings)) for card in (0, 1, 2, draw.randrange(3))]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda each: ssrt.upscale(*each, model="bicubic", scale=2), runs))
+    assert before.items() <= snapshot().items()
+    assert len(set(snapshot("o").values())) == len(snapshot("o")) == 15
+
+
 def test_a_trial_is_not_the_whole_video(cli):
     Path("clips").mkdir()
     write_video("clips/a.mkv", numbered_frames(9), tag="left_right")
@@ -335,7 +399,9 @@ def test_long_names_a_narrow_console_and_our_own_faults_end_no_batch(cli, monkey
 
 def test_a_jpeg_that_would_be_too_wide_is_refused_by_a_dry_run(refused):
     Image.new("RGB", (20_000, 2)).save("wide_SBS.jpg")
-    refused(["upscale", "wide_SBS.jpg", "-o", "o", "--dry-run"], "65500", "a scale of 3.2 would fit")
+    refused(
+        ["upscale", "wide_SBS.jpg", "-o", "o", "--scale=4", "--dry-run"], "65500", "a scale of 3.2 would fit"
+    )
 
 
 @pytest.mark.parametrize("layout", ["sbs", "mono"])

@@ -39,6 +39,16 @@ def test_finished_outputs_count_as_done(cli, arguments, count, dry_run):
     assert f"{count} skipped as already done, 0 failed" in result.err
 
 
+def test_damage_between_the_samples_of_an_old_seal_is_seen(cli, monkeypatch):
+    monkeypatch.setattr("ssrt.jobs.records.tail.is_sealed", lambda *_: True)
+    content = bytearray(Path("plain/two_L_x2.png").read_bytes())
+    content[200:300] = bytes(100)
+    Path("plain/two_L_x2.png").write_bytes(content)
+    assert (
+        "two_L_x2.png: it exists already, but was changed" in cli("upscale", "in", "-o", "plain", *QUICK).err
+    )
+
+
 @pytest.mark.usefixtures("short_pieces")
 @pytest.mark.parametrize("output", ["videos/out.mkv", "videos/out.mp4"])
 def test_an_interrupted_video_goes_on(cli, output):

@@ -21,7 +21,7 @@ RUNNING = "--model --engine --device --precision --threads --window"
 FLAGS = {
     "upscale": f"-o {RUNNING} --scale --search --for --size --denoise --align --no-align --converge "
     "--match-colour --layout --swap --to --quality --baseline --fov --codec --start --end "
-    "--no-stereo-tag --overwrite --dry-run --ray --detail --detail-strength",
+    "--no-stereo-tag --overwrite --dry-run --ray --detail --detail-strength --strip-metadata",
     "ui": "--port --no-browser --folder --model --detail",
     "demo": "-o --model --scale",
     "eval": f"{RUNNING} --scale --search --json --results --save --metrics --format --sheet --detail",
@@ -69,7 +69,7 @@ RECIPE_KEYS = {
         (
             ssrt.write,
             "path stereo * to='same' quality=None codec='same' overwrite=False baseline=None fov=None "
-            "stereo_tag=True",
+            "stereo_tag=None strip_metadata=False",
         ),
         (ssrt.load_weights, "model='clean' * scale=None window=None"),
         (ssrt.save_weights, "model path * overwrite=False"),
@@ -97,7 +97,7 @@ def test_python_names():
     keywords = (
         "model scale size denoise search layout swap start end align converge match_colour screen to quality "
         "codec stereo_tag baseline fov overwrite engine device precision threads window "
-        "detail detail_strength"
+        "detail detail_strength strip_metadata"
     )
     assert set(keywords.split()) <= {each.name for each in fields(Request)}
 

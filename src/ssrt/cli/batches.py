@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ssrt.cli.display import printable, say, titled_bar
+from ssrt.errors import SSRTError
 from ssrt.jobs.events import Done, Event, Failed, Progressed, Started, log_event
+from ssrt.jobs.explanations import size_of_result
 from ssrt.jobs.job import Job, PlanEntry, resolve
 from ssrt.jobs.models import Models
 from ssrt.jobs.plan import Plan, make_plan
 from ssrt.jobs.request import Request
-from ssrt.jobs.runner import run
+from ssrt.jobs.runner import check_memory, run
 from ssrt.progress import Progress
 
 
@@ -46,12 +48,17 @@ def run_batch(
     """Plan a run and carry it out, or only show the plan. Return whether nothing failed."""
     models = Models(request)
     plan = make_plan(inputs, output, request, models, resolve_all=dry_run)
+    if dry_run:
+        _refuse_for_memory(plan, models)
     with titled_bar("Upscaling", shown=not dry_run) as bar:
         to_run = Plan(plan.is_batch, skipped=plan.skipped, problems=plan.problems) if dry_run else plan
         outcome = run(to_run, models, _Terminal(*bar), cluster)
     if dry_run:
         for job in map(resolve, plan.entries):
-            _print_entry(job, f"{_kind_of_input(job)} to {job.output.format}, {job.model}")
+            _print_entry(
+                job,
+                f"{_kind_of_input(job)} to {job.output.format}, {job.model}, {size_of_result(job)} a view",
+            )
         for entry in plan.finished:
             _print_entry(entry, "already done")
     if plan.is_batch:
@@ -60,6 +67,16 @@ def run_batch(
         done = f"{len(plan.entries)} to do" if dry_run else f"{len(outcome.written)} upscaled"
         say(f"{done}, {len(plan.finished)} skipped as already done, {len(outcome.failures)} failed")
     return not outcome.failures
+
+
+def _refuse_for_memory(plan: Plan, models: Models) -> None:
+    """Turn the entries that a real run would refuse for want of memory into problems."""
+    for job in list(map(resolve, plan.entries)):
+        try:
+            check_memory(job, models)
+        except SSRTError as error:
+            plan.entries.remove(job)
+            plan.problems.append(error)
 
 
 def _kind_of_input(job: Job) -> str:

@@ -62,7 +62,11 @@ def upscale(
     ] = None,
     model: Annotated[
         str | None,
-        _option(_RESULT, help=options.MODEL_HELP, show_default="photo for lossy files, clean for others"),
+        _option(
+            _RESULT,
+            help=options.MODEL_HELP,
+            show_default="photo for noisy or compressed pictures, otherwise clean",
+        ),
     ] = None,
     scale: Annotated[
         float | None,
@@ -71,7 +75,7 @@ def upscale(
             min=1,
             max=4,
             help="How many times larger; 1 only cleans.",
-            show_default="4, or the weights' own",
+            show_default="4, or less to stay within 8192 pixels; or the weights' own",
         ),
     ] = None,
     size: Annotated[
@@ -144,6 +148,12 @@ def upscale(
             show_default="the input's, or 60",
         ),
     ] = None,
+    strip_metadata: Annotated[
+        bool,
+        _option(
+            _FILES, "--strip-metadata", help="Leave out position, owner, serial numbers, dates and captions."
+        ),
+    ] = False,
     dry_run: Annotated[
         bool, _option(_FILES, "--dry-run", help="Show what would be done, and do nothing.")
     ] = False,
@@ -157,8 +167,13 @@ def upscale(
         Fraction | None, _option(_VIDEO, parser=_seconds, metavar="TIME", help="The time to end at.")
     ] = None,
     stereo_tag: Annotated[
-        bool, _option(_VIDEO, help="Tag the layout for players. Some then show only one eye.")
-    ] = True,
+        bool | None,
+        _option(
+            _VIDEO,
+            help="Tag the layout for players. Some then show only one eye.",
+            show_default="unless an untagged video keeps its layout",
+        ),
+    ] = None,
     ray: Annotated[
         str | None,
         typer.Option(

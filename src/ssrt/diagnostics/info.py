@@ -4,15 +4,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ssrt.cues.eye_order import decide_order
 from ssrt.errors import Remedy
 from ssrt.geometry.report import describe_pair
-from ssrt.jobs.discovery import decode_frame, detect_layout
+from ssrt.jobs.inference import decode_frame, infer, order_cues
+from ssrt.jobs.job import choose_model
+from ssrt.jobs.request import Request
 from ssrt.media.layouts import MONO, Pixels, channels_of, size_of
 from ssrt.media.recognition import probe
 from ssrt.media.source import UNCLEAR, Source
 from ssrt.media.stereo import along_rows, read_stereo
 from ssrt.media.video.clip import facts_of
 from ssrt.media.video.probe import count_frames
+from ssrt.notices import warn
 
 _WEIGHTS_SUFFIXES = (".safetensors", ".tar", ".pt", ".pth")
 
@@ -25,7 +29,8 @@ def describe_file(path: Path, window: int | None = None, layout: str = "auto") -
         model = load_weights(path, window=window)
         parameters = sum(weight.numel() for weight in model.parameters())
         return {"kind": "weights", "parameters": parameters, "config": asdict(model.config)}
-    source = detect_layout(probe(path, layout))
+    source = probe(path, layout)
+    (source,) = infer((source,), order=True, degradation=not source.lossy)
     found = (replace(source, layout=source.layout or MONO),)
     is_stereo = source.layout not in (None, MONO)
     if source.video:
@@ -47,10 +52,24 @@ def describe_file(path: Path, window: int | None = None, layout: str = "auto") -
         "reason": source.reason,
         "lossy": source.lossy,
         "spherical": source.spherical,
-        **({"eye_order_known": source.order_is_known} if is_stereo else {}),
+        **({"model": choose_model(found, Request())} if source.layout else {}),
+        **(_describe_eyes(source) if is_stereo else {}),
         **(describe_pair(left, right, float(source.pixel_aspect) * across / down) if is_flat else {}),
         **({} if source.layout else {"hint": f"{UNCLEAR}; {Remedy.LAYOUT}"}),
     }
+
+
+def _describe_eyes(source: Source) -> dict[str, Any]:
+    """Tell what the eye order and the squeeze rest on, and warn if the pixels contradict a stated order."""
+    facts: dict[str, Any] = {"eye_order_known": source.order_is_known, "eye_order": source.order_basis}
+    if source.require_layout().packed:
+        facts["half_or_full"] = source.half_basis
+    if source.order_basis == "stated" and all(decide_order(order_cues((source,)))):
+        facts["warning"] = (
+            f"its pixels contradict the stated eye order ({source.reason}); --swap exchanges the eyes"
+        )
+        warn(facts["warning"], source.path)
+    return facts
 
 
 def _describe_picture(view: Pixels) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from ssrt.errors import SSRTError, error_context
 from ssrt.evaluation import figures
 from ssrt.evaluation.inspection import inspect
 from ssrt.files import check_writable, write_atomically
-from ssrt.jobs.discovery import StereoInput, decode_frame, detect_layout, discover
+from ssrt.jobs.discovery import StereoInput, discover
+from ssrt.jobs.inference import decode_frame, infer
 from ssrt.jobs.names import names_a_file
 from ssrt.jobs.request import Request
 from ssrt.media.names import split_name
@@ -25,7 +26,7 @@ def inspect_files(
     """Yield each file as it is written, and what is wrong with the inputs that give none."""
     if names_a_file(output):
         raise SSRTError(f"{output}: there are several pictures for each pair, so name a folder")
-    inputs = discover(paths, request.layout, output)
+    inputs = discover(paths, request.layout, output, one_result=False, swap=request.swap)
     yield from inputs.problems.values()
     stems = [output / item.subfolders[0] / split_name(item.first.path)[0] for item in inputs.inputs]
     uses = Counter(str(stem).casefold() for stem in stems)
@@ -42,7 +43,7 @@ def _inspect(
     item: StereoInput, files: dict[str, Path], model: SSRT, request: Request, progress: Progress
 ) -> list[Path]:
     check_writable(files.values(), overwrite=request.overwrite)
-    sources = tuple(map(detect_layout, item.files))
+    sources = infer(item.files, order=not request.swap)
     sources[0].require_layout()
     views = torch.cat([to_tensors(view).colour for view in decode_frame(sources, swap=request.swap)])
     with error_context(item.first.path):

@@ -14,8 +14,11 @@ SAME_ROW = 0.008
 GUESSES = 200
 LEAST_KEPT = 0.3
 """The least fraction of either side that a crop keeps."""
+SYSTEMATIC = 0.15
+"""The share of the matches' error variance that is taken not to average out, as from lens distortion."""
 
 _RIDGE = np.diag([1e-8, 1e-4, 1e-4, 2e-3, 2e-3, 1e-6])
+_FRAME = np.stack(np.meshgrid(*[np.linspace(-1, 1, 5)] * 2), axis=-1).reshape(-1, 2)
 _PLAUSIBLE = np.array([0.4, 0.15, 0.15, 0.15, 0.15, 0.1])
 
 
@@ -51,6 +54,8 @@ class Correction(NamedTuple):
     kept: Values
     """The fractions of the width and the height that remain."""
     shape: float
+    is_fitted: bool = True
+    """False if the views did not match, and were only moved by a given disparity."""
 
     def sources(self) -> Values:
         """Return (2, 3, 3) homographies from a result's coordinates to its view's. Both run from -1 to 1."""
@@ -96,16 +101,35 @@ def fit_misalignment(matches: Matches) -> tuple[Misalignment, Matches] | None:
 
 
 def _refine(matches: Matches, values: Values, free: int) -> tuple[Misalignment, float]:
-    """Take Gauss-Newton steps in the first `free` values, with less and less weight on points far off."""
+    """Take Gauss-Newton steps in the first `free` values, with less and less weight on points far off.
 
-    def errors_at(values: Values) -> Values:
-        return differences(matches, Misalignment(*values))[:, 1]
+    The correction's variance over the whole frame is penalised, by the share of the matches' own variance
+    that it leaves unexplained. Matches in one band then cannot bend the rest of the frame by much more
+    than they themselves vary.
+    """
 
+    def errors_at(values: Values, points: Matches = matches) -> Values:
+        return differences(points, Misalignment(*values))[:, 1]
+
+    def slopes_at(values: Values, points: Matches = matches) -> Values:
+        moved = [errors_at(values + step, points) for step in 1e-6 * np.eye(6)[:free]]
+        return (np.array(moved) - errors_at(values, points)) / 1e-6
+
+    frame = _FRAME * (1, matches.shape)
+    frame_slopes = slopes_at(np.zeros(6), matches._replace(left=frame, right=frame))
+    frame_slopes -= frame_slopes.mean(axis=1, keepdims=True)
+    rises = errors_at(np.zeros(6))
+    before = np.median(np.abs(rises - np.median(rises)))
     ridge = _RIDGE[:free, :free]
-    for _ in range(10):
+    for iteration in range(10):
         errors = errors_at(values)
-        slopes = np.array([(errors_at(values + step) - errors) / 1e-6 for step in 1e-6 * np.eye(6)[:free]])
-        weighted = slopes / (1 + (errors / (3 * np.median(np.abs(errors)) + SAME_ROW / 40)) ** 2) ** 2
+        slopes = slopes_at(values)
+        noise = np.median(np.abs(errors))
+        weights = 1 / (1 + (errors / (3 * noise + SAME_ROW / 40)) ** 2) ** 2
+        weighted = slopes * weights
+        if iteration == 7:  # The free fit has settled, and what it leaves is noise.
+            doubt = SYSTEMATIC * ((noise + 1e-5) / (before + 1e-5)) ** 2
+            ridge = ridge + doubt * weights.sum() / len(frame) * frame_slopes @ frame_slopes.T
         step = np.linalg.solve(weighted @ slopes.T + ridge, weighted @ errors + ridge @ values[:free])
         values = values - np.pad(step, (0, 6 - free))
     return Misalignment(*values.tolist()), float(np.median(np.abs(errors_at(values))))
@@ -123,7 +147,13 @@ def depth_range(matches: Matches, found: Misalignment) -> Values:
 
 def plan_correction(matches: Matches, converge: Converge, *, level: bool = True) -> Correction | None:
     """Work out a correction, or return None if the views have too little in common."""
-    fitted = fit_misalignment(matches)
+    return correction_for(fit_misalignment(matches), matches.shape, converge, level=level)
+
+
+def correction_for(
+    fitted: tuple[Misalignment, Matches] | None, shape: float, converge: Converge, *, level: bool = True
+) -> Correction | None:
+    """Turn what `fit_misalignment` gave into warps and a crop."""
     if fitted is None and isinstance(converge, str):
         return None
     found = fitted[0] if fitted and level else Misalignment()
@@ -133,9 +163,11 @@ def plan_correction(matches: Matches, converge: Converge, *, level: bool = True)
     else:
         shift = converge / 100
     warps = np.array([[[1, 0, sign * shift], [0, 1, 0], [0, 0, 1]] for sign in (-1, 1)]) @ found.warps()
-    frame = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]) * (1, matches.shape)
+    frame = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]) * (1, shape)
     corners = np.array([_moved(warp, frame) for warp in warps])
     least = np.array([corners[:, [0, 2], 0].max(), corners[:, [0, 1], 1].max()])
     most = np.array([corners[:, [1, 3], 0].min(), corners[:, [2, 3], 1].min()])
-    kept = (most - least) / (2, 2 * matches.shape)
-    return Correction(warps, (least + most) / 2, kept, matches.shape) if kept.min() >= LEAST_KEPT else None
+    kept = (most - least) / (2, 2 * shape)
+    if kept.min() < LEAST_KEPT:
+        return None
+    return Correction(warps, (least + most) / 2, kept, shape, is_fitted=fitted is not None)

@@ -20,6 +20,8 @@ STEP = 2
 LEAST_CORRELATION = 0.7
 DISTINCTNESS = 0.6
 """The ratio test: the best patch's distance from a perfect correlation, over the runner-up's, at most."""
+REPEAT_CORRELATION = 0.8
+"""A runner-up that correlates this well at full size may be another repeat of a pattern."""
 FLAT = 1e-3
 """A variation added to every patch, a quarter of an 8-bit level, so that flat ones match nothing."""
 
@@ -28,27 +30,46 @@ SIDE = 2 * RADIUS + 1
 
 def halved(pictures: Values) -> Values:
     """Average each 2x2 pixels of (pictures, height, width, ...). An odd last line is dropped."""
-    rows = pictures[:, 0:-1:2] + pictures[:, 1::2]
+    rows = np.add(pictures[:, 0:-1:2], pictures[:, 1::2], dtype=np.float32)
     return (rows[:, :, 0:-1:2] + rows[:, :, 1::2]) / 4
 
 
-def find_landmarks(grey: Values, row_reach: int) -> tuple[Values, Values, int]:
+def find_landmarks(grey: Values, row_reach: int, *, strict: bool = False) -> tuple[Values, Values, int]:
     """Match (2 views, height, width) of float32 in 0 to 1.
 
     Returns (y, x) in the left view and the move to the right one, each (points, 2), and how many points
-    had enough contrast to be tried.
+    had enough contrast to be tried. `strict` repeats the ratio test at full size and between pixels, where
+    the repeats of a pattern cannot differ by how they fall on the coarse copy's pixels.
     """
     pyramid = [grey]
     while pyramid[-1][0].size > COARSE_PIXELS and min(pyramid[-1].shape[1:]) >= 8 * SIDE:
         pyramid.append(halved(pyramid[-1]))
     coarse, *finer = reversed(pyramid)
-    points, moves, tried = _search_widely(coarse, math.ceil(row_reach / 2 ** len(finer)) + 1)
+    points, moves, rivals, tried = _search_widely(coarse, math.ceil(row_reach / 2 ** len(finer)) + 1)
     if not len(points):
         return points, moves, tried
+    candidates = [moves, rivals] if strict else [moves]
     for level in finer:
         points = _sharpest_near(level[0], 2 * points)
-        moves = _refine(level, points, (2 * moves).round().astype(int))
-    return points, moves if finer else _refine(coarse, points, moves), tried
+        candidates = [_refine(level, points, (2 * each).round().astype(int)) for each in candidates]
+    if not finer:
+        candidates = [_refine(coarse, points, each) for each in candidates]
+    if not strict:
+        return points, candidates[0], tried
+    best, rival = (_mismatch(grey, points, each) for each in candidates)
+    is_same_place = np.abs(candidates[0] - candidates[1]).max(axis=1) < 1
+    is_clear = (best < DISTINCTNESS * rival) | (rival > 1 - REPEAT_CORRELATION) | is_same_place
+    return points[is_clear], candidates[0][is_clear], tried
+
+
+def _mismatch(views: Values, points: Values, moves: Values) -> Values:
+    """Return each match's distance from a perfect correlation, plus what interpolation alone can cause."""
+    whole = np.floor(moves).astype(int)
+    down, across = (moves - whole).T[..., None, None]
+    areas = _cut(views[1], points + whole, RADIUS + 1)[:, 1:, 1:]
+    areas = areas[:, :-1] * (1 - down) + areas[:, 1:] * down
+    patches = areas[..., :-1] * (1 - across) + areas[..., 1:] * across
+    return 1.01 - (patches * _templates(views[0], points) / _deviations(patches)).sum(axis=(1, 2))
 
 
 def _patches(pictures: Values) -> Values:
@@ -111,8 +132,11 @@ def _peaks(maps: Values) -> Values:
     return np.stack(np.divmod(maps.reshape(*maps.shape[:-2], -1).argmax(axis=-1), maps.shape[-1]), axis=-1)
 
 
-def _search_widely(views: Values, reach: int) -> tuple[Values, Values, int]:
-    """Compare each corner with the whole width of the rows near it, and keep those with one clear match."""
+def _search_widely(views: Values, reach: int) -> tuple[Values, Values, Values, int]:
+    """Compare each corner with the whole width of the rows near it, and keep those with one clear match.
+
+    Returns the points, the moves to their matches and to the runners-up, and the number tried.
+    """
     left, right = views
     deviations = _deviations(right)
     corners = _corners(left)
@@ -128,10 +152,11 @@ def _search_widely(views: Values, reach: int) -> tuple[Values, Values, int]:
         for each, (y, x) in zip(correlations, found, strict=True):
             each[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3] = -1
         clear = (best > LEAST_CORRELATION) & (1 - best < DISTINCTNESS * (1 - correlations.max(axis=(1, 2))))
-        kept.append(np.hstack([points, found + np.array([top + RADIUS, RADIUS]) - points])[clear])
-    points, moves = np.hsplit(np.concatenate(kept), 2)
+        origin = np.array([top + RADIUS, RADIUS]) - points
+        kept.append(np.hstack([points, found + origin, _peaks(correlations) + origin])[clear])
+    points, moves, rivals = np.hsplit(np.concatenate(kept), 3)
     contrasts = _cut(left, corners.reshape(-1, 2), RADIUS).std(axis=(1, 2))
-    return points, moves, max(int((contrasts > 10 * FLAT).sum()), len(points))
+    return points, moves, rivals, max(int((contrasts > 10 * FLAT).sum()), len(points))
 
 
 def _refine(views: Values, points: Values, moves: Values) -> Values:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ssrt.geometry.landmarks import SIDE, Values, find_landmarks, halved
 from ssrt.media.layouts import Pixels, convert
+from ssrt.media.transparency import visible_part
 
 WORKING_PIXELS = 1_500_000
 """The most pixels in a working copy. Finer matches would not align the views better."""
@@ -34,14 +35,13 @@ def working_copies(left: Pixels, right: Pixels, most_pixels: int = WORKING_PIXEL
     copies = []
     for view in (left, right):
         white = np.iinfo(view.dtype).max if view.dtype.kind == "u" else 1
-        small = convert(view, colour=True, alpha=False, deep=view.dtype == np.uint16)[None]
+        small = convert(visible_part(view), colour=True, alpha=False, deep=view.dtype == np.uint16)[None]
         # Every other pixel is skipped only while at least two halvings remain to smooth that over.
         while small[0, ..., 0].size > 16 * most_pixels:
             small = small[:, ::2, ::2]
-        small = small.astype(np.float32)
         while small[0, ..., 0].size > most_pixels and min(small.shape[1:3]) > 1:
             small = halved(small)
-        copies.append(small[0] / white)
+        copies.append(small[0].astype(np.float32) / white)
     return np.stack(copies)
 
 
@@ -60,7 +60,8 @@ def find_matches(views: Values, pixel_aspect: float = 1) -> Matches:
     if min(height, width) < 3 * SIDE:
         return Matches(np.empty((0, 2)), np.empty((0, 2)), shape, 0)
     grey = _smoothed(views[..., 0] + views[..., 1] + views[..., 2]) / 3
-    points, moves, tried = find_landmarks(grey, round(ROW_REACH * (width * pixel_aspect / 2 + 2 * height)))
+    row_reach = round(ROW_REACH * (width * pixel_aspect / 2 + 2 * height))
+    points, moves, tried = find_landmarks(grey, row_reach, strict=True)
     left, right = (
         ((each[:, ::-1] + 0.5) / (width, height) * 2 - 1) * (1, shape) for each in (points, points + moves)
     )

@@ -81,9 +81,7 @@ class _Samples:
         matches = pooled(frames)
         converge = "middle" if options.converge is None else options.converge
         correction = plan_correction(matches, converge, level=options.align) if options.moves else None
-        return Shot(
-            self.first, correction, fit_curves(np.concatenate(colours, axis=1)) if colours else None
-        ), matches
+        return Shot(self.first, correction, fit_curves(colours) if colours else None), matches
 
 
 def _thumbnail(view: Pixels) -> Values:
@@ -124,7 +122,9 @@ def estimate_alignment(
     shots = [shot for shot, _ in settled]
     shape = settled[0][1].shape
     unmatched = sum(
-        (options.moves and shot.correction is None) or (options.match_colour and shot.curves is None)
+        (options.moves and shot.correction is None)
+        or (options.align and shot.correction is not None and not shot.correction.is_fitted)
+        or (options.match_colour and shot.curves is None)
         for shot in shots
     )
     if not (crops := [shot.correction.kept for shot in shots if shot.correction]):

@@ -35,7 +35,11 @@ class _Worker:
         entry: PlanEntry = pickle.loads(row["entry"])
         names = [path.name for path in entry.missing]
         if not entry.request.overwrite:  # Another worker may have written some outputs, and then died.
-            written = [path for path in entry.missing if examine(entry, path).state == State.DONE]
+            written = [
+                path
+                for path in entry.missing
+                if examine(entry, path, entry.paths.index(path)).state == State.DONE
+            ]
             entry = replace(entry, existing=(*entry.existing, *written))
         events: list[Event] = []
         outcome = run(Plan(True, [entry] if entry.missing else []), self._models, events.append)

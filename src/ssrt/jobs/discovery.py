@@ -1,31 +1,23 @@
-"""Finding the stereo files and pairs among the given paths, and the layout of a file that states none."""
+"""Finding the stereo files and pairs among the given paths."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from pathlib import Path
 
 from ssrt.errors import SSRTError, as_user_error, error_context
-from ssrt.geometry.packing import find_packing, is_squeezed
+from ssrt.jobs.copies import camera_copies
+from ssrt.jobs.inference import infer
 from ssrt.media.containers import tail
 from ssrt.media.forms import PICTURE_SUFFIXES
-from ssrt.media.layouts import MONO, Pixels
 from ssrt.media.names import named_pairs
 from ssrt.media.recognition import probe
-from ssrt.media.source import Source, Sources, pair_up
-from ssrt.media.stereo import read_stereo
-from ssrt.media.video.clip import Clip
-from ssrt.media.video.decoding import Span
+from ssrt.media.source import Source, Sources, pair_given, pair_up
 from ssrt.media.video.opening import MUXERS, READ_ONLY
 
 SUFFIXES = {*PICTURE_SUFFIXES, *MUXERS, *READ_ONLY, ".avif", ".ppm", ".pgm", ".jfif"} - {".gif"}
 """The suffixes that are looked at in a folder. A file given by name may have any."""
-
-TYPICAL = 1 / 3
-"""How far into a video a typical frame lies. Many videos begin in black."""
-_PROBED_FRAMES = (TYPICAL, 0.7, 0.1, 0.5, 0.9)
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ class Discovery:
     """The files that no output may replace."""
 
 
-def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bool = False) -> Discovery:
+def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bool, swap: bool) -> Discovery:
     """Recognise every file by its headers, and pair the plain ones unless a `layout` is given."""
     found = Discovery()
     subfolders = dict(_files(paths, output, found))
@@ -62,7 +54,8 @@ def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bo
         if found.problems:
             raise next(iter(found.problems.values()))
         if one_result or not _each_holds_two_views([sources[path] for path in paths]):
-            return Discovery([StereoInput(pair_up(sources[paths[0]], sources[paths[1]]))], protected=[*paths])
+            files = pair_given(sources[paths[0]], sources[paths[1]], swap=swap)
+            return Discovery([StereoInput(files)], protected=[*paths])
     results = list(_earlier_results(sources, output, paths))
     found.protected = [*paths, *(subfolders.keys() - results)]
     for path in results:
@@ -85,47 +78,10 @@ def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bo
     return found
 
 
-def camera_copies(sources: Mapping[Path, Source]) -> set[Path]:
-    """Find the plain JPEGs that a stereo camera saved beside its MPOs."""
-    stems = {path.with_suffix("") for path, source in sources.items() if source.container == "mpo"}
-    return {
-        path
-        for path, source in sources.items()
-        if source.format == "JPEG" and source.layout is None and path.with_suffix("") in stems
-    }
-
-
 def quick_digest(source: Source) -> str:
     """Tell files apart by their size and a few samples."""
     with error_context(source.path), source.path.open("rb") as file:
         return tail.sample_digest(file)
-
-
-def decode_frame(sources: Sources, fraction: float = TYPICAL, *, swap: bool = False) -> tuple[Pixels, Pixels]:
-    """Decode a photo, or the frame that lies a fraction of the way into a video."""
-    if (facts := sources[0].video) is None:
-        stereo = read_stereo(sources, swap=swap)
-        return stereo.left, stereo.right
-    wanted = Fraction(fraction * (facts.seconds or 0)).limit_denominator(10**6)
-    for start in (wanted, wanted - 2 / facts.rate, wanted - 1, 0):  # The video may end before its sound.
-        with closing(Clip(sources, swap, Span(Fraction(max(start, 0)))).frames([])) as frames:
-            for frame in frames:
-                return frame.left, frame.right
-    raise SSRTError("no frame can be decoded", path=sources[0].path)
-
-
-def detect_layout(source: Source) -> Source:
-    """Give a file of unclear layout the one that its pixels show, if they show one."""
-    if source.layout:
-        return source
-    for fraction in _PROBED_FRAMES if source.video else _PROBED_FRAMES[:1]:
-        picture = decode_frame((replace(source, layout=MONO),), fraction)[0]
-        if layout := find_packing(picture):
-            half = not source.spherical and is_squeezed(picture, layout, source.aspect)
-            layout = replace(layout, half=half)
-            reason = "its halves match as two views do"
-            return replace(source, layout=layout, reason=reason, order_is_known=False, half_is_guessed=True)
-    return source
 
 
 def _probe_all(paths: list[Path], layout: str, problems: dict[Path, SSRTError]) -> dict[Path, Source]:
@@ -154,7 +110,7 @@ def _probe_all(paths: list[Path], layout: str, problems: dict[Path, SSRTError]) 
 
 def _only_adds_half(own: Source | None, given: Source | SSRTError) -> bool:
     """Tell whether `--layout` agrees with a file, and adds only that its views are squeezed."""
-    if not (own and own.layout and own.half_is_guessed and isinstance(given, Source)):
+    if not (own and own.layout and own.half_basis != "stated" and isinstance(given, Source)):
         return False
     return given.layout == replace(own.layout, half=True)
 
@@ -166,7 +122,7 @@ def _each_holds_two_views(two: list[Source]) -> bool:
     if all(source.by_name for source in two) and two[0].size != two[1].size:
         return True
     with suppress(SSRTError):
-        return all(detect_layout(replace(source, layout=None)).layout for source in two)
+        return all(infer((replace(source, layout=None),))[0].layout for source in two)
     return False
 
 
@@ -236,8 +192,11 @@ def _pairs(plain: list[Path], given: Sequence[Path]) -> Iterator[tuple[Path, Pat
     """Pair files by their names or, if just two folders were given, by their places in those."""
     yield from (named := list(named_pairs(plain)))
     taken = {path for pair in named for path in pair}
-    free = {str(path).casefold(): path for path in plain if path not in taken}
-    if len(given) == 2 and given[0].absolute() != given[1].absolute():
+    if len(given) != 2 or given[0].absolute() == given[1].absolute():
+        return
+    for spelling in (str, str.casefold):
+        free = {spelling(str(path)): path for path in plain if path not in taken}
         for path in (path for path in plain if path not in taken and path.is_relative_to(given[0])):
-            if (other := free.pop(str(given[1] / path.relative_to(given[0])).casefold(), path)) != path:
+            if (other := free.pop(spelling(str(given[1] / path.relative_to(given[0]))), path)) != path:
+                taken.update((path, other))
                 yield path, other

@@ -8,18 +8,28 @@ from typing import Any
 
 from ssrt.errors import Remedy, SSRTError
 from ssrt.geometry.shots import AlignOptions
-from ssrt.jobs.discovery import StereoInput, detect_layout
+from ssrt.jobs.discovery import StereoInput
+from ssrt.jobs.inference import infer, needs_pixels
 from ssrt.jobs.request import Request
 from ssrt.media import writing
 from ssrt.media.forms import OutputFormat, format_for, input_layout, names_the_eyes
-from ssrt.media.layouts import MONO, Size
+from ssrt.media.layouts import MONO, SBS, Size
 from ssrt.media.source import Sources
 from ssrt.media.video.clip import Clip
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import is_deep
 from ssrt.media.video.output import Output, plan_outputs
+from ssrt.media.video.tracks import Keeping
 from ssrt.upscaler.processing import Processing
 from ssrt.upscaler.sizing import Sizing
+from ssrt.weights.bundled import DEFAULT_MODEL, PHOTO_MODEL
+
+_ORDER_REMEDIES = {
+    ("sbs", False): Remedy.ORDER_SBS,
+    ("sbs", True): Remedy.ORDER_HALF_SBS,
+    ("over-under", False): Remedy.ORDER_OVER_UNDER,
+    ("over-under", True): Remedy.ORDER_HALF_OVER_UNDER,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +38,8 @@ class PlanEntry:
 
     input: StereoInput
     request: Request
-    model: str
+    model: str | None
+    """None until the pixels have been examined."""
     scale: float
     record_settings: dict[str, str]
     """Every choice that the result depends on, as the output's record stores it."""
@@ -81,31 +92,86 @@ class OutputSpec:
 class Job(PlanEntry):
     """A resolved entry: its input's layout is known, and nothing in its settings will be refused."""
 
+    model: str
     processing: Processing
     output: OutputSpec
 
 
+def choose_model(files: Sources, request: Request) -> str | None:
+    """Return the model that is named or that suits the files, or None if only their pixels can tell."""
+    if request.model:
+        return request.model
+    if request.denoise or any(file.lossy or file.shows_degradation for file in files):
+        return PHOTO_MODEL
+    return None if files[0].shows_degradation is None else DEFAULT_MODEL
+
+
+def _questions(entry: PlanEntry) -> dict[str, bool]:
+    """Tell what an entry needs to know from its pixels, as the keywords of `infer`."""
+    request = entry.request
+    files = tuple(replace(file, layout=file.layout or SBS) for file in entry.input.files)
+    output_format = choose_format(files, request, entry.suffix)
+    order_matters = request.converge == "near" or not (
+        _keeps_layout(files, request, output_format) or output_format.kind == "wiggle"
+    )
+    is_file_for_file = len(files) == 2 and output_format.kind == "pair"
+    return {"order": order_matters and not (request.swap or is_file_for_file), "degradation": not entry.model}
+
+
+def resolves_without_decoding(entry: PlanEntry) -> bool:
+    return not needs_pixels(entry.input.files, **_questions(entry))
+
+
 def resolve(entry: PlanEntry) -> Job:
-    """Detect the layout if no header states it, and refuse whatever would otherwise fail after the work."""
+    """Infer what no header states, and refuse whatever would otherwise fail after the work."""
     if isinstance(entry, Job):
         return entry
     request = entry.request
-    files = tuple(map(detect_layout, entry.input.files))
-    layout = files[0].require_layout()
+    files = infer(entry.input.files, **_questions(entry))
+    files[0].require_layout()
     output_format = choose_format(files, request, entry.suffix)
-    alignment = _align_options(files, request, output_format)
-    needs_eye_order = names_the_eyes(files, output_format) or alignment.converge == "near"
-    if needs_eye_order and not is_eye_order_known(files, request):
-        packing = "side by side" if layout.kind == "sbs" else "over-under"
-        problem = f"it is {packing}, but nothing says which eye comes first"
-        raise SSRTError(problem, Remedy.EYE_ORDER, files[0].path)
+    refuse_weak_guesses(files, request, output_format)
     sizing = choose_sizing(files, request, entry.scale, output_format)
     clip = entry.clip._replace(sources=files) if files[0].video else None
     output = resolve_output(output_format, entry.paths, request, clip)
     _check_size(files[0].view_size, sizing, output)
-    resolved: dict[str, Any] = vars(entry) | {"input": replace(entry.input, files=files)}
-    processing = Processing(sizing, alignment, request.denoise, request.search)
-    return Job(**resolved, processing=processing, output=output)
+    resolved: dict[str, Any] = vars(entry) | {
+        "input": replace(entry.input, files=files),
+        "model": choose_model(files, request),
+    }
+    alignment = _align_options(files, request, output_format)
+    return Job(
+        **resolved, processing=Processing(sizing, alignment, request.denoise, request.search), output=output
+    )
+
+
+def _keeps_layout(files: Sources, request: Request, output_format: OutputFormat) -> bool:
+    """Tell whether the views go out as they came in, whichever eye and shape they have."""
+    is_alike = output_format.kind == "packed" and output_format.layout == input_layout(files)
+    return is_alike and request.to == "same" and not (request.screen or output_format.marked)
+
+
+def refuse_weak_guesses(files: Sources, request: Request, output_format: OutputFormat) -> None:
+    """Refuse an output that would be wrong if the views' unknown shape or order were not as assumed."""
+    first = files[0]
+    layout = input_layout(files)
+    keeps_layout = _keeps_layout(files, request, output_format)
+    if first.half_basis == "unknown" and (request.size or not keeps_layout):
+        side, remedy = ("width", Remedy.WIDTH) if layout.kind == "sbs" else ("height", Remedy.HEIGHT)
+        problem = f"neither its name nor its pixels tell whether its views have their full {side} or half"
+        raise SSRTError(problem, remedy, first.path)
+    is_tagged = (
+        first.video and output_format.layout.packed and not keeps_layout and request.stereo_tag is not False
+    )
+    needs_order = (
+        request.screen or is_tagged or request.converge == "near" or names_the_eyes(files, output_format)
+    )
+    if needs_order and first.order_basis == "unknown" and not request.swap:
+        if len(files) == 2:
+            problem = "it was given as the left view, but looks more like the right"
+            raise SSRTError(problem, Remedy.ORDER_OF_FILES, first.path)
+        problem = "neither its name nor its pixels tell which eye comes first"
+        raise SSRTError(problem, _ORDER_REMEDIES[layout.kind, layout.half], first.path)
 
 
 def is_eye_order_known(files: Sources, request: Request) -> bool:
@@ -164,16 +230,17 @@ def resolve_output(
     codec = request.codec
     if preset and facts and codec == "same" and output_format.suffix.lower() != ".webm":
         codec = "hevc" if is_deep(facts) else preset.codec
-    # A stereo tag names the eyes, so views in an unknown order get one only if a layout was asked for.
-    may_name_eyes = is_eye_order_known(clip.sources, request) or bool(preset) or request.to != "same"
+    is_tagged = request.stereo_tag
+    if is_tagged is None:
+        is_tagged = (facts and facts.states_layout) or not _keeps_layout(clip.sources, request, output_format)
     videos = plan_outputs(
         clip,
         output_format,
         paths,
         codec,
         request.quality,
-        is_tagged=request.stereo_tag and may_name_eyes,
-        for_devices=bool(preset),
+        is_tagged=bool(is_tagged),
+        keeping=Keeping(for_devices=bool(preset), strips_metadata=request.strip_metadata),
         square_pixels=bool(request.size or (preset and request.scale is None)),
     )
     return replace(output, videos=videos)

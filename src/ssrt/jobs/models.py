@@ -1,4 +1,4 @@
-"""Which model upscales which file. Only a model's file, or running a model, imports torch."""
+"""A run's models. Only a model's file, or running a model, imports torch."""
 
 import hashlib
 from functools import cached_property
@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from ssrt.choices import BICUBIC, SCALES
 from ssrt.jobs.request import Request
-from ssrt.media.source import Sources
-from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, PHOTO_MODEL, bundled_models, locate
+from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, bundled_models, locate
 
 if TYPE_CHECKING:
     from ssrt.detail.transfer import DetailTransfer
@@ -31,7 +30,7 @@ def _open_detail(request: Request) -> "DetailTransfer | None":
 
 
 class Models:
-    """The model that a request names or, if it names none, the bundled one that suits each file."""
+    """The model that a request names or, if it names none, the bundled ones. Each is loaded once."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -43,16 +42,6 @@ class Models:
         self._detail = _open_detail(request)
         self.scales = self.upscaler(name).network_scales if self.file else SCALES
         self.scale = request.scale or (self.scales[0] if self.file else DEFAULT_SCALE)
-
-    def choose(self, files: Sources) -> str:
-        needs_cleaning = any(file.lossy for file in files) or self._request.denoise
-        return self._request.model or (PHOTO_MODEL if needs_cleaning else DEFAULT_MODEL)
-
-    def remark(self, name: str) -> str | None:
-        """Say why a model was chosen, if the user may not expect it."""
-        if name == PHOTO_MODEL and not (self._request.model or self._request.denoise):
-            return f"using the {name} model for lossy files; --model {DEFAULT_MODEL} is for sharp, clean ones"
-        return None
 
     def upscaler(self, name: str) -> "Upscaler":
         """Load a model, or return the one loaded earlier."""

@@ -3,10 +3,11 @@
 import os
 import unicodedata
 import zlib
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from ssrt.files import NameTaken, publish
@@ -129,14 +130,25 @@ def longer_names(entry: PlanEntry) -> Iterator[Paths]:
         yield output_paths(entry, f"_{digest}_{number}")
 
 
+def marked_names(entry: PlanEntry, present: Sequence[str]) -> Iterator[Paths]:
+    """Yield the entry's names with any mark that one of the sorted names in its output folder has."""
+    start, end = output_paths(entry, "_\0")[0].name.split("\0")
+    for name in takewhile(
+        lambda name: name.startswith(start), islice(present, bisect_left(present, start), None)
+    ):
+        if name.endswith(end) and len(name) > len(start + end):
+            yield output_paths(entry, name[len(start) - 1 : -len(end)])
+
+
 def publish_outputs(entry: PlanEntry, drafts: Sequence[Path]) -> Sequence[Path]:
     """Give the drafts of an entry's missing files their names, or longer ones if another run took those."""
     refusals = []
+    eyes = [entry.paths.index(path) for path in entry.missing]
     for paths in chain([entry.missing], () if entry.existing else longer_names(entry)):
         try:
             return publish(drafts, paths, overwrite=entry.request.overwrite)
         except NameTaken as refusal:
-            if all(examine(entry, path).state == State.DONE for path in paths):
+            if all(examine(entry, *each).state == State.DONE for each in zip(paths, eyes, strict=True)):
                 return paths  # The other run wrote this very result.
             refusals.append(refusal)
     raise refusals[0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ssrt.errors import error_context
 from ssrt.geometry.shots import Alignment
 from ssrt.jobs.job import Job
-from ssrt.media.stereo import Stereo, along_rows, cropped, origin_of
+from ssrt.media.stereo import Stereo, along_rows, origin_of, reframed, without_private_metadata
 from ssrt.media.writing import check_content
 from ssrt.notices import warn
 from ssrt.progress import Progress
@@ -20,6 +20,8 @@ def upscale_photo(
     job: Job, photo: Stereo, upscaler: "Upscaler", progress: Progress
 ) -> tuple[Stereo, Alignment]:
     """Return the upscaled photo, and the alignment that it was given."""
+    if job.request.strip_metadata:
+        photo = without_private_metadata(photo)
     check_content(photo, job.output.format, job.paths)
     processing = job.processing
     is_sideways = origin_of(photo).is_sideways
@@ -29,7 +31,9 @@ def upscale_photo(
     warn_if_unaligned(job, step.alignment)
     with error_context(job.input.first.path):
         result = photo.map(partial(step, progress=progress))
-    return cropped(result, step.alignment.kept[is_sideways]), step.alignment
+    if step.alignment.shots[0].correction or processing.sizing.fills_box:
+        result = reframed(result, step.alignment.kept[is_sideways])
+    return result, step.alignment
 
 
 def warn_if_unaligned(job: Job, alignment: Alignment) -> None:

@@ -93,7 +93,8 @@ class Request:
     to: To = "same"
     quality: int | None = None
     codec: CodecName = "same"
-    stereo_tag: bool = True
+    stereo_tag: bool | None = None
+    strip_metadata: bool = False
     baseline: float | None = None
     fov: float | None = None
     overwrite: bool = False

@@ -13,6 +13,7 @@ from typing import Any
 from ssrt.errors import error_context
 from ssrt.files import take_lock, write_atomically
 from ssrt.jobs.job import Job
+from ssrt.jobs.records import was_misread
 from ssrt.media.layouts import Layout
 from ssrt.media.video.clip import facts_of
 from ssrt.media.video.encoder import Encoding
@@ -20,6 +21,9 @@ from ssrt.media.video.joining import count_packets
 from ssrt.media.video.output import Output
 
 VERSION = 1
+
+_LATER_FACTS = ("model_is_inferred", "half_is_unknown")
+"""What output records have gained since keys were first made of them. Neither changes a frame."""
 
 Record = dict[str, Any]
 """A piece's `times`, the `state` after its last frame and, unless the first release wrote it, `digests`."""
@@ -51,7 +55,8 @@ def choose_resume_key(
         display, light = output.encoding.levels
         hdr = f"levels=Levels(display={display!r}, light={light!r})"
         described.append((output.eye, f"Encoding({_encoding_text(output.encoding)}, {hdr}, preset=None)"))
-    return json.dumps([record, weights, described]), outputs
+    stored = {name: value for name, value in record.items() if name not in _LATER_FACTS}
+    return json.dumps([stored, weights, described, *(["reread"] if was_misread(job) else [])]), outputs
 
 
 def _encoding_text(encoding: Encoding, matrix: int | None = None) -> str:
@@ -77,13 +82,18 @@ def _first_release_keys(job: Job, outputs: list[Output], weights: str) -> Iterat
     videos = map(facts_of, job.input.files)
     if any(each.interlaced or each.orientation != 1 or len(each.streams) == 2 for each in videos):
         return
-    if job.processing.alignment.moves or job.record_settings.keys() & {
-        "size",
-        "denoise",
-        "detail",
-        "match_colour",
-        "screen",
-    }:
+    if (
+        was_misread(job)
+        or job.processing.alignment.moves
+        or job.record_settings.keys()
+        & {
+            "size",
+            "denoise",
+            "detail",
+            "match_colour",
+            "screen",
+        }
+    ):
         return
     paths = [file.path for file in job.input.files]
     files = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]

@@ -13,7 +13,8 @@ from ssrt.files import drafted, remove_abandoned_drafts
 from ssrt.geometry.shots import Alignment
 from ssrt.jobs.eta import EtaEstimator
 from ssrt.jobs.events import Done, Event, Failed, OnEvent, Progressed, Skipped, Started
-from ssrt.jobs.job import Job, PlanEntry, is_eye_order_known, resolve
+from ssrt.jobs.explanations import explain
+from ssrt.jobs.job import Job, PlanEntry, resolve
 from ssrt.jobs.models import Models
 from ssrt.jobs.names import publish_outputs
 from ssrt.jobs.photo import upscale_photo
@@ -61,6 +62,17 @@ def run(plan: Plan, models: Models, on_event: OnEvent, cluster: str | None = Non
     return outcome
 
 
+def check_memory(job: Job, models: Models) -> None:
+    """Refuse a job that would run out of memory on this machine."""
+    from ssrt.upscaler.memory import require_memory
+
+    view = job.input.first.view_size
+    sizing = job.processing.sizing
+    engine = models.upscaler(job.model).engine_for(sizing, view)
+    with error_context(job.input.first.path):
+        require_memory(engine, *view, result=sizing.stored_size(view))
+
+
 class _Loaded(NamedTuple):
     """A job with its decoded photo. A video has none, since it is decoded as it is upscaled."""
 
@@ -87,10 +99,9 @@ class _Batch:
         self._emit = emit
         self._work_before = [0, *accumulate(entry.work() for entry in entries)]
         self._eta = EtaEstimator(
-            could_be_faster=any(each.model in (DEFAULT_MODEL, PHOTO_MODEL) for each in entries)
+            could_be_faster=any(each.model in (None, DEFAULT_MODEL, PHOTO_MODEL) for each in entries)
             and not models.detail_file
         )
-        self._remarks: set[str] = set()
 
     def run(self) -> None:
         with closing(ahead(map(_load, self._entries))) as coming, BackgroundWorker() as writer:
@@ -135,28 +146,18 @@ class _Batch:
             writer.do(partial(self._write_photo, job, result, alignment, record))
 
     def _require_memory(self, job: Job, writer: BackgroundWorker) -> None:
-        from ssrt.upscaler.memory import require_memory
-
-        view = job.input.first.view_size
-        engine = self._models.upscaler(job.model).engine_for(job.processing.sizing, view)
         try:
-            require_memory(engine, *view)
+            check_memory(job, self._models)
         except SSRTError:
             writer.wait()  # The last photo's memory may be what is lacking.
-            with error_context(job.input.first.path):
-                require_memory(engine, *view)
+            check_memory(job, self._models)
 
     def _explain_choices(self, job: Job) -> None:
         preset = job.request.preset_for(job.input.files)
-        first = job.input.first
-        for remark in (self._models.remark(job.model), preset and preset.remark):
-            if remark and remark not in self._remarks:
-                self._remarks.add(remark)
-                inform(remark)
-        if first.by_name:
-            inform(f"read as {first.layout}, by {first.reason}", first.path)
-        elif not is_eye_order_known(job.input.files, job.request):
-            inform(f"read as {first.layout}, with its eyes as they are; --swap exchanges them", first.path)
+        if preset and preset.remark:
+            inform(preset.remark)
+        for line in explain(job):
+            inform(line, job.input.first.path)
 
     def _write_photo(self, job: Job, photo: Stereo, alignment: Alignment, record: dict[str, Any]) -> None:
         with self._reporting_failure(job):

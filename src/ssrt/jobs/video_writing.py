@@ -74,7 +74,8 @@ def write_video(
             with error_context(output.path, "cannot be written"), ffmpeg_errors():
                 join(output, timed, pieces.files(0)[index], draft)
                 with draft.open("r+b") as file:
-                    tail.attach(file, {**record, "damaged": True} if damage else record)
+                    facts = {**record, "damaged": True} if damage else record
+                    tail.attach(file, {**facts, "eye": output.eye} if output.form.kind == "pair" else facts)
                     file.flush()
                     os.fsync(file.fileno())
         written = publish(drafts)

@@ -65,7 +65,7 @@ def format_for(sources: Sources, to: str, suffix: str | None = None) -> OutputFo
         what = "a video" if is_video else "a picture"
         raise SSRTError(f"ssrt cannot write {what} as {suffix or 'that'}; take one of {' '.join(known)}")
     if layout == MONO and to != "same":
-        raise SSRTError("it is not stereo, so it has no second view for that form", Remedy.OTHER_FORM)
+        raise SSRTError("it is not stereo, and ssrt does not turn 2D into 3D", Remedy.KEEP_FLAT)
     if is_video and to in PHOTOS_ONLY:
         raise SSRTError(f"{PHOTOS_ONLY[to]} is for photos, not videos", Remedy.OTHER_FORM)
     form = _usual_form(sources, to, layout)
@@ -107,11 +107,11 @@ def _usual_form(sources: Sources, to: str, layout: Layout) -> OutputFormat:
         case "spatial":
             return OutputFormat("spatial", own_or(".heic"))
         case "jps" | "pns":
-            return OutputFormat("packed", own_or(f".{container}"), layout, marked=True)
+            return OutputFormat("packed", own_or(f".{container}"), replace(layout, gap=0), marked=True)
     return (
         OutputFormat("mono", plain)
         if layout == MONO
-        else OutputFormat("packed", plain, layout if layout.packed else SBS)
+        else OutputFormat("packed", plain, replace(layout, gap=0) if layout.packed else SBS)
     )
 
 

@@ -1,6 +1,6 @@
 """How two views share one picture. Pixels are (height, width[, channels]) of uint8 or uint16."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +24,8 @@ class Layout:
     """Whether each view is squeezed to half its length along the axis that they share."""
     aligned: bool = False
     """Whether the second view starts at a multiple of 8 columns, as PNG's `sTER` chunk has it."""
+    gap: int = field(default=0, compare=False)
+    """The blank rows between an input's views, as in HDMI's frame packing. No output has any."""
 
     @property
     def packed(self) -> bool:
@@ -46,7 +48,7 @@ class Layout:
 
     def view_size(self, size: Size) -> Size:
         """(width, height) of a stored picture -> of one view. An odd middle line belongs to neither."""
-        width, height = size
+        width, height = size[0], size[1] - self.gap
         if self.aligned:
             width -= 15 - (width - 1) % 16
         view = (width // (1 + (self.kind == "sbs")), height // (1 + (self.kind == "over-under")))
@@ -161,21 +163,30 @@ def anaglyph(left: Pixels, right: Pixels) -> Pixels:
 
 def reshaped(view: Pixels, was: Layout, becomes: Layout) -> Pixels:
     """Stretch or squeeze a view that enters or leaves a half layout."""
-    planes = np.atleast_3d(view)
-    size = tuple(
+    width, height = (
         max(side * a // b, 1) for side, a, b in zip(size_of(view), was.stretch, becomes.stretch, strict=True)
     )
+    return resized(view, (width, height))
+
+
+def resized(view: Pixels, size: Size) -> Pixels:
+    """Resize a view of any channels and bit depth, by Lanczos."""
     if size == size_of(view):
         return view
+    planes = np.atleast_3d(view)
     result = np.empty((size[1], size[0], planes.shape[2]), view.dtype)
     for channel in range(planes.shape[2]):
         plane = Image.fromarray(planes[..., channel].astype(np.float32)).resize(
-            (size[0], size[1]), Image.Resampling.LANCZOS
+            size, Image.Resampling.LANCZOS
         )
         result[..., channel] = np.asarray(plane).round().clip(0, np.iinfo(view.dtype).max)
     return result if view.ndim == 3 else result[..., 0]
 
 
+FRAME_PACKING_GAPS = {(1280, 1470): 30, (1920, 2205): 45}
+"""The blank rows in HDMI 1.4's frames, by their size."""
+
+
 def looks_squeezed(layout: Layout, aspect: float) -> bool:
-    """Guess, for tags that do not say half or full: half layouts fill a television's 16:9 frame."""
+    """Guess half or full before any pixel is seen: half layouts fill a television's 16:9 frame."""
     return layout.packed and 1.7 < aspect < 1.9

@@ -1,17 +1,17 @@
 """What a picture's file says besides its pixels, and turning pixels as it says."""
 
 from dataclasses import dataclass, replace
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from ssrt.errors import SSRTError
-from ssrt.media.containers.exif import update_exif
-from ssrt.media.containers.xmp import update_xmp
-from ssrt.media.layouts import Pixels
+from ssrt.media.containers import exif, png, xmp
+from ssrt.media.layouts import Pixels, Size
+from ssrt.media.regions import TURNS, Repacking, move_regions, undoing
 from ssrt.notices import warn
 
-# By EXIF orientation: whether to mirror, and then how many quarter turns to make to the left.
-_TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
+_COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"cLLI", b"mDCV")
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,36 @@ class Metadata:
         primaries, transfer = self.colour_codes or (1, 1)
         return transfer in (16, 18) or (primaries > 2 and not self.icc_profile)
 
-    def for_picture(self, size: tuple[int, int], scale: float, orientation: int = 1) -> "Metadata":
+    def for_picture(self, size: Size, scale: float, repacking: Repacking) -> "Metadata":
         """Update the metadata for a stored picture of `size`, whose views have grown by `scale`."""
+        orientation = repacking.orientations[1]
+
+        def update(root: Element) -> None:
+            xmp.remove_companions(root)
+            xmp.update_sizes(root, size, scale, orientation)
+            move_regions(root, repacking, size)
+
+        tags = packet = b""
         try:
-            exif = update_exif(self.exif, size, scale, orientation) if self.exif else b""
+            tags = exif.update_exif(self.exif, size, scale, orientation) if self.exif else b""
         except SSRTError:
             warn("damaged EXIF data is left out")
-            exif = b""
-        return replace(self, exif=exif, xmp=update_xmp(self.xmp, size, scale, orientation))
+        try:
+            packet = xmp.edited(self.xmp, update)
+        except SSRTError:
+            warn("damaged XMP data is left out")
+        return replace(self, exif=tags, xmp=packet)
+
+    def for_display_only(self) -> "Metadata":
+        """Keep colour, orientation, resolution and projection, and nothing about people, places or times."""
+        chunks = (each for each in png.chunks(png.MAGIC + self.png_chunks) if each[0] in _COLOUR_CHUNKS)
+        return replace(
+            self,
+            exif=exif.for_display_only(self.exif),
+            xmp=xmp.for_display_only(self.xmp),
+            jpeg_segments=b"",
+            png_chunks=b"".join(png.chunk(*each) for each in chunks),
+        )
 
 
 def lies_sideways(orientation: int) -> bool:
@@ -57,10 +79,10 @@ def lies_sideways(orientation: int) -> bool:
 
 def to_upright(pixels: Pixels, orientation: int) -> Pixels:
     """Turn stored pixels as they are to be shown."""
-    mirrors, turns = _TURNS.get(orientation, (False, 0))
+    mirrors, turns = TURNS.get(orientation, (False, 0))
     return np.rot90(pixels[:, ::-1] if mirrors else pixels, turns)
 
 
 def to_stored(pixels: Pixels, orientation: int) -> Pixels:
     """Undo `to_upright`."""
-    return to_upright(pixels, {6: 8, 8: 6}.get(orientation, orientation))
+    return to_upright(pixels, undoing(orientation))

@@ -1,8 +1,10 @@
 """What the names of files say: a layout, or which eye a file is."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ssrt.media.layouts import CROSS, HALF_OVER_UNDER, HALF_SBS, OVER_UNDER, SBS, Layout
 
@@ -10,6 +12,7 @@ CARDBOARD = ".vr.jpg"
 
 _UNDER_OVER = Layout("over-under", right_first=True)
 _GAP = r"[-._ ]?"
+_CROSS_EYED = rf"cross(?:ed)?{_GAP}(?:eye[sd]?|view)|x-?eyed?"
 # Whether each is a half layout; None is either. Short ones count only after a dash.
 _TAGS: list[tuple[str, Layout, bool | None]] = [
     (rf"h(?:alf)?{_GAP}sbs|(?<=-)lrq", SBS, True),
@@ -20,7 +23,7 @@ _TAGS: list[tuple[str, Layout, bool | None]] = [
     (r"rlf", CROSS, False),
     (rf"f(?:ull)?{_GAP}tab|full{_GAP}ou|tbf", OVER_UNDER, False),
     (rf"sbs|lr|left{_GAP}right|side{_GAP}by{_GAP}side", SBS, None),
-    (rf"rl|right{_GAP}left", CROSS, None),
+    (rf"rl|right{_GAP}left|{_CROSS_EYED}", CROSS, None),
     (rf"tab|tb|(?<=-)ab|top{_GAP}bottom|over{_GAP}under", OVER_UNDER, None),
     (rf"(?<=-)ba|bottom{_GAP}top", _UNDER_OVER, None),
 ]
@@ -54,15 +57,29 @@ def split_name(path: Path) -> tuple[str, str]:
     return path.name[: len(path.name) - length], path.name[len(path.name) - length :]
 
 
-def tagged_layout(stem: str) -> tuple[Layout, bool | None, str] | None:
-    """Return the layout that a name gives, whether it is half if that is said, and the tag.
+class NameTag(NamedTuple):
+    """What a file's name says of its layout."""
 
-    Tags that disagree give none.
-    """
+    layout: Layout
+    half: bool | None
+    text: str
+    is_weak: bool
+    """Whether the words have everyday meanings too, as `LR`, `tab` and `side by side` do."""
+
+
+def tagged_layout(stem: str) -> NameTag | None:
+    """Return the layout that a name gives. Tags that disagree give none, but "cross-eyed" refines `SBS`."""
     found = [
         (layout, half, tag[0]) for pattern, layout, half in _TAGS if (tag := _set_off(pattern).search(stem))
     ]
-    return found[0] if len({layout for layout, _, _ in found}) == 1 else None
+    layouts = {layout for layout, _, _ in found}
+    if crossed := _set_off(_CROSS_EYED).search(stem):
+        layouts -= {SBS}
+    if len(layouts) != 1:
+        return None
+    _, half, text = found[0]
+    is_weak = half is None and not (_set_off("3d|sbs|stereo").search(stem) or says_spherical(stem))
+    return NameTag(layouts.pop(), half, crossed[0] if crossed else text, is_weak)
 
 
 def says_spherical(stem: str) -> bool:
@@ -113,11 +130,40 @@ def named_pairs(paths: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
     def key(path: Path) -> str:
         return str(path.absolute()).casefold()
 
-    free = {key(path): path for path in paths}
+    def without_eyes(path: Path) -> list[str]:
+        parts = [*path.absolute().parent.parts, path.stem]
+        return [_set_off("|".join([*EYES, *EYES.values()])).sub("", part) for part in parts]
+
+    spellings = defaultdict[str, list[Path]](list)
     for path in paths:
-        rights = (name for name in map(key, right_names(path.absolute())) if name in free)
-        if free.get(key(path)) == path and (right := next(rights, None)):
-            yield free.pop(key(path)), free.pop(right)
+        spellings[key(path)].append(path)
+    taken = set[Path]()
+    for case_matters in (True, False):
+        for left in paths:
+            rights = (
+                right
+                for name in right_names(left.absolute())
+                for right in spellings.get(key(name), ())
+                if right not in taken and (not case_matters or without_eyes(left) == without_eyes(right))
+            )
+            if left not in taken and (right := next(rights, None)):
+                taken.update((left, right))
+                yield left, right
+
+
+def named_eye(path: Path) -> int | None:
+    """Return 0 or 1 if a file's name, or else its folder's, says left or right, and only that."""
+    for text in (path.stem, path.absolute().parent.name):
+        eyes = [eye for eye, words in enumerate(("left|l", "right|r")) if _set_off(words).search(text)]
+        if eyes:
+            return eyes[0] if len(eyes) == 1 else None
+    return None
+
+
+def named_order(first: Path, second: Path) -> tuple[Path, Path] | None:
+    """Return two files as left and right, if their names tell which is which."""
+    by_words = {(0, 1): (first, second), (1, 0): (second, first)}
+    return next(named_pairs([first, second]), None) or by_words.get((named_eye(first), named_eye(second)))  # type: ignore[arg-type]
 
 
 def without_eye(stem: str) -> str:

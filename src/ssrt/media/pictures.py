@@ -39,6 +39,12 @@ def _too_large() -> SSRTError:
     return SSRTError(f"the picture has more than {MAX_PIXELS:,} pixels in a view, which is the limit")
 
 
+def _no_white_level(bits: int) -> SSRTError:
+    return SSRTError(
+        f"its {bits}-bit samples have no known white level; save it as whole numbers of 8 or 16 bits"
+    )
+
+
 def check_size(size: tuple[int, int], views: int = 1) -> None:
     """Refuse a picture past the limit, or one without pixels."""
     if min(size) < 1:
@@ -67,6 +73,8 @@ def opened(file: IO[bytes], views: int = 1) -> Iterator[Image.Image]:
     except (SSRTError, MemoryError):
         raise
     except UnidentifiedImageError as error:
+        if bits := tiff.unsupported_bits(file):
+            raise _no_white_level(bits) from error
         raise SSRTError("not a picture that ssrt can read, or one that is cut off") from error
     except Image.DecompressionBombError as error:
         raise _too_large() from error
@@ -166,7 +174,7 @@ def read_picture(path: Path) -> Image.Image:
 def _has_deep_colour(picture: Image.Image) -> bool:
     """Tell whether Pillow, which does not say so, is about to drop the low byte of each sample."""
     if picture.mode not in ("RGB", "RGBA"):
-        return False
+        return picture.mode == "I;16" and "transparency" in picture.info  # Its colour key would be lost.
     if picture.format == "TIFF":
         return 16 in np.ravel(picture.getexif().get(tiff.BITS, 8))
     return any(";16" in str(decoder[3]) for decoder in getattr(picture, "tile", []))
@@ -177,7 +185,7 @@ def plain_mode(picture: Image.Image) -> Image.Image:
     if picture.mode.startswith(("I", "F")):
         samples = np.asarray(picture)
         if picture.mode == "F" or samples.min() < 0 or samples.max() > 65535:
-            raise SSRTError("32-bit samples have no known white level; save the picture at 8 or 16 bits")
+            raise _no_white_level(32)
         deep = Image.fromarray(samples.astype(np.uint16))
         deep.info = picture.info
         return deep

@@ -2,13 +2,14 @@
 
 import io
 import stat
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from ssrt.errors import SSRTError, error_context
 from ssrt.media import heic
-from ssrt.media.containers import cardboard, jpeg, jps, mpo, png, tail, xmp
+from ssrt.media.containers import cardboard, jpeg, jps, leia, mpo, png, tail, xmp
 from ssrt.media.containers.damage import find_break
 from ssrt.media.encoding import FORMATS
 from ssrt.media.layouts import CROSS, EVERY_LAYOUT, LAYOUTS, MONO, SEPARATE, Layout, looks_squeezed
@@ -43,9 +44,11 @@ def probe(path: Path, layout: str = "auto") -> Source:
             record = tail.read_record(file)
         source = replace(source, record=record, spherical=source.spherical or says_spherical(path.stem))
         if given and (given == MONO or source.layout != SEPARATE):
+            if given == MONO and (source.layout == SEPARATE or _has_second_jpeg(source)):
+                source = replace(source, left_behind=("its second view",))
             container = "plain" if given == MONO and not source.video else source.container
             source = replace(
-                source, container=container, layout=given, reason="given by --layout", half_is_guessed=False
+                source, container=container, layout=given, reason="given by --layout", half_basis="stated"
             )
         else:
             source = _by_record(source) or _by_name(source)
@@ -53,26 +56,37 @@ def probe(path: Path, layout: str = "auto") -> Source:
         return source
 
 
+def _has_second_jpeg(source: Source) -> bool:
+    with suppress(SSRTError), source.path.open("rb") as file:
+        return source.format == "JPEG" and _two_jpegs(source, file, jpeg.read_head(file)) is not None
+    return False
+
+
 def _by_record(source: Source) -> Source | None:
     facts = source.record.facts if source.record else {}
     if (layout := EVERY_LAYOUT.get(str(facts.get("layout")))) is None or (source.layout and not source.video):
         return None
-    known = not facts.get("order_is_unknown")
+    order_is_unknown = facts.get("order_is_unknown")
+    # Version 1 did not note a guessed width, but did guess it wherever it did not know the order.
+    half_is_unknown = facts.get("half_is_unknown") or (order_is_unknown and facts["version"] == 1)
     return replace(
-        source, layout=layout, reason="ssrt's record in it", order_is_known=known, half_is_guessed=False
+        source,
+        layout=layout,
+        reason="ssrt's record in it",
+        order_basis="unexamined" if order_is_unknown else "stated",
+        half_basis="unexamined" if half_is_unknown else "stated",
     )
 
 
 def _by_name(source: Source) -> Source:
-    layout, half, text = tagged_layout(source.path.stem) or (None, None, "")
-    if layout and source.layout is None:
-        source = replace(
-            source, layout=layout, reason=f"the tag {text} in its name", by_name=True, half_is_guessed=True
-        )
-    if not (source.layout and source.half_is_guessed):
+    tag = tagged_layout(source.path.stem)
+    if tag and source.layout is None:
+        source = replace(source, layout=tag.layout, reason=f"the tag {tag.text} in its name", by_name=True)
+        source = replace(source, is_doubtful=tag.is_weak, half_basis="unexamined")
+    if not source.layout or source.half_basis == "stated":
         return source
-    if layout and layout.kind == source.layout.kind and half is not None:
-        return replace(source, layout=replace(source.layout, half=half), half_is_guessed=False)
+    if tag and tag.layout.kind == source.layout.kind and tag.half is not None:
+        return replace(source, layout=replace(source.layout, half=tag.half), half_basis="stated")
     half = looks_squeezed(source.layout, source.aspect) and not source.spherical
     return replace(source, layout=replace(source.layout, half=half))
 
@@ -127,6 +141,11 @@ def _probe_heic(path: Path, data: bytes) -> Source:
 def _two_jpegs(source: Source, file: IO[bytes], head: bytes) -> Source | None:
     if cardboard.is_cardboard(jpeg.main_xmp(head)):
         return replace(source, container="cardboard", layout=SEPARATE, reason="a right eye in its XMP")
+    if views := leia.read_views(file):
+        left_behind = ("its further viewpoints",) * (len(views.offsets) > 2)
+        left_behind += ("its depth maps",) * views.has_depth_maps
+        source = replace(source, offsets=tuple(views.offsets[:2]), left_behind=left_behind)
+        return replace(source, container="leia", layout=SEPARATE, reason="a Leia photo's list of views")
     entries = mpo.read_index(head)
     eyes = [entry for entry in entries if entry.kind == mpo.DISPARITY]
     reason = "an MPO index of Disparity images"
@@ -139,9 +158,9 @@ def _two_jpegs(source: Source, file: IO[bytes], head: bytes) -> Source | None:
             return None
         reason = "two like images in a file named .mpo"
     left, right, *further = mpo.from_the_left(file, eyes)
-    offsets = left.offset, right.offset
+    source = replace(source, left_behind=("its further viewpoints",) * bool(further))
     return replace(
-        source, container="mpo", layout=SEPARATE, reason=reason, offsets=offsets, further_images=bool(further)
+        source, container="mpo", layout=SEPARATE, reason=reason, offsets=(left.offset, right.offset)
     )
 
 

@@ -3,13 +3,28 @@
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers.tail import Record
 from ssrt.media.layouts import MONO, Layout, Size
+from ssrt.media.names import named_order
 
-UNCLEAR = "nothing says how it holds two views"
+UNCLEAR = "nothing says how it holds two views (ssrt cannot read anaglyphs, or turn 2D into 3D)"
+
+Basis = Literal["stated", "unexamined", "pixels", "convention", "unknown"]
+"""What a fact about a file rests on. A fact that no header or name states is `unexamined` until needed."""
+
+
+class ClockJump(NamedTuple):
+    """A place where a stream's clock jumps: from the last two video packets to the next, in bytes."""
+
+    before: int
+    after: int
+    offset: Fraction
+    """The seconds to add to all later times."""
+    seams: tuple[tuple[int, int], ...]
+    """The position of the same jump in other streams, by their index."""
 
 
 class Colours(NamedTuple):
@@ -49,6 +64,11 @@ class VideoFacts(NamedTuple):
     states_projection: bool
     states_stretch: bool
     """Whether Matroska's display size says that a player shows each view at the whole frame's size."""
+    coded_size: Size
+    coded_aspect: Fraction
+    """The first frame's stored size and its pixel aspect ratio in the codec. Later frames may differ."""
+    crop: tuple[int, int, int, int]
+    jumps: tuple[ClockJump, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,23 +80,30 @@ class Source:
     size: Size
     """The upright size of a picture or a frame, which may hold both views."""
     lossy: bool
+    """Whether the format is. `shows_degradation` is about the pixels."""
     suffix: str
     """The suffix for a file of the same format that is no stereo container."""
     container: str = "plain"
-    """plain, mpo, jps, pns, cardboard, spatial or video."""
+    """plain, mpo, jps, pns, cardboard, leia, spatial or video."""
     layout: Layout | None = None
     """None if neither headers nor name state one."""
     reason: str = "no stereo container, tag or name"
     by_name: bool = False
     """Whether only a tag in the file's name gives the layout."""
-    half_is_guessed: bool = False
-    """Whether only the picture's shape tells if the views are squeezed."""
-    order_is_known: bool = True
-    """False if pixels gave the layout. The first view is then called left, and may not be."""
+    is_doubtful: bool = False
+    """Whether that tag has everyday meanings too, and the pixels are yet to be asked."""
+    half_basis: Basis = "stated"
+    order_basis: Basis = "stated"
+    """Until the order is known, the first view is called left."""
+    is_right_view: bool = False
+    """Whether the first of two files has turned out to be the right view."""
+    shows_degradation: bool | None = None
+    """Whether the pixels show noise or compression, once they have been examined."""
     spherical: bool = False
     offsets: tuple[int, ...] = ()
-    """Where the left and the right JPEG of an MPO start."""
-    further_images: bool = False
+    """Where the left and the right JPEG of an MPO or a Leia photo start."""
+    left_behind: tuple[str, ...] = ()
+    """Names for the further pictures in the file, which no output gets."""
     record: Record | None = field(default=None, hash=False)
     video: VideoFacts | None = None
 
@@ -92,6 +119,10 @@ class Source:
     @property
     def pixel_aspect(self) -> Fraction:
         return self.video.pixel_aspect if self.video else Fraction(1)
+
+    @property
+    def order_is_known(self) -> bool:
+        return self.order_basis in ("stated", "pixels", "convention")
 
     @property
     def is_plain(self) -> bool:
@@ -124,6 +155,19 @@ def pair_up(left: Source, right: Source) -> Sources:
     if left.video and right.video and abs(left.video.rate / right.video.rate - 1) > 0.05:
         rates = f"{float(left.video.rate):.4g} and {float(right.video.rate):.4g} frames a second"
         raise SSRTError(f"{left.path} and {right.path} have {rates}; give them one rate")
-    return tuple(
-        replace(source, layout=MONO, reason="one of two files", by_name=False) for source in (left, right)
-    )
+    plain = {"by_name": False, "is_doubtful": False, "half_basis": "stated", "order_basis": "stated"}
+    return tuple(replace(each, layout=MONO, reason="one of two files", **plain) for each in (left, right))  # type: ignore[arg-type]
+
+
+NAMED_RIGHT_FIRST = "its name says that it is the left view, though it was given second"
+
+
+def pair_given(first: Source, second: Source, *, swap: bool) -> Sources:
+    """Pair two files that a user gave. Without `swap`, their names or else their pixels give the order."""
+    files = pair_up(first, second)
+    order = named_order(first.path, second.path)
+    if swap or order == (first.path, second.path):
+        return files
+    if order:
+        return replace(files[1], reason=NAMED_RIGHT_FIRST), files[0]
+    return tuple(replace(file, order_basis="unexamined") for file in files)

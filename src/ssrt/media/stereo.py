@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ssrt.errors import SSRTError, error_context
 from ssrt.media import heic
-from ssrt.media.containers import cardboard, jpeg, mpo, spatial
+from ssrt.media.containers import cardboard, jpeg, mpo, spatial, xmp
 from ssrt.media.layouts import MONO, SEPARATE, Pixels, size_of
 from ssrt.media.metadata import Metadata, lies_sideways, to_upright
 from ssrt.media.pictures import Picture, check_size, decode
@@ -25,6 +25,9 @@ class Origin(NamedTuple):
     """The displayed width, in input pixels, of the part of a view that remains after cropping."""
     kept_width: float = 1
     """The fraction of the original width that remains."""
+    is_reframed: bool = False
+    """Whether the views have been warped, cropped or given bars."""
+    is_swapped: bool = False
     mpo_geometry: tuple[bytes, ...] = ()
     cardboard_xmp: tuple[bytes, bytes] | None = None
     """The main packet, and the extended one without the right eye."""
@@ -69,15 +72,26 @@ def along_rows(stereo: Stereo) -> tuple[Pixels, Pixels]:
     return left, right
 
 
-def cropped(stereo: Stereo, kept_width: float) -> Stereo:
-    """Let a photo remember that its views show only this fraction of their width."""
+def reframed(stereo: Stereo, kept_width: float) -> Stereo:
+    """Let a photo remember that its views have moved, and show this fraction of their width."""
     origin = stereo._origin
     width = origin.view_width and origin.view_width * kept_width
-    return replace(stereo, _origin=origin._replace(view_width=width, kept_width=kept_width))
+    return replace(stereo, _origin=origin._replace(view_width=width, kept_width=kept_width, is_reframed=True))
+
+
+def without_private_metadata(stereo: Stereo) -> Stereo:
+    """Return the photo with only the metadata that showing it needs."""
+    origin = stereo._origin
+    left, right = (each.for_display_only() for each in origin.metadata)
+    if origin.cardboard_xmp:
+        main, extended = map(xmp.for_display_only, origin.cardboard_xmp)
+        origin = origin._replace(cardboard_xmp=(main, extended))
+    return replace(stereo, _origin=origin._replace(metadata=(left, right)))
 
 
 def read_stereo(sources: Sources, *, swap: bool = False) -> Stereo:
     """Decode one file or a pair of them. A mono picture is both views."""
+    swap ^= sources[0].is_right_view
     pictures = []
     origin = Origin()
     for source in sources:
@@ -90,7 +104,7 @@ def read_stereo(sources: Sources, *, swap: bool = False) -> Stereo:
         sizes = " and ".join("{}x{}".format(*size_of(each.pixels)) for each in pictures)
         raise SSRTError(f"the views are {sizes}; they must have one size", path=sources[0].path)
     width = left.pixels.shape[1] * sources[0].require_layout().stretch[0]
-    origin = origin._replace(sources=sources, metadata=(left.metadata, right.metadata))
+    origin = origin._replace(sources=sources, metadata=(left.metadata, right.metadata), is_swapped=swap)
     return Stereo(left.pixels, right.pixels, origin._replace(view_width=width))
 
 
@@ -101,6 +115,11 @@ def _read(source: Source, data: bytes) -> tuple[list[Picture], Origin]:
         left = decode(images[0])
         geometry = tuple(map(mpo.read_geometry, images))
         return [left, _turned_like(left, images[1])], Origin(mpo_geometry=geometry)
+    if source.container == "leia":
+        first, second = (data[offset:] for offset in source.offsets)
+        if source.offsets[1] == 0:  # The outer picture has the metadata, whichever eye it is.
+            return [_turned_like(right := decode(second), first), right], Origin()
+        return [left := decode(first), _turned_like(left, second)], Origin()
     if source.container == "cardboard":
         eye, extended = cardboard.read_right_eye(data, jpeg.main_xmp(data))
         left = decode(data)

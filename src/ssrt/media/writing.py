@@ -12,11 +12,12 @@ from ssrt.extras import need
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, exif, jpeg, jps, mpo, png, spatial, tail, xmp
 from ssrt.media.encoding import GIF, HEIC, JPEG, Format, encode, encode_wiggle
-from ssrt.media.forms import OutputFormat
+from ssrt.media.forms import OutputFormat, input_layout
 from ssrt.media.layouts import Pixels, Size, alike, anaglyph, size_of
 from ssrt.media.metadata import to_stored
 from ssrt.media.names import split_name
 from ssrt.media.pictures import Picture
+from ssrt.media.regions import Repacking
 from ssrt.media.stereo import Origin, Stereo, origin_of
 from ssrt.notices import warn
 
@@ -53,7 +54,7 @@ def check_content(stereo: Stereo, form: OutputFormat, paths: Sequence[Path]) -> 
     """Refuse files that could not hold the photo's transparency, and warn of what else they would lose."""
     origin = origin_of(stereo)
     pictures = list(map(Picture, stereo, origin.metadata))
-    lost = ["its further viewpoints"] if any(source.further_images for source in origin.sources) else []
+    lost = [each for source in origin.sources for each in source.left_behind]
     for index, (path, each) in enumerate(zip(paths, _formats(form, paths), strict=True)):
         for picture in [pictures[index]] if form.kind == "pair" else pictures:
             with error_context(path):
@@ -90,8 +91,8 @@ def encode_stereo(
 ) -> dict[Path, bytes]:
     """Return the content of each of `paths`, two for a pair and otherwise one, with `facts` attached."""
     files = [io.BytesIO(data) for data in _encode(stereo, form, paths, quality, rig)]
-    for file in files:
-        tail.attach(file, facts)
+    for eye, file in enumerate(files):
+        tail.attach(file, {**facts, "eye": eye} if form.kind == "pair" else facts)
     return {path: file.getvalue() for path, file in zip(paths, files, strict=True)}
 
 
@@ -102,13 +103,16 @@ def _encode(
     left, right = stereo
     width = left.shape[1] * form.layout.stretch[0]
     scale = width / (origin.view_width or width)
+    was = input_layout(origin.sources)
+    was = replace(was, right_first=was.right_first != origin.is_swapped)
 
     def described(pixels: Pixels, view: int = 0, orientation: int = 1) -> Picture:
         metadata = origin.metadata[view]
         stored = to_stored(pixels, orientation)
         tags = metadata.exif or (exif.least_exif() if form.kind == "mpo" else b"")
-        metadata = replace(metadata, exif=tags, xmp=xmp.without_companions(metadata.xmp))
-        return Picture(stored, metadata.for_picture(size_of(stored), scale, orientation))
+        turns = metadata.orientation, orientation
+        repacking = Repacking(turns, (was, form.layout), view, origin.is_reframed)
+        return Picture(stored, replace(metadata, exif=tags).for_picture(size_of(stored), scale, repacking))
 
     with error_context(paths[0], "cannot be written"):
         match form.kind:
@@ -138,9 +142,8 @@ def _encode(
                 assert origin.cardboard_xmp is not None
                 main, extended = origin.cardboard_xmp
                 eye = encode(described(right, 1), JPEG, quality)
-                main, segments = cardboard.embed_right_eye(
-                    xmp.update_xmp(main, size_of(left), scale, 1), extended, eye
-                )
+                main = xmp.edited(main, lambda root: xmp.update_sizes(root, size_of(left), scale, 1))
+                main, segments = cardboard.embed_right_eye(main, extended, eye)
                 outer = Picture(left, replace(described(left).metadata, xmp=main))
                 data = jpeg.insert(encode(outer, JPEG, quality), segments)
     return [data]

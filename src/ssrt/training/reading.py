@@ -55,7 +55,7 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
                 table[key] = str(path.parent / table[key])
         if (base := values.pop("base", None)) is None:
             return values
-        require(isinstance(base, str), "base", base, "a recipe's name or path")
+        require(isinstance(base, str) and base != "", "base", base, "a recipe's name or path")
         return changed(read_table(base, RECIPES, path.parent, (*inside, path.resolve())), values)
 
 

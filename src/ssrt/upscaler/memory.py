@@ -9,7 +9,7 @@ import psutil
 import torch
 
 from ssrt.engines import Engine
-from ssrt.errors import SSRTError
+from ssrt.errors import Remedy, SSRTError
 
 CGROUP = Path("/sys/fs/cgroup")
 CGROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
@@ -62,14 +62,17 @@ def require_memory(
 ) -> None:
     """Refuse views of this size if they do not fit, saying what would."""
     needed = width * height * bytes_per_pixel(engine, pairs)
+    resizing = 0
     if result not in (None, (engine.scale * width, engine.scale * height)):
         assert result is not None  # The network's result and the resized one are both held for a moment.
-        needed = max(needed, pairs * (36 * math.prod(result) + 48 * engine.scale**2 * width * height))
+        resizing = pairs * 36 * math.prod(result)
+        needed = max(needed, resizing + pairs * 48 * engine.scale**2 * width * height)
     if needed < WORKING_BYTES or needed + WORKING_BYTES <= (free := free_bytes(engine.device)):
         return
+    lack = f"needs {(needed + WORKING_BYTES) / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free"
+    if result and resizing > needed / 2:
+        raise SSRTError(f"a result of {result[0]}x{result[1]} a view {lack}", Remedy.SMALLER)
     shrink = math.sqrt(max(free - WORKING_BYTES, 0) / needed)
     what = f"a {width}x{height} pair" if pairs == 1 else f"a batch of {pairs} {width}x{height} pairs"
-    raise SSRTError(
-        f"{what} at x{engine.scale} needs {(needed + WORKING_BYTES) / 1e9:.1f} GB of memory, but "
-        f"{free / 1e9:.1f} GB is free; views of up to {int(width * shrink)}x{int(height * shrink)} would fit"
-    )
+    fitting = f"{int(width * shrink)}x{int(height * shrink)}"
+    raise SSRTError(f"{what} at x{engine.scale} {lack}; views of up to {fitting} would fit")

@@ -14,6 +14,7 @@ from ssrt.engines.heap import allocate
 from ssrt.errors import SSRTError
 from ssrt.media.layouts import check_samples
 from ssrt.media.pictures import plain_mode
+from ssrt.media.transparency import fill_hidden
 
 BAND_VALUES = 1 << 17
 
@@ -61,6 +62,9 @@ def _from_array(array: NDArray[Any]) -> View:
     planes = _to_unit(samples).permute(2, 0, 1)[None]
     colours = 3 if planes.shape[1] >= 3 else 1
     has_alpha = planes.shape[1] > colours
+    if has_alpha:
+        pixels = planes[0].permute(1, 2, 0).numpy()
+        pixels[..., :-1] = fill_hidden(pixels[..., :-1], pixels[..., -1:] > 0)
 
     def restore(colour: Tensor, alpha: Tensor | None) -> NDArray[Any]:
         result = colour if colours == 3 else colour.mean(dim=1, keepdim=True)

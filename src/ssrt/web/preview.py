@@ -17,7 +17,7 @@ from ssrt.geometry.colour import fit_curves, paired_colours
 from ssrt.geometry.landmarks import Values
 from ssrt.geometry.matches import Matches, find_matches, working_copies
 from ssrt.geometry.shots import Alignment, AlignOptions, Shot
-from ssrt.jobs.discovery import decode_frame
+from ssrt.jobs.inference import decode_frame
 from ssrt.jobs.job import Job
 from ssrt.jobs.request import Request
 from ssrt.media.forms import input_layout
@@ -103,7 +103,7 @@ class Preview:
 
     @cached_property
     def _curves(self) -> Values | None:
-        return fit_curves(paired_colours(self._copies, self.matches))
+        return fit_curves([paired_colours(self._copies, self.matches)])
 
     def geometry(self, options: AlignOptions) -> dict[str, Any]:
         """Describe the frame that aligning gives. Depths are in per cent of the width."""

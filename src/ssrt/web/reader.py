@@ -12,11 +12,12 @@ import numpy as np
 from ssrt.errors import SSRTError, as_user_error
 from ssrt.files import write_atomically
 from ssrt.geometry.alignment import fit_misalignment
-from ssrt.jobs.discovery import TYPICAL, camera_copies, decode_frame, detect_layout
+from ssrt.jobs.copies import camera_copies
+from ssrt.jobs.inference import TYPICAL, decode_frame, infer
 from ssrt.media.layouts import MONO, alike
 from ssrt.media.names import named_pairs
 from ssrt.media.recognition import probe
-from ssrt.media.source import Sources, pair_up
+from ssrt.media.source import Sources, pair_given, pair_up
 from ssrt.web import words
 from ssrt.web.preview import Preview, for_browser
 from ssrt.web.schemas import QueueItem, State
@@ -53,12 +54,9 @@ class Reader:
         """Recognise an item's files, once for each way of reading them."""
         if (key := item.reading) not in self._sources:
             paths = [self._store.folder / file for file in item.files]
-            found = (
-                (detect_layout(probe(paths[0], item.layout)),)
-                if len(paths) == 1
-                else pair_up(*map(probe, paths))
-            )
-            self._sources[key] = found
+            found = (probe(paths[0], item.layout),) if len(paths) == 1 else pair_up(*map(probe, paths))
+            is_lossless = not any(source.lossy for source in found)
+            self._sources[key] = infer(found, order=not item.swap, degradation=is_lossless)
         return self._sources[key]
 
     def read(self, item: QueueItem) -> None:
@@ -133,7 +131,7 @@ class Reader:
         pairs = [pair for pair in pairs if any(item.id in dropped for item in pair)]
         two = sorted((item for item in free.values() if item.id in dropped), key=_natural_order)
         if not pairs and len(two) == len(dropped) == 2 and self._look_alike(two):
-            pairs = [(two[0], two[1])]
+            pairs = [self._in_eye_order(*two)]
         for left, right in pairs:
             with suppress(SSRTError):
                 self.join(self._store.find(left.id), self._store.find(right.id))
@@ -144,6 +142,11 @@ class Reader:
         for path in camera_copies(sources) & free.keys():
             with suppress(Missing), self._store.changing(free[path].id) as item:
                 item.set_state("skipped", "This is the camera's 2D copy of the 3D photo with its name.")
+
+    def _in_eye_order(self, first: QueueItem, second: QueueItem) -> tuple[QueueItem, QueueItem]:
+        paths = [self._store.folder / item.files[0] for item in (first, second)]
+        found = infer(pair_given(probe(paths[0]), probe(paths[1]), swap=False), order=True)[0]
+        return (second, first) if found.is_right_view or found.path == paths[1] else (first, second)
 
     def _look_alike(self, two: list[QueueItem]) -> bool:
         with suppress(SSRTError):

@@ -11,8 +11,8 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import FileResponse
 
 from ssrt.geometry.shots import AlignOptions
-from ssrt.jobs.discovery import TYPICAL, decode_frame
-from ssrt.jobs.job import choose_format, choose_sizing
+from ssrt.jobs.inference import TYPICAL, decode_frame
+from ssrt.jobs.job import choose_format, choose_model, choose_sizing
 from ssrt.media.layouts import alike
 from ssrt.media.recognition import probe
 from ssrt.web import words
@@ -81,7 +81,8 @@ class ViewerRoutes:
         # The output's format has no bearing on a tile, so one that is refused still has a preview.
         request = replace(self._options.request(query.settings), to="same", align=None, converge=None)
         models = self._options.models_for(request, "tiles")
-        model = models.choose(files)
+        model = choose_model(files, request)
+        assert model is not None
         sized = request if preview.is_stereo else replace(request, screen=None)
         sizing = choose_sizing(files, sized, models.scale, choose_format(files, sized, None))
         scale = (

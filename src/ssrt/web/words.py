@@ -10,7 +10,12 @@ from ssrt.web.schemas import QueueItem
 
 _REMEDIES = {
     Remedy.LAYOUT: "Choose how it holds them, or join it with its other view",
-    Remedy.EYE_ORDER: "Check that in 3D, and then confirm or swap the eyes",
+    **dict.fromkeys(
+        [remedy for remedy in Remedy if remedy.name.startswith("ORDER_")],
+        "Check that in 3D, and then confirm or swap the eyes",
+    ),
+    **dict.fromkeys([Remedy.WIDTH, Remedy.HEIGHT], "Choose its layout"),
+    Remedy.KEEP_FLAT: "Choose “As it is”",
     Remedy.MONO: "Choose “Not 3D” to take the left eye alone",
     Remedy.OVERWRITE: "Remove that result first",
     Remedy.SMALLER: "Choose a smaller size",
@@ -34,7 +39,14 @@ FORMS = {
     "anaglyph": "Red-cyan anaglyph",
     "wiggle": "Wiggle GIF",
 }
-_CONTAINERS = {"mpo": "MPO", "jps": "JPS", "pns": "PNS", "spatial": "Spatial photo", "cardboard": "VR photo"}
+_CONTAINERS = {
+    "mpo": "MPO",
+    "jps": "JPS",
+    "pns": "PNS",
+    "spatial": "Spatial photo",
+    "cardboard": "VR photo",
+    "leia": "Leia photo",
+}
 _PLANES = {"near": "all behind the screen", "middle": "screen in the middle"}
 _SCREENS = {"tv": "for a 3D TV", "quest": "for Quest", "vision-pro": "for Vision Pro"}
 
@@ -92,7 +104,8 @@ def label(request: Request, model: str, usual_scale: float) -> str:
         request.codec != "same" and request.codec.upper(),
         request.start and f"from {float(request.start):g} s",
         request.end and f"to {float(request.end):g} s",
-        not request.stereo_tag and "no 3D tag",
+        request.stereo_tag is False and "no 3D tag",
+        request.strip_metadata and "no private details",
         request.baseline and f"{request.baseline:g} mm",
         request.fov and f"{request.fov:g}°",
     ]

@@ -3,8 +3,8 @@
 import base64
 import binascii
 import hashlib
-import html
 import struct
+from functools import partial
 
 from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers import jpeg, xmp
@@ -24,9 +24,13 @@ def is_cardboard(main: bytes) -> bool:
     return b"GImage:" in main and b"GPano:" in main and b"GFocus:" not in main
 
 
+def _with(packet: bytes, name: str, value: str) -> bytes:
+    return xmp.edited(packet, partial(xmp.put, name=name, value=value))
+
+
 def read_right_eye(data: bytes, main: bytes) -> tuple[bytes, bytes]:
     """Return the right eye's file, and the rest of the extended XMP, which may hold sound."""
-    identity = (xmp.get(main, _IDENTITY) or b"").strip().upper()
+    identity = xmp.get(main, _IDENTITY).strip().upper().encode()
     pieces = {}
     for segment in jpeg.find(data, jpeg.APP1, _PREFIX):
         own_identity, _, offset = unpack(">32sII", segment.content)
@@ -36,16 +40,15 @@ def read_right_eye(data: bytes, main: bytes) -> tuple[bytes, bytes]:
     if not (encoded := xmp.get(extended, _EYE)):
         raise SSRTError("a Cardboard photo whose right eye is missing", Remedy.MONO)
     try:
-        # Cameras leave the padding out, and some programs break the lines with character references.
-        eye = base64.b64decode(html.unescape(encoded.decode("latin-1")).encode("ascii", "ignore") + b"==")
+        eye = base64.b64decode(encoded + "==")  # Cameras leave the padding out.
     except (binascii.Error, ValueError) as error:
         raise SSRTError("the right eye of this Cardboard photo is damaged") from error
-    return eye, xmp.put(extended, _EYE, "")
+    return eye, _with(extended, _EYE, "")
 
 
 def embed_right_eye(main: bytes, extended: bytes, right: bytes) -> tuple[bytes, bytes]:
     """Return the main XMP and the other segments of the left eye's JPEG, from what `read_right_eye` left."""
-    extended = xmp.put(extended, _EYE, base64.b64encode(right).decode())
+    extended = _with(extended, _EYE, base64.b64encode(right).decode())
     identity = hashlib.md5(extended, usedforsecurity=False).hexdigest().upper()
     segments = (
         _PREFIX
@@ -54,5 +57,5 @@ def embed_right_eye(main: bytes, extended: bytes, right: bytes) -> tuple[bytes, 
         + extended[offset : offset + _PIECE]
         for offset in range(0, len(extended), _PIECE)
     )
-    main = xmp.put(xmp.put(main, _IDENTITY, identity), "GImage:Mime", "image/jpeg")
+    main = _with(_with(main, _IDENTITY, identity), "GImage:Mime", "image/jpeg")
     return main, b"".join(jpeg.segment(jpeg.APP1, each) for each in segments)

@@ -3,6 +3,8 @@
 import struct
 from contextlib import suppress
 
+from PIL import Image
+
 from ssrt.errors import SSRTError
 from ssrt.media.containers.ifd import (
     LONG,
@@ -22,6 +24,12 @@ FILM_FOCAL_LENGTH = 0xA405
 _WIDTHS = (0x0100, 0xA002)
 _HEIGHTS = (0x0101, 0xA003)
 _FOCAL_PLANE_RESOLUTIONS = (0xA20E, 0xA20F)
+_SUBJECT_PLACES = (0x9214, 0xA214)
+_INTEROPERABILITY = 0xA005
+# Orientation, resolution, and what describes the colours.
+_MAIN_FOR_DISPLAY = (ORIENTATION, 0x011A, 0x011B, 0x0128, 0x012D, 0x013E, 0x013F, 0x0211, 0x0213)
+# Versions, colour space, gamma and size, and the focal length that gives a spatial photo its field of view.
+_CAMERA_FOR_DISPLAY = (0x9000, 0x9101, 0xA000, 0xA001, 0xA500, 0xA002, 0xA003, FILM_FOCAL_LENGTH)
 
 
 def camera_tags(exif: bytes) -> Directory | None:
@@ -52,8 +60,35 @@ def least_exif() -> bytes:
     return b"MM\0*\0\0\0\x08" + write_directory(first, 8) + write_directory(inner, start)
 
 
+def for_display_only(exif: bytes) -> bytes:
+    """Write EXIF afresh with only the tags that showing the picture needs. Damaged data leaves none."""
+    with suppress(Exception):  # Pillow fails on damaged tags with many types.
+        (given := Image.Exif()).load(exif)
+        (kept := Image.Exif()).update({tag: given[tag] for tag in _MAIN_FOR_DISPLAY if tag in given})
+        camera = given.get_ifd(EXIF_DIRECTORY)
+        inner = {tag: camera[tag] for tag in _CAMERA_FOR_DISPLAY if tag in camera}
+        if _INTEROPERABILITY in camera:  # Its first tag is how cameras say Adobe RGB.
+            inner[_INTEROPERABILITY] = {1: given.get_ifd(_INTEROPERABILITY).get(1, "R98")}
+        kept.update({EXIF_DIRECTORY: inner} if inner else {})
+        return kept.tobytes().removeprefix(PREFIX) if kept else b""
+    return b""
+
+
+def _remove_tags(result: bytearray, directory: Directory, tags: tuple[int, ...]) -> None:
+    """Close up a directory's entries. Their values stay where they are, so no offset changes."""
+    if not directory.entries.keys() & tags or directory.link + 4 > len(result):
+        return
+    start = min(directory.entries.values()) - 2
+    kept = [result[place : place + 12] for tag, place in directory.entries.items() if tag not in tags]
+    table = struct.pack(directory.order + "H", len(kept)) + b"".join(kept) + result[directory.link :][:4]
+    result[start : start + len(table)] = table
+
+
 def update_exif(exif: bytes, size: tuple[int, int], scale: float, orientation: int) -> bytes:
-    """Update EXIF, without its prefix, for a picture of `size` that is `scale` times what it was."""
+    """Update EXIF, without its prefix, for a picture of `size` that is `scale` times what it was.
+
+    The subject's place, which is in the camera's pixels, is left out.
+    """
     first = read_directory(exif)
     result = bytearray(exif)
 
@@ -77,4 +112,5 @@ def update_exif(exif: bytes, size: tuple[int, int], scale: float, orientation: i
                 fits = above * scale < 2**32
                 ratio = (round(above * scale), below) if fits else (above, round(below / scale))
                 struct.pack_into(directory.order + "II", result, offset, *ratio)
+        _remove_tags(result, directory, _SUBJECT_PLACES)
     return bytes(result)

@@ -13,19 +13,21 @@ from typing import IO, Any, NamedTuple
 from ssrt.media.containers import jpeg, matroska, mpo, png
 from ssrt.media.containers.boxes import Box
 
-VERSION = 1
+VERSION = 2
 LONGEST = 8192
 SAMPLES = 5
 SAMPLE_BYTES = 8192
 
 _MARK = b"ssrt-record "
+_BLANK_SEAL = "0" * 24
+_BLOCK_BYTES = 1 << 20
 
 
 class Record(NamedTuple):
-    """A file's record. The file is `intact` if its size and samples are as they were when it was written."""
+    """A file's record, and the position of its mark."""
 
     facts: dict[str, Any]
-    intact: bool
+    position: int
 
 
 def sample_digest(file: IO[bytes], end: int | None = None) -> str:
@@ -52,14 +54,25 @@ def _wrapped(head: bytes, text: bytes) -> tuple[bytes, int]:
     return bytes(Box(b"free", text)) if head[4:8] == b"ftyp" else text, 0
 
 
+def _text(facts: Mapping[str, Any]) -> bytes:
+    return _MARK + json.dumps(facts, separators=(",", ":")).encode()
+
+
+def _seal(file: IO[bytes], place: int, facts: Mapping[str, Any], ending: bytes) -> str:
+    """Digest every byte before `place`, the facts that follow there, and the bytes behind those."""
+    digest = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, place, _BLOCK_BYTES):
+        digest.update(file.read(min(_BLOCK_BYTES, place - start)))
+    digest.update(_text({**facts, "seal": _BLANK_SEAL}) + ending)
+    return digest.hexdigest()[: len(_BLANK_SEAL)]
+
+
 def attach(file: IO[bytes], facts: Mapping[str, Any]) -> None:
     """Add a record to a file that we have just written."""
-
-    def text(seal: str) -> bytes:
-        return _MARK + json.dumps({"version": VERSION, **facts, "seal": seal}, separators=(",", ":")).encode()
-
+    facts = {"version": VERSION, **facts, "seal": _BLANK_SEAL}
     file.seek(0)
-    blank, behind = _wrapped(head := file.read(12), text("0" * 24))
+    blank, behind = _wrapped(head := file.read(12), _text(facts))
     if head.startswith(jpeg.MAGIC):
         head = mpo.grow_last_image(jpeg.read_head(file), len(blank))
     elif head.startswith(b"RIFF"):
@@ -68,11 +81,9 @@ def attach(file: IO[bytes], facts: Mapping[str, Any]) -> None:
     file.write(head)
     place = file.seek(-behind, 2)
     ending = file.read()
+    sealed = facts | {"seal": _seal(file, place, facts, ending)}
     file.seek(place)
-    file.write(blank + ending)
-    seal = sample_digest(file, place + blank.index(_MARK))
-    file.seek(place)
-    file.write(_wrapped(head, text(seal))[0])
+    file.write(_wrapped(head, _text(sealed))[0] + ending)
 
 
 def read_record(file: IO[bytes]) -> Record | None:
@@ -83,6 +94,17 @@ def read_record(file: IO[bytes]) -> Record | None:
         facts = json.JSONDecoder().raw_decode(after.decode("latin-1"))[0] if mark else None
     except (ValueError, RecursionError):
         return None
-    if not isinstance(facts, dict) or facts.get("version") != VERSION:
-        return None
-    return Record(facts, facts.get("seal") == sample_digest(file, start + len(before)))
+    is_known = isinstance(facts, dict) and facts.get("version") in (1, VERSION)
+    return Record(facts, start + len(before)) if facts and is_known else None
+
+
+def is_sealed(file: IO[bytes], record: Record) -> bool:
+    """Tell whether a file is as it was written. Version 1 sealed only the size and a few samples."""
+    if record.facts["version"] == 1:
+        return record.facts.get("seal") == sample_digest(file, record.position)
+    file.seek(0)
+    wrapped, behind = _wrapped(file.read(12), _text(record.facts))
+    place = file.seek(max(file.seek(0, 2) - behind - len(wrapped), 0))
+    if file.read(len(wrapped)) != wrapped:
+        return False
+    return record.facts.get("seal") == _seal(file, place, record.facts, file.read())

@@ -4,9 +4,11 @@ No library does that for us: tifffile writes no EXIF directory, and Pillow no 16
 """
 
 import zlib
+from contextlib import suppress
+from typing import IO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from ssrt.errors import Remedy, SSRTError
 from ssrt.media.containers import exif
@@ -15,11 +17,24 @@ from ssrt.notices import warn
 
 BITS = 258
 PLANAR = 284
+_SAMPLE_FORMAT, _FLOAT = 339, 3
 _INNER_DIRECTORIES = (exif.EXIF_DIRECTORY, 0x8825)
 _WITH_OFFSETS = (0xA005, exif.MAKER_NOTE)
 """Tags that hold offsets, which would be wrong once the tag has moved."""
 # Description, make, model, orientation, resolution, software, date, artist and copyright.
 _DESCRIBING = (270, 271, 272, 274, 282, 283, 296, 305, 306, 315, 33432)
+
+
+def unsupported_bits(file: IO[bytes]) -> int | None:
+    """Return the size of a TIFF's samples, if they are floats or have more than 16 bits."""
+    with suppress(Exception):  # Pillow fails on other files, and on damaged tags, with many types.
+        file.seek(0)
+        head = file.read(16)
+        tags = TiffImagePlugin.ImageFileDirectory_v2(head if b"+" in head[2:4] else head[:8])
+        file.seek(tags.next)
+        tags.load(file)
+        return tags[BITS][0] if tags[BITS][0] > 16 or _FLOAT in tags.get(_SAMPLE_FORMAT, ()) else None
+    return None
 
 
 def _copy_description(source: Image.Exif) -> Image.Exif:

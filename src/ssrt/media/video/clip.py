@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from ssrt.media.layouts import MONO, SEPARATE, Pixels
+import numpy as np
+
+from ssrt.media.layouts import MONO, SEPARATE, Pixels, resized
 from ssrt.media.metadata import lies_sideways, to_upright
 from ssrt.media.source import Source, Sources, VideoFacts
 from ssrt.media.video.colour import Converter
 from ssrt.media.video.decoding import Moment, Span, moments
 from ssrt.media.video.pairing import Track, clock_lead, paired
+
+SAME_SHAPE = 0.035
+"""Frames whose shapes differ by less, as 720 and 704 columns of television do, are simply resized."""
 
 Times = list[tuple[int, int]]
 """A frame's (time, duration) in each of its streams."""
@@ -55,6 +61,7 @@ class Clip(NamedTuple):
 
         Faults are added to `damage`.
         """
+        swap = self.swap != self.sources[0].is_right_view
         with ExitStack() as stack:
             tracks = list(self._tracks(stack, damage))
             converters = [Converter(track.facts.colours) for track in tracks]
@@ -71,7 +78,7 @@ class Clip(NamedTuple):
                         for track, converter, moment in parts
                         for view in _views(track, converter, moment, shrink)
                     ]
-                    left, right = (views[-1], views[0]) if self.swap else (views[0], views[-1])
+                    left, right = (views[-1], views[0]) if swap else (views[0], views[-1])
                     yield Frame(number, [moment[:2] for moment in both], left, right)
 
     def _tracks(self, stack: ExitStack, damage: list[str]) -> Iterator[Track]:
@@ -93,9 +100,39 @@ def _views(track: Track, converter: Converter, moment: Moment, shrink: int) -> l
 
     A layout is that of the displayed frame, so the frame is turned first.
     """
+    facts = track.facts
     layout = track.source.layout or MONO
-    orientation = track.facts.orientation
-    width, height = (side if shrink == 1 else max(side // shrink // 2 * 2, 2) for side in track.source.size)
-    size = (height, width) if lies_sideways(orientation) else (width, height)
-    pictures = [to_upright(converter.to_pixels(frame, size), orientation) for frame in moment.frames]
-    return [*layout.split(pictures[0])] if layout.packed else pictures
+    layout = replace(layout, gap=layout.gap // shrink)
+    left, top, right, bottom = (side // shrink for side in facts.crop)
+    width, height = (side if shrink == 1 else max(side // shrink // 2 * 2, 2) for side in facts.coded_size)
+    stretch = _stretch(moment, facts)
+    pictures = [
+        to_upright(
+            converter.to_pixels(frame, (width, height))[top : height - bottom, left : width - right],
+            facts.orientation,
+        )
+        for frame in moment.frames
+    ]
+    views = [*layout.split(pictures[0])] if layout.packed else pictures
+    if abs(stretch - 1) < SAME_SHAPE:
+        return views
+    return [
+        _between_bars(view, 1 / stretch if lies_sideways(facts.orientation) else stretch) for view in views
+    ]
+
+
+def _stretch(moment: Moment, facts: VideoFacts) -> float:
+    """Return how many times too wide a frame is, once it has been given the first frame's size."""
+    frame = moment.frames[0]
+    first_shape = facts.coded_aspect * facts.coded_size[0] / facts.coded_size[1]
+    return float(first_shape / (moment.pixel_aspect * frame.width / frame.height))
+
+
+def _between_bars(view: Pixels, stretch: float) -> Pixels:
+    """Give a stretched view its own shape again, within the same size."""
+    height, width = view.shape[:2]
+    size = max(round(width / max(stretch, 1)), 1), max(round(height * min(stretch, 1)), 1)
+    left, top = (width - size[0]) // 2, (height - size[1]) // 2
+    result = np.zeros_like(view)
+    result[top : top + size[1], left : left + size[0]] = resized(view, size)
+    return result

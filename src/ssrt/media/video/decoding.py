@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from ssrt.errors import error_context
@@ -11,7 +12,8 @@ from ssrt.extras import need
 from ssrt.media.containers.damage import find_break
 from ssrt.media.layouts import SEPARATE
 from ssrt.media.source import Source
-from ssrt.media.video.opening import open_video
+from ssrt.media.video.clock import UNSTEADY_FORMATS, on_steady_clock
+from ssrt.media.video.opening import fraction, open_video
 from ssrt.media.video.probe import stereo_tag
 
 _RIGHT = 2
@@ -38,6 +40,8 @@ class Moment(NamedTuple):
     time: int
     duration: int
     frames: list[Any]
+    pixel_aspect: Fraction
+    """The codec's pixel aspect ratio at this point, which a broadcast changes between programmes."""
 
 
 def moments(source: Source, index: int, span: Span, damage: list[str]) -> Generator[Moment, None, None]:
@@ -48,12 +52,16 @@ def moments(source: Source, index: int, span: Span, damage: list[str]) -> Genera
     usual = max(round(1 / facts.rate / facts.time_base), 1)
     last = None
     with error_context(source.path), open_video(source.path, index) as (container, stream):
-        early = LEAD_IN if container.format.name in ("mpegts", "mpeg") else 0
-        if span.start > early:
-            container.seek(int((facts.start + span.start - early) / facts.time_base), stream=stream)
+        early = LEAD_IN if container.format.name in UNSTEADY_FORMATS else 0
+        begin = int((facts.start + span.start - early) / facts.time_base)
+        if span.start > early and not facts.jumps:
+            container.seek(begin, stream=stream)
+        packets = on_steady_clock(container.demux(stream), facts.jumps)
+        if facts.jumps:  # Seeking would go by the stream's own clock.
+            packets = dropwhile(lambda packet: packet.dts is not None and packet.dts < begin, packets)
         reader = _Reader(source, damage)
         waiting = list[Any]()
-        frames = reader.decode(container, stream)
+        frames = reader.decode(packets, stream)
         for frame in _deinterlaced(frames) if facts.interlaced and views == 1 else frames:
             if views == 1 and waiting and facts.codec == "hevc" and frame.pts == waiting[0].pts:
                 continue  # MV-HEVC's second view, when only one is asked for.
@@ -66,7 +74,8 @@ def moments(source: Source, index: int, span: Span, damage: list[str]) -> Genera
                 return reader.check_structure(at_end=False)
             if place == 0:
                 ordered = sorted(waiting, key=lambda each: stereo_tag(each).view == _RIGHT)
-                yield Moment(time, frame.duration or usual, ordered)
+                aspect = fraction(stream.codec_context.sample_aspect_ratio) or facts.coded_aspect
+                yield Moment(time, frame.duration or usual, ordered, aspect)
         reader.check_structure(at_end=True)
 
 
@@ -77,21 +86,28 @@ class _Reader:
         self._path = source.path
         self._damage = damage
         self._offset = 0
+        self._jumps = source.video.jumps if source.video else ()
+
+    def _is_at_seam(self, packet: Any) -> bool:
+        """Tell whether clips were joined here, where FFmpeg's count of transport packets goes wrong."""
+        return any(jump.before <= (packet.pos or self._offset) <= jump.after for jump in self._jumps)
 
     def _report(self, problem: str) -> None:
         if (message := f"{self._path}: {problem}") not in self._damage:
             self._damage.append(message)
 
-    def decode(self, container: Any, stream: Any) -> Iterator[Any]:
+    def decode(self, packets: Iterator[Any], stream: Any) -> Iterator[Any]:
         av = need("av", "video")
         has_begun = False
         stream.codec_context.options |= {"err_detect": "crccheck+explode"}
         try:
-            for packet in container.demux(stream):
+            for packet in packets:
                 self._offset = max(self._offset, packet.pos or 0)
                 try:
                     frames = packet.decode()
-                    is_damaged = packet.is_corrupt or any(frame.is_corrupt for frame in frames)
+                    is_damaged = (packet.is_corrupt and not self._is_at_seam(packet)) or any(
+                        frame.is_corrupt for frame in frames
+                    )
                 except av.FFmpegError:
                     frames = []
                     is_damaged = True
@@ -125,8 +141,12 @@ def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
                 result.pts, result.duration = times.popleft()
                 yield result
 
+    shape = None
     for frame in frames:
-        if graph is None:
+        if graph is None or (frame.width, frame.height, frame.format.name) != shape:
+            if graph:
+                graph.push(None)
+                yield from finished()
             graph = av.filter.Graph()
             shape = (frame.width, frame.height, frame.format.name)
             entry = graph.add_buffer(
@@ -136,7 +156,7 @@ def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
                 entry, graph.add("bwdif", "mode=send_frame"), graph.add("buffersink")
             ).configure()
         times.append((frame.pts, frame.duration))
-        graph.push(frame.reformat(*shape))
+        graph.push(frame)
         yield from finished()
     if graph:
         graph.push(None)

@@ -20,6 +20,8 @@ from ssrt.media.video.opening import MUXERS
 from ssrt.schema import require
 
 QUALITY = 90
+HIGHEST_LEVEL_PIXELS = 35_651_584
+"""The largest frame at level 6 of H.264, HEVC, VP9 and AV1 alike."""
 
 
 class Codec(NamedTuple):
@@ -85,6 +87,10 @@ class Encoding:
             if (size[0] + 192) * (size[1] + 128) >= 2**28
             else None
         )
+
+    def fits_a_level(self, size: Size) -> bool:
+        """Tell whether frames of this size are within the codec's highest level, which decoders keep to."""
+        return CODECS[self.codec].crf is None or size[0] * size[1] <= HIGHEST_LEVEL_PIXELS
 
     def options(self) -> dict[str, str]:
         """Return what the encoder is opened with."""

@@ -12,6 +12,7 @@ from ssrt.media.containers import matroska, mp4
 from ssrt.media.containers.boxes import Box
 from ssrt.media.layouts import Size
 from ssrt.media.video.clip import facts_of
+from ssrt.media.video.clock import UNSTEADY_FORMATS
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import CODECS
 from ssrt.media.video.opening import fraction, open_video
@@ -51,7 +52,7 @@ def join(output: Output, pieces: Iterable[Piece], first: Path, draft: Path) -> N
         # A broadcast's clock starts anywhere, where a file's starts at 0.
         shift = (
             facts.start + span.start
-            if span.start or container.format.name in ("mpegts", "mpeg")
+            if span.start or container.format.name in UNSTEADY_FORMATS
             else Fraction(0)
         )
         view = output.view_size((model.codec_context.width, model.codec_context.height))
@@ -60,11 +61,11 @@ def join(output: Output, pieces: Iterable[Piece], first: Path, draft: Path) -> N
         title = video.metadata.get("title", "")
         elements = {} if output.is_iso else output.video_elements(view)
         video.metadata.update({} if output.is_iso else {"title": matroska.room_for(elements, title)})
-        tracks = KeptTracks(container, target, for_devices=output.for_devices)
-        target.metadata.update(lasting(container.metadata))
+        tracks = KeptTracks(container, target, output.keeping)
+        target.metadata.update(lasting(container.metadata, output.keeping))
         target.set_chapters([*_chapters(container.chapters(), output, shift)])
         frames = _timed(output, pieces, video, round(shift / facts.time_base))
-        for packet in heapq.merge(frames, tracks.packets(facts.start, span, shift), key=_decoding_time):
+        for packet in heapq.merge(frames, tracks.packets(facts, span, shift), key=_decoding_time):
             target.mux(packet)
         places = {index: stream.index for index, stream in tracks.outputs.items()}
     if output.is_iso:
@@ -87,7 +88,8 @@ def _describe(output: Output, video: Any, original: Any) -> None:
     video.disposition = original.disposition
     video.metadata.clear()
     video.metadata.update(
-        lasting(original.metadata) | ({"stereo_mode": mode} if (mode := output.matroska_mode) else {})
+        lasting(original.metadata, output.keeping)
+        | ({"stereo_mode": mode} if (mode := output.matroska_mode) else {})
     )
     context = video.codec_context
     context.sample_aspect_ratio = output.stored_aspect
@@ -107,7 +109,11 @@ def _chapters(chapters: list[dict[str, Any]], output: Output, shift: Fraction) -
         unit = fraction(chapter["time_base"])
         start, end = (max(chapter[name] - round(shift / unit), 0) for name in ("start", "end"))
         if start < (end := min(end, round(last / unit)) if last else end) or output.span == Span():
-            yield chapter | {"start": start, "end": end, "metadata": lasting(chapter["metadata"])}
+            yield chapter | {
+                "start": start,
+                "end": end,
+                "metadata": lasting(chapter["metadata"], output.keeping),
+            }
 
 
 def _timed(output: Output, pieces: Iterable[Piece], video: Any, shift: int) -> Iterator[Any]:

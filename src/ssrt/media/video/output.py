@@ -16,8 +16,8 @@ from ssrt.media.video.clip import Clip, facts_of
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import Encoding, choose_encoding
 from ssrt.media.video.opening import open_video
-from ssrt.media.video.spherical import Projection, read_projection, update_xml
-from ssrt.media.video.tracks import way_to_keep
+from ssrt.media.video.spherical import Projection, is_readable, read_projection, update_xml
+from ssrt.media.video.tracks import Keeping, way_to_keep
 from ssrt.notices import inform, warn
 
 _MATROSKA_MODES = {"sbs": ("left_right", "right_left"), "over-under": ("top_bottom", "bottom_top")}
@@ -41,7 +41,7 @@ class Output:
     pixel_aspect: Fraction
     """The pixel aspect ratio of upright frames."""
     is_tagged: bool
-    for_devices: bool
+    keeping: Keeping
 
     @property
     def is_iso(self) -> bool:
@@ -117,9 +117,12 @@ class Output:
         mode = self._stereo_mode()
         added = [Box(b"st3d", bytes([0, 0, 0, 0, mode]))] if mode else []
         # The XML cannot say that the right view is first.
-        keeps_xml = b"uuid" in found and not layout.right_first
+        may_copy = not self.keeping.strips_metadata
+        keeps_xml = may_copy and is_readable(found.get(b"uuid", b"")) and not layout.right_first
         if (projection := self._projection()) and (b"sv3d" in found or not keeps_xml):
-            added.append(Box(b"sv3d", found[b"sv3d"]) if b"sv3d" in found else projection.as_box())
+            added.append(
+                Box(b"sv3d", found[b"sv3d"]) if may_copy and b"sv3d" in found else projection.as_box()
+            )
         if keeps_xml:
             across, down = (after / before for after, before in zip(view, self.source.view_size, strict=True))
             added.append(Box(b"uuid", update_xml(found[b"uuid"], layout, across, down)))
@@ -147,12 +150,15 @@ class Output:
         """Warn of what will be lost or changed."""
         source = self.source
         facts = facts_of(self.source)
-        lost = list[str]()
+        lost = list(source.left_behind)
         with open_video(source.path) as (container, _):
             for stream in (each for each in container.streams if each.index not in facts.streams):
-                way = way_to_keep(stream, self.encoding.muxer, for_devices=self.for_devices)
+                way = way_to_keep(stream, self.encoding.muxer, self.keeping)
                 if way is None:
-                    lost.append(f"its {stream.type} track {stream.index}")
+                    is_cover = stream.disposition & type(stream.disposition).attached_pic
+                    lost.append(
+                        "its cover picture" if is_cover else f"its {stream.type} track {stream.index}"
+                    )
                 elif way == "convert":
                     inform(
                         f"its {stream.codec_context.name} sound is converted for {self.path.suffix}",
@@ -177,11 +183,6 @@ class Output:
             )
         if self.is_iso and self.is_tagged and not self._stereo_mode():
             warn(f"{self.path.suffix} has no tag for a right view on top; over-under has one", self.path)
-        elif self.is_tagged and not facts.states_layout and not self.for_devices:
-            inform(
-                "it gets a stereo tag, so some players show one eye; --no-stereo-tag leaves that out",
-                self.path,
-            )
 
 
 def plan_outputs(
@@ -191,23 +192,23 @@ def plan_outputs(
     codec: str,
     quality: int | None,
     *,
-    is_tagged: bool = True,
-    for_devices: bool = False,
-    square_pixels: bool = False,
+    is_tagged: bool,
+    keeping: Keeping,
+    square_pixels: bool,
 ) -> list[Output]:
     """Describe each of `paths`, which are two for a pair and otherwise one."""
     outputs = []
     for eye, path in enumerate(paths):
         facts = facts_of(source := clip.sources[eye % len(clip.sources)])
         with error_context(path):
-            encoding = choose_encoding(facts, path.suffix, codec, quality, for_devices=for_devices)
-        stays_turned = not for_devices and (
+            encoding = choose_encoding(facts, path.suffix, codec, quality, for_devices=keeping.for_devices)
+        stays_turned = not keeping.for_devices and (
             form.kind in ("pair", "mono") or (form.kind, form.layout) == ("packed", source.layout)
         )
         orientation = facts.orientation if stays_turned else 1
         aspect = Fraction(1) if square_pixels else facts.pixel_aspect
         tagged = is_tagged and form.layout.packed
         outputs.append(
-            Output(path, source, eye, form, encoding, clip.span, orientation, aspect, tagged, for_devices)
+            Output(path, source, eye, form, encoding, clip.span, orientation, aspect, tagged, keeping)
         )
     return outputs

@@ -27,7 +27,7 @@ class Track(NamedTuple):
         """Show one of this track's frames at the time of another track's."""
         unit = self.facts.time_base
         duration = max(round(at.duration * other.facts.time_base / unit), 1)
-        return Moment(round((other.seconds(at) + self.lead) / unit), duration, moment.frames)
+        return moment._replace(time=round((other.seconds(at) + self.lead) / unit), duration=duration)
 
 
 def clock_lead(first: VideoFacts, second: VideoFacts) -> Fraction:

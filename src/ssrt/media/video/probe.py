@@ -14,6 +14,8 @@ from ssrt.media.containers import mp4
 from ssrt.media.layouts import MONO, SBS, SEPARATE, Layout
 from ssrt.media.metadata import lies_sideways
 from ssrt.media.source import Colours, Source, VideoFacts
+from ssrt.media.video.clock import UNSTEADY_FORMATS, find_jumps
+from ssrt.media.video.crop import read_crop
 from ssrt.media.video.opening import MUXERS, fraction, kind_of, open_video
 from ssrt.media.video.spherical import read_projection
 
@@ -164,7 +166,19 @@ def _facts(path: Path, container: Any, stream: Any, first: Any) -> VideoFacts:
         or b"st3d" in mp4.read_boxes(path, stream.index),
         states_projection=bool(_side_data(first, "SPHERICAL") or read_projection(path, stream.index)),
         states_stretch=bool(doubled),
+        coded_size=(first.width, first.height),
+        coded_aspect=fraction(stream.codec_context.sample_aspect_ratio) or Fraction(1),
+        crop=read_crop(path, stream.index, (first.width, first.height)),
     )
+
+
+def _with_jumps(path: Path, facts: VideoFacts) -> VideoFacts:
+    with open_video(path) as (container, _):
+        jumps, end = find_jumps(container, facts.streams[0])
+    if not jumps:
+        return facts
+    seconds = float(end - facts.start)
+    return facts._replace(jumps=jumps, seconds=seconds, frames=round(seconds * facts.rate))
 
 
 def probe_video(path: Path, given: Layout | None) -> Source:
@@ -179,8 +193,11 @@ def probe_video(path: Path, given: Layout | None) -> Source:
         facts = _facts(path, container, stream, first)
         tag = stereo_tag(first)
         has_two_views = bool(later) and first.pts is not None and later[0].pts == first.pts
+    if kind_of(path).demuxer in UNSTEADY_FORMATS:
+        facts = _with_jumps(path, facts)
     suffix = path.suffix if path.suffix.lower() in MUXERS else kind_of(path).suffix
-    size = (first.height, first.width) if lies_sideways(facts.orientation) else (first.width, first.height)
+    width, height = first.width - sum(facts.crop[::2]), first.height - sum(facts.crop[1::2])
+    size = (height, width) if lies_sideways(facts.orientation) else (width, height)
     boxes = mp4.read_boxes(path, facts.streams[0])
     lossy = facts.codec not in _LOSSLESS
     source = Source(
@@ -202,7 +219,7 @@ def probe_video(path: Path, given: Layout | None) -> Source:
     if not layout and tag.kind in (_SIDE_BY_SIDE, _TOP_BOTTOM):
         layout = Layout("sbs" if tag.kind == _SIDE_BY_SIDE else "over-under", bool(tag.inverted & 1))
     if layout:
-        return replace(source, layout=layout, reason="its stereo tag", half_is_guessed=True)
+        return replace(source, layout=layout, reason="its stereo tag", half_basis="unexamined")
     if tag.kind not in (_MONO, _UNSPECIFIED) and tag.view == 0 and not given:
         raise SSRTError("its stereo tag says that the views are interleaved, which ssrt cannot separate")
     return source

@@ -4,6 +4,7 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from ssrt.errors import SSRTError
 from ssrt.media.containers import matroska, mp4, xmp
@@ -12,6 +13,7 @@ from ssrt.media.containers.boxes import Box, boxes, child
 from ssrt.media.layouts import Layout
 
 _KINDS = {1: b"equi", 2: b"cbmp", 3: b"mshp"}
+_UUID = len(mp4.SPHERICAL_XML)
 _TYPE = 0x7671
 _PRIVATE = 0x7672
 _POSE = (0x7673, 0x7674, 0x7675)
@@ -70,8 +72,8 @@ def read_projection(path: Path, stream: int) -> Projection | None:
 
 def _margins(xml: bytes, names: tuple[str, ...]) -> tuple[int, int]:
     """Return the fractions of the sphere before and after the picture, in units of 2**-32."""
-    values = [(xmp.get(xml, f"GSpherical:{name}") or b"").strip()[:9] for name in names]
-    whole, before, shown = (int(value) if value.isdigit() else 0 for value in values)
+    values = [xmp.get(xml[_UUID:], f"GSpherical:{name}").strip()[:9] for name in names]
+    whole, before, shown = (int(value) if value.isdecimal() else 0 for value in values)
     if not 0 < shown <= whole - before:
         return 0, 0
     return (before << 32) // whole, (whole - before - shown << 32) // whole
@@ -79,8 +81,17 @@ def _margins(xml: bytes, names: tuple[str, ...]) -> tuple[int, int]:
 
 def update_xml(xml: bytes, layout: Layout, across: float, down: float) -> bytes:
     """Return the first RFC's XML for views whose width and height have grown by the given factors."""
-    for names, scale in ((_ACROSS, across), (_DOWN, down)):
-        for name in names:
-            xml = xmp.scaled(xml, f"GSpherical:{name}", scale)
-    mode = {"sbs": "left-right", "over-under": "top-bottom"}.get(layout.kind, "mono")
-    return xmp.put(xml, "GSpherical:StereoMode", mode)
+
+    def update(root: Element) -> None:
+        for names, scale in ((_ACROSS, across), (_DOWN, down)):
+            for name in names:
+                xmp.scale(root, f"GSpherical:{name}", scale)
+        mode = {"sbs": "left-right", "over-under": "top-bottom"}.get(layout.kind, "mono")
+        xmp.put(root, "GSpherical:StereoMode", mode)
+
+    return xml[:_UUID] + xmp.edited(xml[_UUID:], update)
+
+
+def is_readable(xml: bytes) -> bool:
+    """Tell whether the first RFC's box holds XML that `update_xml` can change."""
+    return bool(xmp.get(xml[_UUID:], "GSpherical:Spherical"))

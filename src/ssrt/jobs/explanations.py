@@ -1,0 +1,52 @@
+"""What a run tells of its choices for one input: how the file was read, the model and the size."""
+
+from collections.abc import Iterator
+
+from ssrt.jobs.job import Job
+from ssrt.media.source import NAMED_RIGHT_FIRST, Sources
+
+_SQUEEZE_BASES = {"pixels": "its pixels", "convention": "its shape"}
+
+
+def reading_of(files: Sources) -> Iterator[str]:
+    """Say whatever about the layout and the eyes no header states."""
+    first = files[0]
+    if first.reason == NAMED_RIGHT_FIRST:
+        yield first.reason
+    elif len(files) == 2 and first.order_basis == "pixels" and first.is_right_view:
+        yield f"its pixels show that it is the right view, and {files[1].path.name} the left"
+    elif len(files) == 2 and first.order_basis in ("pixels", "convention"):
+        why = "as its pixels show" if first.order_basis == "pixels" else "since it was given first"
+        yield f"taken as the left view, {why}"
+    elif len(files) == 1:
+        parts = [f"by {first.reason}"] if first.by_name else []
+        if first.order_basis != "stated":
+            found = first.order_basis == "pixels"
+            parts.append("its pixels show the eye order" if found else "its eyes stay in their order")
+        if basis := _SQUEEZE_BASES.get(first.half_basis):
+            side = "width" if first.require_layout().kind == "sbs" else "height"
+            parts.append(
+                f"{'half' if first.require_layout().half else 'full'} {side} is guessed from {basis}"
+            )
+        if parts:
+            yield f"read as {first.layout}: {'; '.join(parts)} (--layout overrules that)"
+
+
+def size_of_result(job: Job) -> str:
+    """State the size of one view of the result, which aligning may crop."""
+    sizing = job.processing.sizing
+    width, height = sizing.stored_size(job.input.first.view_size)
+    is_cropped = job.processing.alignment.moves and not sizing.fills_box
+    return f"{'up to ' * is_cropped}{width}x{height}"
+
+
+def explain(job: Job) -> Iterator[str]:
+    """Yield the lines for one job."""
+    files = job.input.files
+    yield from reading_of(files)
+    why = ""
+    if not (job.request.model or job.request.denoise):
+        is_degraded = any(file.lossy or file.shows_degradation for file in files)
+        why = f", for a picture {'with' if is_degraded else 'without'} noise or compression"
+    width, height = files[0].view_size
+    yield f"{width}x{height} to {size_of_result(job)} a view, by the {job.model} model{why}"
