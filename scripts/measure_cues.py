@@ -27,7 +27,8 @@ def pairs(paths: list[Path]) -> Iterator[ssrt.Stereo]:
     """Read stereo photos, and the named pairs in folders."""
     for path in paths:
         for files in named_pairs(sorted(path.rglob("*.*"))) if path.is_dir() else [(path,)]:
-            assert isinstance(stereo := ssrt.read(*files), ssrt.Stereo)
+            stereo = ssrt.read(*files)
+            assert isinstance(stereo, ssrt.Stereo)
             yield stereo
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -94,7 +95,7 @@ def cli(capsys, monkeypatch, tmp_path):
 
 @pytest.fixture
 def refused(cli, tmp_path):
-    """Check that a command fails with one line holding all of `words`, and changes no file."""
+    """Check that a command ends with one error line holding all of `words`, and changes no file."""
 
     def snapshot():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
@@ -103,9 +104,11 @@ def refused(cli, tmp_path):
         before = snapshot()
         result = cli(*arguments)
         assert (result.code, result.out) == (1, ""), result.err
-        assert len(result.err.splitlines()) == 1, result.err
+        *notes, error = result.err.splitlines()
+        assert error.startswith("ssrt: "), result.err
+        assert all(re.search(": read as |: taken as | a view, by ", note) for note in notes), result.err
         for word in words:
-            assert word in result.err
+            assert word in error
         assert snapshot() == before
 
     return check

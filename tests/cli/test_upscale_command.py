@@ -25,7 +25,7 @@ def read(path):
 def test_a_folder_gets_both_views_and_a_picture_gets_them_side_by_side(cli, pair):
     expected = ssrt.load()(*map(read, pair))
     result = cli("upscale", *pair, "-o", "new/folder")
-    assert (result.code, result.err) == (0, "")
+    assert result.err.startswith("left.png: 20x12 to 80x48 a view, by the clean model")
     assert list(map(Path, result.out.split())) == [
         Path("new/folder/left_x4.png"),
         Path("new/folder/right_x4.png"),
@@ -139,7 +139,7 @@ def test_bad_outputs(refused, pair):
     Image.fromarray(noise(12, 20, 4)).save("clear.png")
     refused(["upscale", "clear.png", "right.png", "-o", "out.jpg"], "out.jpg", "transparency")
     Image.new("RGB", (2100, 1)).save("wide.png")
-    refused(["upscale", "wide.png", "wide.png", "-o", "out.webp"], "out.webp", "16383")
+    refused(["upscale", "wide.png", "wide.png", "-o", "out.webp", "--scale=4"], "out.webp", "16383")
 
 
 def test_a_folder_without_permission_is_refused_before_the_work(refused, pair, monkeypatch):

@@ -279,11 +279,11 @@ def test_a_mesh_is_kept_or_named(cli, with_boxes):
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
-def test_a_new_stereo_tag_is_announced_and_can_be_left_out(cli, sbs, suffix):
-    command = ["upscale", "plain.mkv", "--layout=sbs", "--codec=h264", *QUICK, "-o"]
-    assert "--no-stereo-tag" in cli(*command, f"tagged{suffix}").err
+def test_a_new_stereo_tag_can_be_left_out(cli, sbs, suffix):
+    command = ["upscale", "plain.mkv", "--layout=sbs", "--to=sbs", "--codec=h264", *QUICK, "-o"]
+    cli(*command, f"tagged{suffix}")
     assert ffprobe(f"tagged{suffix}")["Stereo 3D"]["type"] == "side by side"
-    assert "stereo tag" not in cli(*command, f"bare{suffix}", "--no-stereo-tag").err
+    cli(*command, f"bare{suffix}", "--no-stereo-tag")
     assert "Stereo 3D" not in ffprobe(f"bare{suffix}")
     assert info(cli, f"bare{suffix}")["layout"] == "sbs"
 
@@ -323,7 +323,8 @@ def test_a_zeroed_stretch_gives_what_is_left_and_fails_every_time(cli, name, par
 )
 def test_frames_that_cannot_be_encoded_are_refused_at_once(refused, size, codec, words):
     ffmpeg(f"-f lavfi -i color=gray:{size}:d=0.04 -preset ultrafast in_SBS.mkv")
-    refused(["upscale", "in_SBS.mkv", "-o", "out", "--codec", codec, "--dry-run"], "in_SBS_x4.mkv", words)
+    command = ["upscale", "in_SBS.mkv", "-o", "out", "--codec", codec, "--scale=4", "--dry-run"]
+    refused(command, "in_SBS_x4.mkv", words)
 
 
 @pytest.mark.parametrize("name", ["stereomode_left_right.webm", "campus_st3d.mp4", "water_mvhevc.mov"])

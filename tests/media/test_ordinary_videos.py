@@ -110,7 +110,8 @@ def test_a_video_that_changes_shape_keeps_each_shape_between_bars(cli, later, ba
 def test_a_cover_picture_is_called_one(cli):
     write_video("plain.mp4", numbered_frames(2))
     ffmpeg(
-        "-i plain.mp4 -f lavfi -i color=s=20x20:d=0.04 -map 0 -map 1 -c:0 copy -c:1 png -disposition:1 attached_pic in_SBS.mp4"
+        "-i plain.mp4 -f lavfi -i color=s=20x20:d=0.04 -map 0 -map 1 "
+        "-c:0 copy -c:1 png -disposition:1 attached_pic in_SBS.mp4"
     )
     assert "does not keep its cover picture" in cli("upscale", "in_SBS.mp4", "-o", "out", *QUICK).err
 
@@ -142,3 +143,9 @@ def test_the_reported_files(cli, name, frames, size):
     found = decoded_frames(*upscaled(cli, shared(f"faults/inputs/{name}"), "-o", "out"))
     assert (len(found), found[-1].width, found[-1].height) == (frames, *size)
     np.testing.assert_allclose(np.diff([frame.time for frame in found]), 1 / 12, atol=0.002)
+
+
+def test_a_right_view_on_top_changes_places_for_an_mp4_which_cannot_tag_it(cli):
+    write_video("in.mkv", [np.vstack(eyes(32, 32)[::-1])] * 2, tag="bottom_top")
+    (frame, _) = decoded_frames(*upscaled(cli, "in.mkv", "-o", "out.mp4"))
+    assert_eyes(np.split(frame.to_ndarray(format="rgb24"), 2), 64, 64)

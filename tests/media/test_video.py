@@ -32,7 +32,7 @@ def times(path):
 )
 def test_frames_times_and_sound_are_kept_and_the_layout_is_tagged(cli, name, codec):
     write_video(name, numbered_frames(12), codec, times=UNEVEN, sound=True)
-    (path,) = upscaled(cli, name, "-o", ".", "--layout=sbs")
+    (path,) = upscaled(cli, name, "-o", ".", "--layout=sbs", "--stereo-tag")
     assert (path, times(path), bars(path)) == (name.replace("in", "in_x2"), times(name), list(range(12)))
     assert packets(path, "audio") == packets(name, "audio")
     assert stereo_tag(decoded_frames(path)[0])[:2] == (1, 0)

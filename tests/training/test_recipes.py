@@ -63,3 +63,8 @@ def test_a_recipe_changes_its_base_which_lies_beside_it(tmp_path):
 def test_a_wrong_recipe_is_named(refused, data, text, words):
     Path("recipe.toml").write_text(text)
     refused(["train", "recipe.toml", "--data=data", "-o", "run"], "recipe.toml", words)
+
+
+def test_an_empty_base_is_named(refused, tmp_path):
+    (tmp_path / "mine.toml").write_text('base = ""')
+    refused(["train", "mine.toml", "--data=.", "-o", "run"], "mine.toml", "base must be")

@@ -15,7 +15,7 @@ from ssrt.media.layouts import Pixels
 
 WORKING_PIXELS = 400_000
 SECOND_SCALE = 0.65
-"""Outlines are judged again at this fraction of the size, where larger ones fit the classifier's patches."""
+"""Outlines that leave doubt are judged again at this fraction of the size, where larger ones fit a patch."""
 CONFIDENT_LOGIT = 3
 """Patches with less than this are noise, as on flat ground. Twice this counts in full."""
 GROUND_WEIGHT = 6
@@ -62,14 +62,18 @@ def measure_order(first: Pixels, second: Pixels, pixel_aspect: float = 1) -> Ord
     pair = level_pair(views, find_matches(views, pixel_aspect))
     if pair is None or SECOND_SCALE * min(pair.greys.shape[1:]) < RECEPTIVE_FIELD + 1:
         return OrderCues()
-    disparities = [estimate_disparity(each) for each in (pair, pair.shrunk(SECOND_SCALE))]
-    logits = [
-        sign * patch_logits("eye_order", features).ravel()
-        for disparity in disparities
-        for sign, features in zip((1, -1), order_features(disparity), strict=True)
-    ]
-    uprightness = measure_uprightness(disparities[1].greys[0])
-    return OrderCues(_standard_score(np.concatenate(logits)), _ground_cue(disparities[0]), uprightness)
+    disparity = estimate_disparity(pair)
+    logits = _outline_logits(disparity)
+    smaller = pair.shrunk(SECOND_SCALE)
+    if abs(_standard_score(logits)) < SURE + MOST_GROUND / 2:
+        logits = np.concatenate([logits, _outline_logits(estimate_disparity(smaller))])
+    return OrderCues(_standard_score(logits), _ground_cue(disparity), measure_uprightness(smaller.greys[0]))
+
+
+def _outline_logits(disparity: Disparity) -> Values:
+    """Return each patch's logit that the first view is the left. Exchanging the views negates them."""
+    as_given, exchanged = (patch_logits("eye_order", each).ravel() for each in order_features(disparity))
+    return np.concatenate([as_given, -exchanged])
 
 
 def decide_order(frames: Sequence[OrderCues]) -> Verdict:

@@ -1,11 +1,13 @@
 """Telling from its pixels whether a picture holds two views."""
 
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
 
+from ssrt.cues.filters import box_blur, resized
 from ssrt.geometry.alignment import depth_range, differences, fit_misalignment
-from ssrt.geometry.landmarks import Values
+from ssrt.geometry.landmarks import Values, halved
 from ssrt.geometry.matches import find_matches, working_copies
 from ssrt.media.layouts import OVER_UNDER, SBS, Layout, Pixels
 
@@ -19,6 +21,8 @@ GREATEST_DISPARITY = 0.3
 """As a fraction of the width."""
 LEAST_DEPTH = 0.6
 """A range of disparities, in pixels of the small copy, within which two halves may be one flat picture."""
+ALIKE = 0.6
+"""The `outline_likeness` above which pictures may show one scene, even if no points match."""
 
 
 class Halves(Enum):
@@ -28,7 +32,8 @@ class Halves(Enum):
     FLAT = auto()
     """The same picture twice, as in a tiling or a before and after."""
     UNRELATED = auto()
-    FEATURELESS = auto()
+    UNSURE = auto()
+    """Too bare to match, or alike only in their large shapes."""
 
 
 def find_packing(picture: Pixels) -> Layout | None:
@@ -44,9 +49,11 @@ def find_packing(picture: Pixels) -> Layout | None:
     return found[0] if len(found) == 1 else None
 
 
-def compare_halves(first: Pixels, second: Pixels) -> Halves:
+def compare_halves(picture: Pixels, layout: Layout) -> Halves:
     """Compare halves that a name calls two views. Far fewer matches will then do."""
-    return _compare(working_copies(first, second, SMALL), 0)
+    views = working_copies(*replace(layout, right_first=False).split(picture), SMALL)
+    found = _compare(views, 0)
+    return Halves.UNRELATED if found == Halves.VIEWS and not _has_seam(views, layout.axis) else found
 
 
 def has_blank_gap(picture: Pixels, rows: int) -> bool:
@@ -67,12 +74,28 @@ def _has_seam(views: Values, axis: int) -> bool:
     return bool(is_blank or steps[6:9].max() > 1.5 * np.sort(np.delete(steps, [6, 7, 8]))[-3])
 
 
+def outline_likeness(views: Values) -> float:
+    """Correlate where two `working_copies` have their edges, at the best shift of up to a quarter."""
+    side = 32
+    edges = np.abs(
+        np.gradient(np.array([resized(view.mean(axis=2), (4 * side,) * 2) for view in views]), axis=(1, 2))
+    )
+    maps = halved(halved(np.sqrt(edges.sum(axis=0))))
+    first, second = np.fft.rfft2(maps - box_blur(maps, 4), (2 * side, 2 * side))
+    own = [np.fft.irfft2(each * each.conj())[0, 0] for each in (first, second)]
+    products = np.fft.fftshift(np.fft.irfft2(first * second.conj()))
+    near = slice(side - side // 4, side + side // 4 + 1)
+    return float(products[near, near].max() / (np.sqrt(own[0] * own[1]) + 1e-9))
+
+
 def _compare(views: Values, least_matched: float) -> Halves:
     matches = find_matches(views)
     if (fitted := fit_misalignment(matches)) is None:
+        if matches.tried < LEAST_CORNERS:
+            return Halves.UNSURE
         if np.abs(views[0] - views[1]).mean() < 0.05 * views[0].std(axis=(0, 1)).mean():
-            return Halves.FLAT if matches.tried >= LEAST_CORNERS else Halves.FEATURELESS
-        return Halves.UNRELATED if matches.tried >= LEAST_CORNERS else Halves.FEATURELESS
+            return Halves.FLAT
+        return Halves.UNSURE if outline_likeness(views) > ALIKE else Halves.UNRELATED
     found, sound = fitted
     far, middle, near = depth_range(sound, found)
     width = views.shape[2]

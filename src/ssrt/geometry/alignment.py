@@ -14,7 +14,7 @@ SAME_ROW = 0.008
 GUESSES = 200
 LEAST_KEPT = 0.3
 """The least fraction of either side that a crop keeps."""
-SYSTEMATIC = 0.15
+SYSTEMATIC = 0.1
 """The share of the matches' error variance that is taken not to average out, as from lens distortion."""
 
 _RIDGE = np.diag([1e-8, 1e-4, 1e-4, 2e-3, 2e-3, 1e-6])

@@ -20,7 +20,7 @@ STEP = 2
 LEAST_CORRELATION = 0.7
 DISTINCTNESS = 0.6
 """The ratio test: the best patch's distance from a perfect correlation, over the runner-up's, at most."""
-REPEAT_CORRELATION = 0.8
+REPEAT_CORRELATION = 0.9
 """A runner-up that correlates this well at full size may be another repeat of a pattern."""
 FLAT = 1e-3
 """A variation added to every patch, a quarter of an 8-bit level, so that flat ones match nothing."""

@@ -93,23 +93,30 @@ def _layout_is_open(source: Source) -> bool:
 
 
 def _with_layout(source: Source, samples: _Samples) -> Source:
+    source = _with_gap(source, samples)
     if source.layout and source.is_doubtful:
         found = set[Halves]()
-        for views in samples.views(source.layout):
-            found.add(compare_halves(*views))
+        for picture in samples.pictures():
+            found.add(compare_halves(picture, source.layout))
             if Halves.VIEWS in found:
                 break
         source = replace(source, is_doubtful=False)
-        if Halves.VIEWS not in found and found != {Halves.FEATURELESS}:
+        if Halves.VIEWS not in found and found != {Halves.UNSURE}:
             reason = f"its halves are not two views, despite {source.reason}"
             source = replace(source, layout=None, reason=reason, by_name=False, half_basis="stated")
     if source.layout is None and (layout := next(filter(None, map(find_packing, samples.pictures())), None)):
         source = replace(source, layout=layout, reason="its halves match as two views do")
-        source = replace(source, half_basis="unexamined", order_basis="unexamined")
-    gap = FRAME_PACKING_GAPS.get(source.size, 0)
-    is_over_under = source.layout and source.layout.kind == "over-under"
-    if source.layout and is_over_under and gap and has_blank_gap(next(samples.pictures()), gap):
-        return replace(source, layout=replace(source.layout, gap=gap, half=False), half_basis="stated")
+        return _with_gap(replace(source, half_basis="unexamined", order_basis="unexamined"), samples)
+    return source
+
+
+def _with_gap(source: Source, samples: _Samples) -> Source:
+    """Recognise HDMI's frame packing in an over-under picture."""
+    layout = source.layout
+    gap = FRAME_PACKING_GAPS.get(source.size)
+    if layout and layout.kind == "over-under" and gap and has_blank_gap(next(samples.pictures()), gap):
+        layout = replace(layout, gap=gap, half=False)
+        return replace(source, layout=layout, half_basis="stated", is_doubtful=False)
     return source
 
 

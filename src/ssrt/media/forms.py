@@ -69,13 +69,14 @@ def format_for(sources: Sources, to: str, suffix: str | None = None) -> OutputFo
     if is_video and to in PHOTOS_ONLY:
         raise SSRTError(f"{PHOTOS_ONLY[to]} is for photos, not videos", Remedy.OTHER_FORM)
     form = _usual_form(sources, to, layout)
-    if suffix is None or suffix.lower() == form.suffix.lower():
-        return (
-            form
-            if suffix is None or to != "same" or form.kind != "pair"
-            else OutputFormat("packed", suffix, SBS)
-        )
-    return _form_for_suffix(form, to, suffix) if not is_video else _video_form(form, to, suffix)
+    if suffix is not None and suffix.lower() != form.suffix.lower():
+        form = _video_form(form, to, suffix) if is_video else _form_for_suffix(form, to, suffix)
+    elif suffix is not None and (to, form.kind) == ("same", "pair"):
+        form = OutputFormat("packed", suffix, SBS)
+    is_tagged = bool(sources and sources[0].video and sources[0].video.states_layout)
+    if is_tagged and form.layout.kind == "over-under" and MUXERS[form.suffix.lower()] in ("mp4", "mov"):
+        return replace(form, layout=replace(form.layout, right_first=False))  # MP4 can tag no other order.
+    return form
 
 
 def _usual_form(sources: Sources, to: str, layout: Layout) -> OutputFormat:

@@ -168,7 +168,8 @@ def _could_be_eyes(file: IO[bytes], entries: list[mpo.Entry]) -> bool:
     looks = set()
     for head in (entry.read_head(file) for entry in entries):
         packet = jpeg.main_xmp(head)
-        if xmp.companions(packet) or b"apdi:" in packet or jpeg.find(head, jpeg.APP2, _ISO_GAIN_MAP):
+        is_auxiliary = xmp.companions(packet) or b"apdi:" in packet or b"hdrgm:" in packet
+        if is_auxiliary or jpeg.find(head, jpeg.APP2, _ISO_GAIN_MAP):
             return False
         with opened(io.BytesIO(head)) as picture:
             looks.add((picture.size, picture.mode))
