@@ -14,8 +14,10 @@ SAME_ROW = 0.008
 GUESSES = 200
 LEAST_KEPT = 0.3
 """The least fraction of either side that a crop keeps."""
-SYSTEMATIC = 0.1
+SYSTEMATIC = 0.3
 """The share of the matches' error variance that is taken not to average out, as from lens distortion."""
+SUPPORT = 0.8
+"""The distance from three matches within which a correction is trusted, in halves of the frame's sides."""
 
 _RIDGE = np.diag([1e-8, 1e-4, 1e-4, 2e-3, 2e-3, 1e-6])
 _FRAME = np.stack(np.meshgrid(*[np.linspace(-1, 1, 5)] * 2), axis=-1).reshape(-1, 2)
@@ -103,7 +105,7 @@ def fit_misalignment(matches: Matches) -> tuple[Misalignment, Matches] | None:
 def _refine(matches: Matches, values: Values, free: int) -> tuple[Misalignment, float]:
     """Take Gauss-Newton steps in the first `free` values, with less and less weight on points far off.
 
-    The correction's variance over the whole frame is penalised, by the share of the matches' own variance
+    The correction's variance far from the matches is penalised, by the share of the matches' own variance
     that it leaves unexplained. Matches in one band then cannot bend the rest of the frame by much more
     than they themselves vary.
     """
@@ -117,7 +119,9 @@ def _refine(matches: Matches, values: Values, free: int) -> tuple[Misalignment, 
 
     frame = _FRAME * (1, matches.shape)
     frame_slopes = slopes_at(np.zeros(6), matches._replace(left=frame, right=frame))
-    frame_slopes -= frame_slopes.mean(axis=1, keepdims=True)
+    frame_slopes -= slopes_at(np.zeros(6)).mean(axis=1, keepdims=True)
+    distances = np.linalg.norm(_FRAME[:, None] - matches.left / (1, matches.shape), axis=-1)
+    frame_slopes *= np.partition(distances, 2, axis=1)[:, 2] > SUPPORT
     rises = errors_at(np.zeros(6))
     before = np.median(np.abs(rises - np.median(rises)))
     ridge = _RIDGE[:free, :free]
