@@ -32,7 +32,7 @@ from ssrt.media.pictures import plain_mode
 from ssrt.media.recognition import probe
 from ssrt.media.source import Sources, pair_given
 from ssrt.media.stereo import Change, Stereo, origin_of, read_stereo, without_private_metadata
-from ssrt.media.video.clip import Clip, Frame
+from ssrt.media.video.clip import Clip, Frame, facts_of
 from ssrt.notices import inform
 from ssrt.progress import Progress, ignore
 from ssrt.schema import from_mapping, require
@@ -136,14 +136,16 @@ def write(
     if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
         raise SSRTError("it exists already; pass overwrite=True to replace it", path=existing)
     check_writable(paths, overwrite=overwrite)
-    output = resolve_output(output_format, paths, request, clip)
+    output = resolve_output(output_format, paths, request, clip, files[0].view_size if files else (0, 0))
     record = layout_record(files, request, output_format)
     if isinstance(stereo, Video):
-        for video in output.videos:
+        rig = output.rig.or_else(facts_of(files[0]).rig.cropped(1))
+        videos = [replace(video, rig=rig) for video in output.videos]
+        for video in videos:
             video.warn_of_losses(files[0].view_size)
         processor = _Mapping(stereo, input_layout(files), output_format.layout)
         write_video(
-            stereo._clip, output.videos, processor, record, partial(publish, paths=paths, overwrite=overwrite)
+            stereo._clip, videos, processor, record, partial(publish, paths=paths, overwrite=overwrite)
         )
     else:
         is_stripped = strip_metadata and isinstance(stereo, Stereo)

@@ -10,7 +10,8 @@ from ssrt.schema import require
 
 EngineName = Literal["auto", "torch", "native", "triton", "plain"]
 Precision = Literal["auto", "fp32", "bf16", "int16"]
-LayoutName = Literal["auto", "sbs", "cross", "over-under", "half-sbs", "half-over-under", "mono"]
+LayoutName = Literal["auto", "sbs", "cross", "over-under", "half-sbs", "half-over-under", "card", "mono"]
+Pairing = Literal["names", "consecutive"]
 To = Literal[
     "same",
     "pair",

@@ -11,7 +11,7 @@ class Remedy(StrEnum):
     """What to do about an error, in the command's words. The page has its own for each."""
 
     LAYOUT = (
-        "give --layout (sbs, cross, over-under, half-sbs, half-over-under, mono), "
+        "give --layout (sbs, cross, over-under, half-sbs, half-over-under, card, mono), "
         "or give it together with the other view"
     )
     ORDER_SBS = "give --layout sbs if the left eye comes first, or --layout cross if the right does"
@@ -21,6 +21,7 @@ class Remedy(StrEnum):
     ORDER_OF_FILES = "put left and right in their names, or give the right one first with --swap"
     WIDTH = "give --layout sbs or --layout half-sbs, with --swap if the right eye comes first"
     HEIGHT = "give --layout over-under or --layout half-over-under, with --swap if the right eye is on top"
+    NAME_THE_EYES = "if they are a pair, put left and right in their names"
     KEEP_FLAT = "leave out --for and --to"
     MONO = "--layout mono takes the left eye alone"
     OVERWRITE = "pass --overwrite to replace it"

@@ -258,13 +258,13 @@ def test_our_spatial_boxes_are_those_of_a_vision_pro(tmp_path):
         return box.content[: 20 if len(box.content) > 20 else 16], len(box.content)
 
     theirs = spatial.read_cameras(shared("samples/vision_pro_plant.heic").read_bytes())
-    baseline, fov = spatial.measure_cameras(theirs)
+    baseline, fov, _ = spatial.measure_cameras(theirs)
     ours = spatial.read_cameras(
         ssrt.write(tmp_path / "a.heic", tuple(eyes()), baseline=baseline, fov=fov)[0].read_bytes()
     )
     for own, other in zip(ours, theirs, strict=True):
         assert sorted(map(form_of, own)) == sorted(map(form_of, other))
-    assert spatial.measure_cameras(ours) == pytest.approx((baseline, fov))
+    assert spatial.measure_cameras(ours) == pytest.approx((baseline, fov, 0))
     assert 55 < baseline < 70
 
 
@@ -276,14 +276,11 @@ def test_photos_for_each_screen(cli):
         for screen in ("tv", "quest", "vision-pro")
     }
     assert [Path(path).name for path in made.values()] == [
-        "Été_tv_3D_HSBS.jpg",
+        "Été_tv.mpo",
         "Été_quest_3D_Full_SBS.jpg",
         "Été_vision-pro.heic",
     ]
-    frame = np.array(Image.open(made["tv"]))
-    assert frame.shape == (2160, 3840, 3)
-    assert frame[:, :20].max() < 5 < 100 < frame[:20].max()
-    for screen in ("quest", "vision-pro"):
+    for screen in ("tv", "quest"):
         assert abs(np.median(errors(*ssrt.read(made[screen]))[1])) < 1
     (own,) = cli(
         "upscale", "in", "-o", "own", "--for=tv", "--size=640x360", "--to=half-over-under", "--model=bicubic"
@@ -293,7 +290,7 @@ def test_photos_for_each_screen(cli):
 
 @pytest.mark.parametrize(
     ("screen", "codec", "size"),
-    [("tv", "h264", (3840, 2160)), ("quest", "hevc", (512, 192)), ("vision-pro", "hevc", (512, 192))],
+    [("tv", "h264", (1920, 1080)), ("quest", "hevc", (512, 192))],
 )
 def test_video_for_each_screen(cli, screen, codec, size):
     write_video("plain.mkv", [np.hstack(eyes(48, 48))] * 2, "ffv1", form="yuv444p")
@@ -311,7 +308,6 @@ def test_video_for_each_screen(cli, screen, codec, size):
         "side by side",
         "aac",
     )
-    assert ("MV-HEVC" in result.err) == (screen == "vision-pro")
 
 
 def test_two_packed_files_are_two_photos(cli):

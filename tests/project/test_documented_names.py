@@ -21,7 +21,7 @@ RUNNING = "--model --engine --device --precision --threads --window"
 FLAGS = {
     "upscale": f"-o {RUNNING} --scale --search --for --size --denoise --align --no-align --converge "
     "--match-colour --layout --swap --to --quality --baseline --fov --codec --start --end "
-    "--no-stereo-tag --overwrite --dry-run --ray --detail --detail-strength --strip-metadata",
+    "--no-stereo-tag --overwrite --dry-run --ray --detail --detail-strength --strip-metadata --pair",
     "ui": "--port --no-browser --folder --model --detail",
     "demo": "-o --model --scale",
     "eval": f"{RUNNING} --scale --search --json --results --save --metrics --format --sheet --detail",
@@ -97,7 +97,7 @@ def test_python_names():
     keywords = (
         "model scale size denoise search layout swap start end align converge match_colour screen to quality "
         "codec stereo_tag baseline fov overwrite engine device precision threads window "
-        "detail detail_strength strip_metadata"
+        "detail detail_strength strip_metadata pair"
     )
     assert set(keywords.split()) <= {each.name for each in fields(Request)}
 

@@ -13,6 +13,7 @@ def info(
     file: Annotated[
         Path | None, typer.Argument(help="A picture, a video or a weights file.", readable=False)
     ] = None,
+    right: Annotated[Path | None, typer.Argument(help="The other view of a pair.", readable=False)] = None,
     as_json: options.Json = False,
     layout: options.Layout = "auto",
     window: options.Window = None,
@@ -25,7 +26,7 @@ def info(
     else:
         from ssrt.diagnostics.info import describe_file
 
-        facts = describe_file(file, window, layout)
+        facts = describe_file(file, right, window, layout)
     if as_json:
         print_json(facts)
         return

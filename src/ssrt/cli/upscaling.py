@@ -101,7 +101,7 @@ def upscale(
         _option(
             _DEPTH,
             help="Level the rows, converge, and crop to what both eyes see.",
-            show_default="for anaglyphs, wiggles and --for",
+            show_default="for anaglyphs, wiggles, --for, cards and consecutive shots",
         ),
     ] = None,
     converge: Annotated[
@@ -111,13 +111,21 @@ def upscale(
             parser=_converge,
             metavar="near|middle|PERCENT",
             help="What lies on the screen's plane.",
-            show_default="middle, when aligning",
+            show_default="middle when aligning; near for spatial formats",
         ),
     ] = None,
     match_colour: Annotated[
-        bool, _option(_DEPTH, "--match-colour", help="Give both eyes the same brightness and colour.")
-    ] = False,
+        bool | None,
+        _option(
+            _DEPTH,
+            help="Give both eyes the same brightness and colour.",
+            show_default="for --for, cards and consecutive shots, if they plainly differ",
+        ),
+    ] = None,
     layout: options.Layout = "auto",
+    pair: Annotated[
+        choices.Pairing, _option(_FILES, help="Pair a folder's plain pictures by their names, or two by two.")
+    ] = "names",
     swap: options.Swap = False,
     to: Annotated[choices.To, _option(_FILES, help="The output's format and layout.")] = "same",
     quality: Annotated[
@@ -135,7 +143,7 @@ def upscale(
         _option(
             _FILES,
             metavar="MM",
-            help="The distance between the lenses, for a spatial photo.",
+            help="The distance between the lenses, for a spatial photo or video.",
             show_default="the input's, or 65",
         ),
     ] = None,
@@ -144,7 +152,7 @@ def upscale(
         _option(
             _FILES,
             metavar="DEGREES",
-            help="The horizontal field of view, for a spatial photo.",
+            help="The horizontal field of view, for a spatial photo or video.",
             show_default="the input's, or 60",
         ),
     ] = None,

@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from ssrt.cues.filters import box_blur, resized
-from ssrt.geometry.alignment import depth_range, differences, fit_misalignment
+from ssrt.geometry.alignment import LEAST_MATCHES, depth_range, differences, fit_misalignment
 from ssrt.geometry.landmarks import Values, halved
 from ssrt.geometry.matches import find_matches, working_copies
 from ssrt.media.layouts import OVER_UNDER, SBS, Layout, Pixels
@@ -54,6 +54,18 @@ def compare_halves(picture: Pixels, layout: Layout) -> Halves:
     views = working_copies(*replace(layout, right_first=False).split(picture), SMALL)
     found = _compare(views, 0)
     return Halves.UNRELATED if found == Halves.VIEWS and not _has_seam(views, layout.axis) else found
+
+
+def are_unrelated(first: Pixels, second: Pixels) -> bool:
+    """Tell whether two pictures plainly show different scenes. Shots from far apart still share points."""
+    views = working_copies(first, second, SMALL)
+    matches = find_matches(views)
+    if matches.tried < LEAST_CORNERS or fit_misalignment(matches) or outline_likeness(views) > ALIKE:
+        return False
+    moves = matches.right - matches.left
+    neighbours = np.linalg.norm(matches.left[:, None] - matches.left, axis=-1) < 0.25
+    agree = np.linalg.norm(moves[:, None] - moves, axis=-1) < 0.03
+    return bool(((neighbours & agree).sum(axis=1) > 3).sum() < LEAST_MATCHES)
 
 
 def has_blank_gap(picture: Pixels, rows: int) -> bool:

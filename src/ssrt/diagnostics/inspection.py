@@ -26,7 +26,7 @@ def inspect_files(
     """Yield each file as it is written, and what is wrong with the inputs that give none."""
     if names_a_file(output):
         raise SSRTError(f"{output}: there are several pictures for each pair, so name a folder")
-    inputs = discover(paths, request.layout, output, one_result=False, swap=request.swap)
+    inputs = discover(paths, request, output, one_result=False)
     yield from inputs.problems.values()
     stems = [output / item.subfolders[0] / split_name(item.first.path)[0] for item in inputs.inputs]
     uses = Counter(str(stem).casefold() for stem in stems)

@@ -56,8 +56,6 @@ class Correction(NamedTuple):
     kept: Values
     """The fractions of the width and the height that remain."""
     shape: float
-    is_fitted: bool = True
-    """False if the views did not match, and were only moved by a given disparity."""
 
     def sources(self) -> Values:
         """Return (2, 3, 3) homographies from a result's coordinates to its view's. Both run from -1 to 1."""
@@ -149,6 +147,13 @@ def depth_range(matches: Matches, found: Misalignment) -> Values:
     return np.quantile(disparities[supported] if supported.any() else disparities, [0.01, 0.5, 0.99])
 
 
+def disparity_of(fitted: tuple[Misalignment, Matches] | None, converge: Converge) -> float | None:
+    """Return the disparity that is to lie on the screen, as a fraction of the width, if it can be known."""
+    if not isinstance(converge, str):
+        return converge / 100
+    return float(depth_range(fitted[1], fitted[0])[1 if converge == "middle" else 2]) if fitted else None
+
+
 def plan_correction(matches: Matches, converge: Converge, *, level: bool = True) -> Correction | None:
     """Work out a correction, or return None if the views have too little in common."""
     return correction_for(fit_misalignment(matches), matches.shape, converge, level=level)
@@ -158,14 +163,9 @@ def correction_for(
     fitted: tuple[Misalignment, Matches] | None, shape: float, converge: Converge, *, level: bool = True
 ) -> Correction | None:
     """Turn what `fit_misalignment` gave into warps and a crop."""
-    if fitted is None and isinstance(converge, str):
+    if (shift := disparity_of(fitted, converge)) is None:
         return None
     found = fitted[0] if fitted and level else Misalignment()
-    if isinstance(converge, str):
-        assert fitted is not None
-        shift = depth_range(fitted[1], found)[1 if converge == "middle" else 2]
-    else:
-        shift = converge / 100
     warps = np.array([[[1, 0, sign * shift], [0, 1, 0], [0, 0, 1]] for sign in (-1, 1)]) @ found.warps()
     frame = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)]) * (1, shape)
     corners = np.array([_moved(warp, frame) for warp in warps])
@@ -174,4 +174,4 @@ def correction_for(
     kept = (most - least) / (2, 2 * shape)
     if kept.min() < LEAST_KEPT:
         return None
-    return Correction(warps, (least + most) / 2, kept, shape, is_fitted=fitted is not None)
+    return Correction(warps, (least + most) / 2, kept, shape)

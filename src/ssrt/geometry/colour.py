@@ -13,6 +13,7 @@ GRID = 40
 LEVELS = np.linspace(0, 1, 256)
 SAME_COLOUR = 0.04
 """The most by which a channel may differ, once corrected, between two views of the same thing."""
+PLAIN_DIFFERENCE = 0.03
 PLAINLY_WORSE = 0.3
 """A view whose `_exposure_quality` is lower by this much takes the whole correction."""
 
@@ -66,6 +67,12 @@ def _colours_at(views: Values, places: Values) -> Values:
 
 def _misfits(colours: Values, curves: Values) -> Values:
     return np.abs(np.diff(apply_curves(colours, curves), axis=0))[0].max(axis=1)
+
+
+def differ_plainly(frames: Sequence[ColourSamples]) -> bool:
+    """Tell whether anyone would see that the eyes' exposure or white balance differs."""
+    left, right = np.concatenate([frame.colours for frame in frames], axis=1)
+    return len(left) >= GRID and bool(np.abs(np.median(left - right, axis=0)).max() > PLAIN_DIFFERENCE)
 
 
 def fit_curves(frames: Sequence[ColourSamples]) -> Values | None:

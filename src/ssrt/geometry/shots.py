@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ssrt.choices import Converge
-from ssrt.geometry.alignment import Correction, plan_correction
-from ssrt.geometry.colour import fit_curves, paired_colours
+from ssrt.geometry.alignment import Correction, Misalignment, correction_for, disparity_of, fit_misalignment
+from ssrt.geometry.colour import differ_plainly, fit_curves, paired_colours
 from ssrt.geometry.landmarks import Values
 from ssrt.geometry.matches import Matches, find_matches, pooled, working_copies
 from ssrt.media.layouts import Pixels
@@ -19,6 +19,8 @@ MOST_SAMPLES = 8
 CUT = 0.5
 """The correlation between consecutive thumbnails below which a new shot begins."""
 THUMBNAIL = 12
+BEHIND_WINDOW = 0.002
+"""How far behind a spatial picture's window its nearest things lie, as a fraction of the width."""
 
 
 class AlignOptions(NamedTuple):
@@ -26,7 +28,10 @@ class AlignOptions(NamedTuple):
 
     align: bool = False
     converge: Converge | None = None
-    match_colour: bool = False
+    match_colour: bool | Literal["auto"] = False
+    """`auto` matches only views that plainly differ."""
+    converges_by_tag: bool = False
+    """Whether the views stay unshifted, since the output states its convergence, as Apple's formats do."""
 
     @property
     def moves(self) -> bool:
@@ -51,10 +56,23 @@ class Alignment(NamedTuple):
     kept: tuple[float, float] = (1, 1)
     unmatched: int = 0
     """The number of shots with too few matches to correct."""
+    adjustment: float | None = None
+    """The disparity that a player is to put on the screen, as a fraction of the result's width."""
 
     def shot_at(self, frame: int) -> Shot:
         """Find the shot that a frame belongs to."""
         return self.shots[bisect_right(self.shots, frame, key=lambda shot: shot.first) - 1]
+
+
+class _Findings(NamedTuple):
+    """What the sampled frames of one shot show."""
+
+    first: int
+    shape: float
+    fitted: tuple[Misalignment, Matches] | None
+    disparity: float | None
+    curves: Values | None
+    is_unmatched: bool
 
 
 @dataclass
@@ -72,16 +90,26 @@ class _Samples:
             self.views = self.views[::2]
             self.stride = 2 * self.stride
 
-    def settle(self, options: AlignOptions, pixel_aspect: float) -> tuple[Shot, Matches]:
+    def study(self, options: AlignOptions, pixel_aspect: float) -> _Findings:
         frames = []
         colours = []
         for views in (working_copies(*each) for each in self.views):
             frames.append(find_matches(views, pixel_aspect))
             colours += [paired_colours(views, frames[-1])] if options.match_colour else []
         matches = pooled(frames)
+        fitted = fit_misalignment(matches) if options.moves else None
         converge = "middle" if options.converge is None else options.converge
-        correction = plan_correction(matches, converge, level=options.align) if options.moves else None
-        return Shot(self.first, correction, fit_curves(colours) if colours else None), matches
+        disparity = disparity_of(fitted, converge) if options.moves else None
+        if disparity is not None and options.converges_by_tag and converge == "near":
+            disparity += BEHIND_WINDOW
+        is_due = options.match_colour is True or (colours and differ_plainly(colours))
+        curves = fit_curves(colours) if is_due else None
+        is_unmatched = (
+            (options.align and fitted is None)
+            or (options.moves and disparity is None)
+            or (options.match_colour is True and curves is None)
+        )
+        return _Findings(self.first, matches.shape, fitted, disparity, curves, is_unmatched)
 
 
 def _thumbnail(view: Pixels) -> Values:
@@ -105,31 +133,42 @@ def estimate_alignment(
     """Find the shots, and what each needs. A photo is a video of one frame."""
     if not (options.moves or options.match_colour):
         return Alignment()
-    settled = []
+    studied = []
     samples = _Samples(0)
     last = None
     for number, views in enumerate(frames):
         thumbnail = _thumbnail(views[0])
         # A flash or a fast pan is not a run of shots, each with a correction of its own.
         if last is not None and number - samples.first >= 4 and _is_cut(last, thumbnail):
-            settled.append(samples.settle(options, pixel_aspect))
+            studied.append(samples.study(options, pixel_aspect))
             samples = _Samples(number)
         samples.offer(number, views)
         last = None if one_shot else thumbnail
     if not samples.views:
         return Alignment()
-    settled.append(samples.settle(options, pixel_aspect))
-    shots = [shot for shot, _ in settled]
-    shape = settled[0][1].shape
-    unmatched = sum(
-        (options.moves and shot.correction is None)
-        or (options.align and shot.correction is not None and not shot.correction.is_fitted)
-        or (options.match_colour and shot.curves is None)
-        for shot in shots
-    )
+    return _settle([*studied, samples.study(options, pixel_aspect)], options)
+
+
+def _settle(studied: list[_Findings], options: AlignOptions) -> Alignment:
+    """Turn each shot's findings into corrections with one crop, and with one adjustment if that is asked."""
+    disparities = [each.disparity for each in studied if each.disparity is not None]
+    adjustment = float(np.median(disparities)) if options.converges_by_tag and disparities else None
+    shots = []
+    unmatched = 0
+    for each in studied:
+        shift = None if each.disparity is None else each.disparity - (adjustment or 0)
+        is_warped = shift is not None and bool(shift or (options.align and each.fitted))
+        correction = (
+            correction_for(each.fitted, each.shape, 100 * (shift or 0), level=options.align)
+            if is_warped
+            else None
+        )
+        unmatched += each.is_unmatched or (is_warped and correction is None)
+        shots.append(Shot(each.first, correction, each.curves))
     if not (crops := [shot.correction.kept for shot in shots if shot.correction]):
-        return Alignment(tuple(shots), unmatched=unmatched)
+        return Alignment(tuple(shots), unmatched=unmatched, adjustment=adjustment)
     kept = np.min(crops, axis=0)
-    unwarped = Correction(np.array([np.eye(3)] * 2), np.zeros(2), kept, shape)
+    unwarped = Correction(np.array([np.eye(3)] * 2), np.zeros(2), kept, studied[0].shape)
     cropped = (shot._replace(correction=(shot.correction or unwarped)._replace(kept=kept)) for shot in shots)
-    return Alignment(tuple(cropped), (float(kept[0]), float(kept[1])), unmatched)
+    across, down = kept.tolist()
+    return Alignment(tuple(cropped), (across, down), unmatched, adjustment and adjustment / across)

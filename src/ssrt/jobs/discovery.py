@@ -4,14 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
 from ssrt.errors import SSRTError, as_user_error, error_context
 from ssrt.jobs.copies import camera_copies
 from ssrt.jobs.inference import infer
+from ssrt.jobs.request import Request
 from ssrt.media.containers import tail
 from ssrt.media.forms import PICTURE_SUFFIXES
-from ssrt.media.names import named_pairs
+from ssrt.media.names import named_pairs, natural_order
 from ssrt.media.recognition import probe
 from ssrt.media.source import Source, Sources, pair_given, pair_up
 from ssrt.media.video.opening import MUXERS, READ_ONLY
@@ -44,8 +46,9 @@ class Discovery:
     """The files that no output may replace."""
 
 
-def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bool, swap: bool) -> Discovery:
-    """Recognise every file by its headers, and pair the plain ones unless a `layout` is given."""
+def discover(paths: Sequence[Path], request: Request, output: Path, *, one_result: bool) -> Discovery:
+    """Recognise every file by its headers, and pair the plain ones unless a layout is given."""
+    layout = request.layout
     found = Discovery()
     subfolders = dict(_files(paths, output, found))
     sources = _probe_all(list(subfolders), layout, found.problems)
@@ -54,7 +57,7 @@ def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bo
         if found.problems:
             raise next(iter(found.problems.values()))
         if one_result or not _each_holds_two_views([sources[path] for path in paths]):
-            files = pair_given(sources[paths[0]], sources[paths[1]], swap=swap)
+            files = pair_given(sources[paths[0]], sources[paths[1]], swap=request.swap)
             return Discovery([StereoInput(files)], protected=[*paths])
     results = list(_earlier_results(sources, output, paths))
     found.protected = [*paths, *(subfolders.keys() - results)]
@@ -69,6 +72,19 @@ def discover(paths: Sequence[Path], layout: str, output: Path, *, one_result: bo
         except SSRTError as error:
             found.problems[left] = error
     copies = camera_copies(sources)
+    if request.pair == "consecutive":
+        shots = [path for path, source in sources.items() if source.is_plain and not source.by_name]
+        for two in _consecutive([path for path in shots if path not in copies and not sources[path].video]):
+            try:
+                first, *second = map(sources.pop, two)
+                if not second:
+                    raise SSRTError(
+                        "it is the last of an odd number of shots, and has no partner", path=two[0]
+                    )
+                files = pair_given(first, second[0], swap=request.swap)
+                found.inputs.append(StereoInput(files, (subfolders[two[0]],) * 2))
+            except SSRTError as error:
+                found.problems[two[0]] = error
     for path, source in sources.items():
         if path in copies:
             found.skipped[path] = "it is the camera's 2D copy of the MPO beside it"
@@ -186,6 +202,15 @@ def _files(paths: Sequence[Path], output: Path, discovery: Discovery) -> Iterato
         yield from (
             each for each in found if (len(paths) == 2 and each[0] == paths[1] != paths[0]) or is_new(each[0])
         )
+
+
+def _consecutive(shots: list[Path]) -> Iterator[list[Path]]:
+    """Yield each folder's pictures two by two, in the order of their names."""
+    for _, group in groupby(
+        sorted(shots, key=lambda path: (path.parent, natural_order(path.name))), lambda path: path.parent
+    ):
+        own = list(group)
+        yield from (own[first : first + 2] for first in range(0, len(own), 2))
 
 
 def _pairs(plain: list[Path], given: Sequence[Path]) -> Iterator[tuple[Path, Path]]:

@@ -11,7 +11,12 @@ _SQUEEZE_BASES = {"pixels": "its pixels", "convention": "its shape"}
 def reading_of(files: Sources) -> Iterator[str]:
     """Say whatever about the layout and the eyes no header states."""
     first = files[0]
-    if first.reason == NAMED_RIGHT_FIRST:
+    if first.is_trimmed:
+        yield "the two views differ a little in size, so both are cut to {}x{}".format(*first.size)
+    if first.card:
+        crossed = ", which are mounted the wrong way round" * first.is_right_view
+        yield f"read as a stereo card, and cut to its two prints{crossed}"
+    elif first.reason == NAMED_RIGHT_FIRST:
         yield first.reason
     elif len(files) == 2 and first.order_basis == "pixels" and first.is_right_view:
         yield f"its pixels show that it is the right view, and {files[1].path.name} the left"
@@ -36,7 +41,8 @@ def size_of_result(job: Job) -> str:
     """State the size of one view of the result, which aligning may crop."""
     sizing = job.processing.sizing
     width, height = sizing.stored_size(job.input.first.view_size)
-    is_cropped = job.processing.alignment.moves and not sizing.fills_box
+    options = job.processing.alignment
+    is_cropped = (options.align or (options.moves and not options.converges_by_tag)) and not sizing.fills_box
     return f"{'up to ' * is_cropped}{width}x{height}"
 
 
@@ -44,6 +50,8 @@ def explain(job: Job) -> Iterator[str]:
     """Yield the lines for one job."""
     files = job.input.files
     yield from reading_of(files)
+    if job.clip.step > 1:
+        yield f"televisions show 60 frames a second at most, so one frame in {job.clip.step} is kept"
     why = ""
     if not (job.request.model or job.request.denoise):
         is_degraded = any(file.lossy or file.shows_degradation for file in files)

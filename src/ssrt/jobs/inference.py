@@ -6,13 +6,14 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 
+from ssrt.cues.cards import find_card, recognise_card
 from ssrt.cues.degradation import measure_degradation
 from ssrt.cues.eye_order import OrderCues, decide_order, measure_order
-from ssrt.cues.packing import Halves, compare_halves, find_packing, has_blank_gap
+from ssrt.cues.packing import Halves, are_unrelated, compare_halves, find_packing, has_blank_gap
 from ssrt.cues.squeeze import decide_squeeze, measure_squeeze, shape_settles
-from ssrt.errors import SSRTError
+from ssrt.errors import Remedy, SSRTError
 from ssrt.media.forms import input_layout
-from ssrt.media.layouts import FRAME_PACKING_GAPS, MONO, Layout, Pixels
+from ssrt.media.layouts import FRAME_PACKING_GAPS, MONO, SEPARATE, Layout, Pixels
 from ssrt.media.source import Source, Sources
 from ssrt.media.stereo import along_rows, read_stereo
 from ssrt.media.video.clip import Clip
@@ -43,15 +44,21 @@ class _Samples:
 
     def __init__(self, files: Sources) -> None:
         first = files[0]
-        is_one_picture = len(files) == 1 and (first.layout is None or first.layout.packed)
-        whole = (replace(first, layout=MONO),) if is_one_picture else files
+        is_one_picture = len(files) == 1 and (
+            first.layout is None or first.layout.packed or first.container == "card"
+        )
+        whole = (replace(first, layout=MONO, card=None),) if is_one_picture else files
         self._decode = cache(lambda fraction: decode_frame(whole, fraction))
         self._fractions = _PROBED_FRAMES if first.video else _PROBED_FRAMES[:1]
 
     def pictures(self) -> Iterator[Pixels]:
         return (self._decode(fraction)[0] for fraction in self._fractions)
 
-    def views(self, layout: Layout) -> Iterator[Views]:
+    def views(self, first: Source) -> Iterator[Views]:
+        """Yield both views, as the first file is now known to hold them."""
+        if first.card:
+            return (first.card.cut(picture) for picture in self.pictures())
+        layout = first.require_layout()
         return map(layout.split, self.pictures()) if layout.packed else map(self._decode, self._fractions)
 
 
@@ -70,15 +77,23 @@ def infer(files: Sources, *, order: bool = False, degradation: bool = False) -> 
     """Find the layout and the squeeze where they are not stated, and the order and the noise if asked."""
     samples = _Samples(files)
     first = files[0]
-    if _layout_is_open(first):
+    if len(files) == 2 and first.is_doubtful:
+        if all(are_unrelated(*views) for views in samples.views(first)):
+            raise SSRTError(
+                f"it does not show the same scene as {files[1].path}", Remedy.NAME_THE_EYES, first.path
+            )
+        first = replace(first, is_doubtful=False)
+    elif _layout_is_open(first):
         first = _with_layout(first, samples)
+        if first.card and not order:
+            first = replace(first, order_basis="convention")
     if first.layout is None:
         return (first,)
     if first.half_basis == "unexamined":
         first = _with_squeeze(first, first.layout, samples)
     files = (first, *files[1:])
     if degradation and first.shows_degradation is None:
-        logits = (measure_degradation(view) for views in samples.views(input_layout(files)) for view in views)
+        logits = (measure_degradation(view) for views in samples.views(first) for view in views)
         files = (replace(first, shows_degradation=sum(logits) > 0), *files[1:])
     return _with_order(files, samples) if order and first.order_basis == "unexamined" else files
 
@@ -88,11 +103,16 @@ def _layout_is_open(source: Source) -> bool:
     return (
         layout is None
         or source.is_doubtful
+        or (source.container == "card" and not source.card)
         or (layout.kind == "over-under" and source.size in FRAME_PACKING_GAPS and not layout.gap)
     )
 
 
 def _with_layout(source: Source, samples: _Samples) -> Source:
+    if source.container == "card":
+        if card := find_card(next(samples.pictures())):
+            return replace(source, card=card)
+        raise SSRTError("no two prints were found on it, so nothing is cut", Remedy.LAYOUT, source.path)
     source = _with_gap(source, samples)
     if source.layout and source.is_doubtful:
         found = set[Halves]()
@@ -104,6 +124,9 @@ def _with_layout(source: Source, samples: _Samples) -> Source:
         if Halves.VIEWS not in found and found != {Halves.UNSURE}:
             reason = f"its halves are not two views, despite {source.reason}"
             source = replace(source, layout=None, reason=reason, by_name=False, half_basis="stated")
+    if source.layout is None and not source.video and (card := recognise_card(next(samples.pictures()))):
+        source = replace(source, container="card", layout=SEPARATE, reason="two prints on a mount")
+        return replace(source, card=card, order_basis="unexamined")
     if source.layout is None and (layout := next(filter(None, map(find_packing, samples.pictures())), None)):
         source = replace(source, layout=layout, reason="its halves match as two views do")
         return _with_gap(replace(source, half_basis="unexamined", order_basis="unexamined"), samples)
@@ -127,7 +150,7 @@ def _is_plainly_full(source: Source) -> bool:
 def _with_squeeze(source: Source, layout: Layout, samples: _Samples) -> Source:
     if _is_plainly_full(source):
         return replace(source, layout=replace(layout, half=False), half_basis="stated")
-    cues = [measure_squeeze(views, layout, float(source.pixel_aspect)) for views in samples.views(layout)]
+    cues = [measure_squeeze(views, layout, float(source.pixel_aspect)) for views in samples.views(source)]
     half, basis = decide_squeeze(cues, layout, source.aspect, is_video=bool(source.video))
     return replace(source, layout=replace(layout, half=half), half_basis=basis)
 
@@ -135,7 +158,7 @@ def _with_squeeze(source: Source, layout: Layout, samples: _Samples) -> Source:
 def order_cues(files: Sources) -> list[OrderCues]:
     """Measure the signs that the files, as they are read, have the left view first."""
     if files[0].video:
-        return _measure_order(files, _Samples(files).views(input_layout(files)))
+        return _measure_order(files, _Samples(files).views(files[0]))
     return _measure_order(files, iter([along_rows(read_stereo(files))]))
 
 
@@ -147,7 +170,13 @@ def _measure_order(files: Sources, frames: Iterator[Views]) -> list[OrderCues]:
 def _with_order(files: Sources, samples: _Samples) -> Sources:
     first = files[0]
     layout = input_layout(files)
-    verdict = decide_order(_measure_order(files, samples.views(layout)))
+    verdict = decide_order(_measure_order(files, samples.views(first)))
+    if first.card:  # Cards are mounted left view first, but for a few mistakes.
+        return (
+            replace(
+                first, is_right_view=all(verdict), order_basis="pixels" if verdict.is_sure else "convention"
+            ),
+        )
     if len(files) == 2:
         # Users are told to give the left view first, so that holds unless the pixels lean the other way.
         first = replace(first, is_right_view=verdict.is_sure and verdict.is_reversed)

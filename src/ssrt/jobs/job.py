@@ -1,5 +1,6 @@
 """From a request to a `Job`: the layout, size, alignment and output format of one photo or video."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -10,15 +11,18 @@ from ssrt.errors import Remedy, SSRTError
 from ssrt.geometry.shots import AlignOptions
 from ssrt.jobs.discovery import StereoInput
 from ssrt.jobs.inference import infer, needs_pixels
+from ssrt.jobs.presets import preset_for
 from ssrt.jobs.request import Request
 from ssrt.media import writing
-from ssrt.media.forms import OutputFormat, format_for, input_layout, names_the_eyes
+from ssrt.media.forms import OutputFormat, format_for, holds, input_layout, names_the_eyes
 from ssrt.media.layouts import MONO, SBS, Size
+from ssrt.media.rig import Rig
 from ssrt.media.source import Sources
 from ssrt.media.video.clip import Clip
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import is_deep
 from ssrt.media.video.output import Output, plan_outputs
+from ssrt.media.video.television import HIGHEST_RATE, needs_hevc
 from ssrt.media.video.tracks import Keeping
 from ssrt.upscaler.processing import Processing
 from ssrt.upscaler.sizing import Sizing
@@ -60,7 +64,9 @@ class PlanEntry:
         """The part of a video input that is asked for."""
         start, end = self.request.start, self.request.end
         span = Span(Fraction(str(start or 0)), Fraction(str(end)) if end else None)
-        return Clip(self.input.files, self.request.swap, span)
+        facts = self.input.first.video
+        step = math.ceil(facts.rate / HIGHEST_RATE) if facts and self.request.screen == "tv" else 1
+        return Clip(self.input.files, self.request.swap, span, step)
 
     def work(self) -> int:
         """Estimate the number of input pixels, to which the time is proportional."""
@@ -77,7 +83,7 @@ class OutputSpec:
     format: OutputFormat
     paths: Sequence[Path]
     quality: int | None
-    rig: writing.Rig
+    rig: Rig
     videos: Sequence[Output] = ()
     """For a video, the encoding of each of `paths`."""
 
@@ -133,15 +139,18 @@ def resolve(entry: PlanEntry) -> Job:
     refuse_weak_guesses(files, request, output_format)
     sizing = choose_sizing(files, request, entry.scale, output_format)
     clip = entry.clip._replace(sources=files) if files[0].video else None
-    output = resolve_output(output_format, entry.paths, request, clip)
+    output = resolve_output(output_format, entry.paths, request, clip, sizing.stored_size(files[0].view_size))
     _check_size(files[0].view_size, sizing, output)
     resolved: dict[str, Any] = vars(entry) | {
         "input": replace(entry.input, files=files),
         "model": choose_model(files, request),
     }
     alignment = _align_options(files, request, output_format)
+    wraps = bool(files[0].panorama and files[0].panorama.is_full_turn)
     return Job(
-        **resolved, processing=Processing(sizing, alignment, request.denoise, request.search), output=output
+        **resolved,
+        processing=Processing(sizing, alignment, request.denoise, request.search, wraps),
+        output=output,
     )
 
 
@@ -180,56 +189,84 @@ def is_eye_order_known(files: Sources, request: Request) -> bool:
 
 def choose_format(files: Sources, request: Request, suffix: str | None) -> OutputFormat:
     """Choose by `--to`, by `--for` and by the suffix of an output file that the user named."""
-    preset = request.preset_for(files)
-    chosen = format_for(files, preset.to if preset and request.to == "same" else request.to, suffix)
+    preset = preset_for(request, files)
+    to: str = preset.to if preset and request.to == "same" else request.to
+    facts = files[0].video if files else None
+    is_multiview = facts and facts.is_multiview and files[0].layout != MONO
+    wants_other_codec = facts and request.codec not in ("same", "hevc")
+    if wants_other_codec and request.to == "same" and (to == "spatial" or (to == "same" and is_multiview)):
+        to = "sbs"  # Only HEVC holds a spatial video.
+    if suffix and request.to == "same" and to in ("mpo", "spatial") and not holds(suffix, to):
+        to = "half-sbs" if request.screen == "tv" else "sbs"
+    chosen = format_for(files, to, suffix)
     fits_any_container = chosen.kind in ("packed", "anaglyph") and not chosen.marked
-    if (
-        preset
-        and not suffix
-        and fits_any_container
-        and request.codec in ("same", "h264", "hevc", "av1", "vp9")
-    ):
-        return replace(chosen, suffix=".jpg" if preset.to == "spatial" else preset.suffix)
+    if preset and not suffix and fits_any_container and request.codec not in ("prores", "ffv1"):
+        return replace(chosen, suffix=preset.suffix)
     return chosen
 
 
 def choose_sizing(files: Sources, request: Request, scale: float, output_format: OutputFormat) -> Sizing:
     """Size the result by `--size`, or else by `--scale`, or else by the screen of `--for`."""
     first = files[0]
-    preset = request.preset_for(files)
+    preset = preset_for(request, files)
     stretch = input_layout(files).stretch
-    pixel_aspect = float(first.pixel_aspect)
-    box = request.size
-    if preset and not box and request.scale is None:
-        width, height = first.view_size
-        box = preset.box((width * stretch[0] * pixel_aspect, height * stretch[1]))
-    fills_box = bool(preset and preset.frame and not first.spherical)
-    return Sizing(scale, box, stretch, output_format.layout.stretch, pixel_aspect, fills_box)
+    sizing = Sizing(scale, request.size, stretch, output_format.layout.stretch, float(first.pixel_aspect))
+    if preset is None:
+        return sizing
+    # A television splits its whole frame in two, so its own bars would lie differently in the two eyes.
+    sizing = replace(sizing, fills_box=bool(preset.frame) and output_format.layout.packed)
+    if request.size or request.scale:
+        return sizing
+    panorama = first.panorama
+    if panorama and not preset.frame and not first.video and min(panorama.coverage) < 0.99:
+        # A player that goes by the name stretches the picture over the half or the whole sphere.
+        sizing = replace(sizing, fills_box=True, coverage=panorama.coverage, bars_above=panorama.above)
+    width, height = (
+        side * times / part
+        for side, times, part in zip(first.view_size, stretch, sizing.coverage, strict=True)
+    )
+    return replace(sizing, box=preset.box((width * sizing.pixel_aspect, height)))
 
 
 def _align_options(files: Sources, request: Request, output_format: OutputFormat) -> AlignOptions:
+    first = files[0]
     if input_layout(files) == MONO:
         return AlignOptions()
-    if files[0].spherical:
-        return AlignOptions(match_colour=request.match_colour)
-    by_default = bool(request.screen) or output_format.kind in ("anaglyph", "wiggle")
-    align = by_default if request.align is None else request.align
-    return AlignOptions(align, request.converge, request.match_colour)
+    is_hand_made = bool(first.card) or (len(files) == 2 and request.pair == "consecutive")
+    is_finished = bool(request.screen) or is_hand_made
+    options = AlignOptions(match_colour=bool(request.match_colour))
+    if request.match_colour is None and is_finished:
+        options = AlignOptions(match_colour="auto")
+    if first.spherical:
+        return options
+    by_default = is_finished or output_format.kind in ("anaglyph", "wiggle")
+    options = options._replace(
+        align=by_default if request.align is None else request.align, converge=request.converge
+    )
+    if output_format.kind != "spatial":
+        return options
+    has_window = first.video.rig.adjustment is not None if first.video else first.container == "spatial"
+    if request.converge is None and has_window and not request.swap and (first.video or not options.align):
+        return options._replace(converge=0 if options.align else None)
+    return options._replace(
+        converge="near" if request.converge is None else request.converge, converges_by_tag=True
+    )
 
 
 def resolve_output(
-    output_format: OutputFormat, paths: Sequence[Path], request: Request, clip: Clip | None
+    output_format: OutputFormat, paths: Sequence[Path], request: Request, clip: Clip | None, view: Size
 ) -> OutputSpec:
     """Work out the encoding of a video's `clip`, or of a photo, and refuse one that cannot be written."""
-    output = OutputSpec(output_format, paths, request.quality, writing.Rig(request.baseline, request.fov))
+    output = OutputSpec(output_format, paths, request.quality, Rig(request.baseline, request.fov))
     if clip is None:
         writing.check_formats(output_format, paths)
         return output
-    preset = request.preset_for(clip.sources)
+    preset = preset_for(request, clip.sources)
     facts = clip.sources[0].video
     codec = request.codec
     if preset and facts and codec == "same" and output_format.suffix.lower() != ".webm":
-        codec = "hevc" if is_deep(facts) else preset.codec
+        is_too_fast = needs_hevc(output_format.layout.stored_size(view), facts.rate / clip.step)
+        codec = "hevc" if is_deep(facts) or is_too_fast else preset.codec
     is_tagged = request.stereo_tag
     if is_tagged is None:
         is_tagged = (facts and facts.states_layout) or not _keeps_layout(clip.sources, request, output_format)
@@ -240,7 +277,8 @@ def resolve_output(
         codec,
         request.quality,
         is_tagged=bool(is_tagged),
-        keeping=Keeping(for_devices=bool(preset), strips_metadata=request.strip_metadata),
+        keeping=Keeping(bool(preset), request.strip_metadata, is_for_tv=request.screen == "tv"),
+        view=view,
         square_pixels=bool(request.size or (preset and request.scale is None)),
     )
     return replace(output, videos=videos)

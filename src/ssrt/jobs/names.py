@@ -17,7 +17,7 @@ from ssrt.jobs.records import State, examine
 from ssrt.jobs.request import Request
 from ssrt.media.forms import PICTURE_SUFFIXES, OutputFormat, file_paths
 from ssrt.media.layouts import SBS, SEPARATE
-from ssrt.media.names import TAGS, retag, says_spherical, split_name, untagged, without_eye
+from ssrt.media.names import TAGS, retag, says_spherical, split_name, untagged, without_degrees, without_eye
 from ssrt.media.video.opening import MUXERS
 
 _UNWRITTEN_SUFFIXES = (".avif", ".avi", ".jxl")
@@ -61,6 +61,9 @@ def _ending(entry: PlanEntry, output_format: OutputFormat) -> str:
         ending = f"_x{entry.scale:g}"
     if screen:
         ending += f"_{screen}"
+    panorama = entry.input.first.panorama
+    if screen and panorama and panorama.degrees:
+        ending += {180: "_180x180", 360: "_360"}[panorama.degrees]
     if screen and output_format.layout in TAGS:
         ending += "_3D_" + ("Full_SBS" if output_format.layout == SBS else TAGS[output_format.layout])
     return ending
@@ -85,7 +88,9 @@ def output_paths(entry: PlanEntry, mark: str = "") -> Paths:
         return left, right
     stem = without_eye(stems[0]) if len(files) == 2 else stems[0]
     layout = SEPARATE if len(files) == 2 else files[0].layout or SBS
-    if entry.request.screen and not says_spherical(stem):
+    if entry.request.screen and files[0].panorama and files[0].panorama.degrees:
+        stem = untagged(without_degrees(stem))
+    elif entry.request.screen and not says_spherical(stem):
         stem = untagged(stem)
     elif layout.packed and replace(layout, aligned=False) != replace(output_format.layout, aligned=False):
         stem = retag(stem, output_format.layout)  # Players would believe the old tag.

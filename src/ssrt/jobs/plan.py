@@ -68,7 +68,7 @@ def make_plan(
 ) -> Plan:
     """Plan a run. Unless `resolve_all`, a batch leaves files that must be decoded for their turn."""
     output = without_detours(output)
-    found = discover(paths, request.layout, output, one_result=names_a_file(output), swap=request.swap)
+    found = discover(paths, request, output, one_result=names_a_file(output))
     count = len(found.inputs) + len(found.problems)
     if count > 1 and names_a_file(output):
         raise SSRTError(f"one file cannot hold {count} results; name a folder", path=output)

@@ -56,6 +56,8 @@ def record_settings(
     ignored = MACHINE_OPTIONS + (() if stereo_input.first.video else VIDEO_OPTIONS)
     given = {each.name: getattr(request, each.name) for each in fields(request) if each.name not in ignored}
     given |= {"layout": "auto"}
+    if len(stereo_input.files) == 1:
+        given["pair"] = Request.pair
     if not (request.screen or request.size):
         given["scale"] = scale
     settings = {
@@ -126,8 +128,10 @@ def examine(entry: PlanEntry, path: Path, eye: int) -> Finding:
     is_first_version = record.facts["version"] == 1
     if not is_sealed or (is_first_version and not _decodes(path)):
         return Finding(State.STALE, "changed since ssrt wrote it")
-    if is_first_version and was_misread(entry):
-        return Finding(State.STALE, "made by an earlier ssrt, which misread the input")
+    if is_first_version and has_changed_since_version_1(entry):
+        return Finding(
+            State.STALE, "made by an earlier ssrt, which read the input or served the screen otherwise"
+        )
     return Finding(State.DAMAGED if record.facts.get("damaged") else State.DONE)
 
 
@@ -155,13 +159,17 @@ def _decodes(path: Path) -> bool:
     return not damage
 
 
-def was_misread(entry: PlanEntry) -> bool:
-    """Tell whether the releases that wrote version 1 read this input otherwise than we do."""
+def has_changed_since_version_1(entry: PlanEntry) -> bool:
+    """Tell whether the releases of that version made another result of this input and these settings."""
     request = entry.request
+    if request.screen in ("tv", "vision-pro"):
+        return True
     converts = request.to != "same" or bool(request.screen)
     first = infer(entry.input.files, order=converts and not request.swap and len(entry.paths) == 1)[0]
     layout = first.layout or SBS
     is_reversed = first.is_right_view or (first.order_basis == "pixels" and layout.right_first)
     is_other_shape = first.half_basis == "pixels" and layout.half != looks_squeezed(layout, first.aspect)
-    is_other_frame = layout.gap or (first.video and (any(first.video.crop) or first.video.jumps))
+    is_other_frame = (
+        layout.gap or first.card or (first.video and (any(first.video.crop) or first.video.jumps))
+    )
     return bool(is_other_frame or (converts and (is_reversed or is_other_shape)))

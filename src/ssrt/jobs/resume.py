@@ -13,7 +13,7 @@ from typing import Any
 from ssrt.errors import error_context
 from ssrt.files import take_lock, write_atomically
 from ssrt.jobs.job import Job
-from ssrt.jobs.records import was_misread
+from ssrt.jobs.records import has_changed_since_version_1
 from ssrt.media.layouts import Layout
 from ssrt.media.video.clip import facts_of
 from ssrt.media.video.encoder import Encoding
@@ -56,7 +56,9 @@ def choose_resume_key(
         hdr = f"levels=Levels(display={display!r}, light={light!r})"
         described.append((output.eye, f"Encoding({_encoding_text(output.encoding)}, {hdr}, preset=None)"))
     stored = {name: value for name, value in record.items() if name not in _LATER_FACTS}
-    return json.dumps([stored, weights, described, *(["reread"] if was_misread(job) else [])]), outputs
+    return json.dumps(
+        [stored, weights, described, *(["changed"] if has_changed_since_version_1(job) else [])]
+    ), outputs
 
 
 def _encoding_text(encoding: Encoding, matrix: int | None = None) -> str:
@@ -83,7 +85,7 @@ def _first_release_keys(job: Job, outputs: list[Output], weights: str) -> Iterat
     if any(each.interlaced or each.orientation != 1 or len(each.streams) == 2 for each in videos):
         return
     if (
-        was_misread(job)
+        has_changed_since_version_1(job)
         or job.processing.alignment.moves
         or job.record_settings.keys()
         & {

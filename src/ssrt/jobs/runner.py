@@ -153,9 +153,6 @@ class _Batch:
             check_memory(job, self._models)
 
     def _explain_choices(self, job: Job) -> None:
-        preset = job.request.preset_for(job.input.files)
-        if preset and preset.remark:
-            inform(preset.remark)
         for line in explain(job):
             inform(line, job.input.first.path)
 

@@ -13,12 +13,16 @@ LONGEST_DEFAULT_VIEW = 8192
 def with_default_scale(entry: PlanEntry) -> PlanEntry:
     """Choose the scale. The input is decoded only if the layouts that it may have would differ in that."""
     first, *others = files = entry.input.files
-    layouts = [first.require_layout()] if first.layout and not first.is_doubtful else [SBS, OVER_UNDER]
+    layouts = (
+        [first.require_layout()] if first.layout and (others or not first.is_doubtful) else [SBS, OVER_UNDER]
+    )
     if first.layout is None or first.half_basis == "unexamined":
         layouts = [replace(layout, half=half) for layout in layouts for half in (False, True)]
     possible = [(replace(first, layout=layout), *others) for layout in layouts]
-    if min(first.size) > 1 and len({_largest_scale(entry, each) for each in possible}) == 1:
-        return replace(entry, scale=_largest_scale(entry, possible[0]))
+    scales = {_largest_scale(entry, each) for each in possible} if min(first.size) > 1 else set()
+    may_be_card = first.layout is None or first.container == "card"
+    if scales == {4} or (len(scales) == 1 and not may_be_card):
+        return replace(entry, scale=scales.pop())
     files = infer(files)
     files[0].require_layout()
     return replace(entry, scale=_largest_scale(entry, files), input=replace(entry.input, files=files))
@@ -27,7 +31,7 @@ def with_default_scale(entry: PlanEntry) -> PlanEntry:
 def _largest_scale(entry: PlanEntry, files: Sources) -> int:
     output_format = choose_format(files, entry.request, entry.suffix)
     clip = entry.clip._replace(sources=files) if files[0].video else None
-    output = resolve_output(output_format, entry.paths, entry.request, clip)
+    output = resolve_output(output_format, entry.paths, entry.request, clip, files[0].view_size)
     for scale in (4, 3, 2):
         view = choose_sizing(files, entry.request, scale, output_format).stored_size(files[0].view_size)
         is_playable = all(video.encoding.fits_a_level(video.frame_size(view)) for video in output.videos)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from ssrt.jobs.photo import warn_if_unaligned
 from ssrt.jobs.resume import choose_resume_key
 from ssrt.jobs.video_writing import FrameProcessor, write_video
 from ssrt.media.layouts import Pixels
-from ssrt.media.video.clip import Frame
+from ssrt.media.video.clip import Frame, facts_of
 from ssrt.notices import inform
 from ssrt.upscaler.memory import is_plentiful
 from ssrt.upscaler.step import Step
@@ -101,7 +102,11 @@ def upscale_video(job: Job, models: Models, record: dict[str, Any], report: Repo
     step = upscaler.prepare(_frames_for_alignment(job, report), job.processing, is_video=True)
     warn_if_unaligned(job, step.alignment)
     engine = upscaler.engine_for(sizing, view, step.alignment.kept)
+    given = job.output.rig._replace(adjustment=step.alignment.adjustment)
+    rig = given.or_else(facts_of(job.input.first).rig.cropped(step.alignment.kept[0]))
+    outputs = [replace(output, rig=rig) for output in outputs]
     processor = _Upscaling(job, step, report)
+    processor.view_size = sizing.stored_size(view, step.alignment.kept)
     processor.resume_key, outputs = choose_resume_key(
         job, outputs, record, fingerprint(job.model, engine.scale)
     )

@@ -16,7 +16,7 @@ from ssrt.media.layouts import Pixels, Size, size_of
 from ssrt.media.video.clip import Clip, Frame, Times
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import Encoder
-from ssrt.media.video.joining import join
+from ssrt.media.video.joining import frame_size, join
 from ssrt.media.video.opening import ffmpeg_errors
 from ssrt.media.video.output import Output
 
@@ -31,6 +31,8 @@ class FrameProcessor:
 
     resume_key: str | None = None
     """A text that states all that the encoded frames depend on. Without one, the work cannot be resumed."""
+    view_size: Size | None = None
+    """The size of the changed views, if known. Older pieces of another size are made again."""
 
     def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
         """Return the views to write."""
@@ -90,6 +92,9 @@ def _encode(
     """Make the pieces that are missing or damaged, and return the numbers of all."""
     width, height = clip.sources[0].view_size
     intact = pieces.intact_pieces()
+    if processor.view_size:
+        wanted = outputs[0].frame_size(processor.view_size)
+        intact = {piece for piece in intact if frame_size(pieces.files(piece)[0]) == wanted}
     length = min(max(PIECE_PIXELS // (width * height), PIECE_FRAMES[0]), PIECE_FRAMES[1])
     if intact:
         processor.resume(sum(len(pieces.record(piece)["times"]) for piece in intact))
@@ -137,7 +142,9 @@ class _Piece:
                 if not self._times:
                     if problem := output.why_too_large(size_of(left)):
                         raise SSRTError(problem)
-                    self._encoders.append(Encoder(file, output.encoding, output.stored_aspect))
+                    self._encoders.append(
+                        Encoder(file, output.encoding, output.stored_aspect, 1 + output.is_spatial)
+                    )
                     self._cleanup.callback(self._encoders[-1].abandon)
                 self._encoders[index].add(*output.parts(left, right))
         self._times.append(times)

@@ -14,7 +14,7 @@ from ssrt.media.video.opening import MUXERS
 from ssrt.schema import require
 
 TO: tuple[str, ...] = get_args(To)
-PHOTOS_ONLY = {"mpo": "an MPO", "jps": "a JPS", "wiggle": "a wiggle", "spatial": "Apple's spatial format"}
+PHOTOS_ONLY = {"mpo": "an MPO", "jps": "a JPS", "wiggle": "a wiggle"}
 
 PICTURE_SUFFIXES = FORMATS | {".mpo": JPEG, ".jps": JPEG, CARDBOARD: JPEG, ".pns": PNG, ".gif": GIF}
 PICTURE_SUFFIXES |= {".heic": HEIC, ".heif": HEIC}
@@ -55,6 +55,11 @@ def names_the_eyes(sources: Sources, form: OutputFormat) -> bool:
     return not keeps_order and form.kind not in ("mono", "wiggle")
 
 
+def holds(suffix: str, to: str) -> bool:
+    """Tell whether a file with this suffix can be an MPO, or a spatial photo or video."""
+    return suffix.lower() in ((".mpo",) if to == "mpo" else (".heic", ".heif", ".mov", ".mp4", ".m4v"))
+
+
 def format_for(sources: Sources, to: str, suffix: str | None = None) -> OutputFormat:
     """Choose for a file with `suffix`, or else for a folder. `sources` is empty for views from no file."""
     require(to in TO, "to", to, f"one of {', '.join(TO)}")
@@ -68,6 +73,19 @@ def format_for(sources: Sources, to: str, suffix: str | None = None) -> OutputFo
         raise SSRTError("it is not stereo, and ssrt does not turn 2D into 3D", Remedy.KEEP_FLAT)
     if is_video and to in PHOTOS_ONLY:
         raise SSRTError(f"{PHOTOS_ONLY[to]} is for photos, not videos", Remedy.OTHER_FORM)
+    is_multiview = bool(sources and sources[0].video and sources[0].video.is_multiview and layout == SEPARATE)
+    if to == "spatial" and sources and sources[0].spherical and not is_multiview:
+        raise SSRTError(
+            "it is a panorama, and Apple's spatial formats are for flat pictures", Remedy.OTHER_FORM
+        )
+    if is_video and (to == "spatial" or (to == "same" and is_multiview)):
+        own = sources[0].suffix if is_multiview else ".mov"
+        if MUXERS[(suffix or own).lower()] in ("mov", "mp4"):
+            return OutputFormat("spatial", suffix or own)
+        if to == "spatial" and suffix is None:
+            return OutputFormat("spatial", ".mov")
+        if to == "spatial":
+            raise SSRTError(f"ssrt cannot write a spatial video as {suffix}; take .mov")
     form = _usual_form(sources, to, layout)
     if suffix is not None and suffix.lower() != form.suffix.lower():
         form = _video_form(form, to, suffix) if is_video else _form_for_suffix(form, to, suffix)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ssrt.media.layouts import CROSS, HALF_OVER_UNDER, HALF_SBS, OVER_UNDER, SBS, Layout
+from ssrt.media.panorama import Panorama
 
 CARDBOARD = ".vr.jpg"
 
@@ -28,6 +29,8 @@ _TAGS: list[tuple[str, Layout, bool | None]] = [
     (rf"(?<=-)ba|bottom{_GAP}top", _UNDER_OVER, None),
 ]
 _ANY_TAG = "|".join(pattern for pattern, _, _ in _TAGS)
+_DEGREES = r"vr(?:180|360)|(?:180|360)(?:x180|vr)"
+_OTHER_PROJECTIONS = r"(?:180|360)(?:f|eac)|fisheye\d*"
 TAGS = {SBS: "FSBS", CROSS: "RLF", OVER_UNDER: "FTAB", HALF_SBS: "HSBS", HALF_OVER_UNDER: "HTAB"}
 """The tag that ssrt puts in a name for each layout."""
 
@@ -83,17 +86,27 @@ def tagged_layout(stem: str) -> NameTag | None:
 
 
 def says_spherical(stem: str) -> bool:
-    """Tell whether a name has a tag by which headsets know 180 and 360 degrees.
+    """Tell whether a name has a tag by which headsets know 180 and 360 degrees. A bare number is none."""
+    stereo = f"3d[hv]?|{_ANY_TAG}"
+    beside = rf"(?:180|360){_GAP}(?:{stereo})|(?:{stereo}){_GAP}(?:180|360)"
+    return bool(_set_off(f"{_DEGREES}|{_OTHER_PROJECTIONS}|(?<=_tv_)360|equirect\\w*|{beside}").search(stem))
 
-    A bare number may count frames.
-    """
-    if _set_off(r"vr(?:180|360)|(?:180|360)(?:x180|vr|f|eac)|fisheye\d*|equirect\w*").search(stem):
-        return True
-    return bool(
-        _set_off(rf"(?:180|360){_GAP}(?:3d[hv]?|{_ANY_TAG})|(?:3d[hv]?|{_ANY_TAG}){_GAP}(?:180|360)").search(
-            stem
-        )
-    )
+
+def named_panorama(stem: str, view_shape: float | None) -> Panorama | None:
+    """Return the coverage that a name gives. A bare 180 or 360 counts if a packed view has that shape."""
+    if _set_off(_OTHER_PROJECTIONS).search(stem):
+        return Panorama()
+    numbers = _set_off(f"{_DEGREES}|180|360").search(stem)
+    if says_spherical(stem):
+        return Panorama(180 if re.search("(?<!360x)180", numbers[0] if numbers else stem) else 360)
+    if numbers and view_shape and abs(view_shape * 180 / int(numbers[0]) - 1) < 0.01:
+        return Panorama(int(numbers[0]))
+    return None
+
+
+def without_degrees(stem: str) -> str:
+    """Remove the tags for 180 and 360 degrees."""
+    return _without(f"{_DEGREES}|(?:180|360)(?:3d[hv]?|{_ANY_TAG})?|3d[hv]", stem)
 
 
 def retag(stem: str, layout: Layout) -> str:
@@ -103,8 +116,18 @@ def retag(stem: str, layout: Layout) -> str:
 
 def untagged(stem: str) -> str:
     """Remove `3D` and the layout tags from a stem."""
-    bare = _set_off(f"3d|{_ANY_TAG}").sub("\0", stem)
+    return _without(f"3d|{_ANY_TAG}", stem)
+
+
+def _without(pattern: str, stem: str) -> str:
+    bare = _set_off(pattern).sub("\0", stem)
     return re.sub(r"[-._ ]?(?:[(\[]\0+[)\]]|\0)", "", bare).strip("-._ ") or "stereo"
+
+
+def natural_order(name: str) -> list[int | str]:
+    """Return a key by which IMG_9 comes before IMG_10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def right_names(path: Path) -> Iterator[Path]:

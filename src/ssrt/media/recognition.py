@@ -5,15 +5,17 @@ import stat
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, get_args
 
+from ssrt.choices import LayoutName
 from ssrt.errors import SSRTError, error_context
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, jpeg, jps, leia, mpo, png, tail, xmp
 from ssrt.media.containers.damage import find_break
 from ssrt.media.encoding import FORMATS
 from ssrt.media.layouts import CROSS, EVERY_LAYOUT, LAYOUTS, MONO, SEPARATE, Layout, looks_squeezed
-from ssrt.media.names import says_spherical, tagged_layout
+from ssrt.media.names import named_panorama, tagged_layout
+from ssrt.media.panorama import read_panorama
 from ssrt.media.pictures import check_size, opened, upright_size
 from ssrt.media.source import Source
 from ssrt.media.video.opening import video_kind
@@ -28,7 +30,8 @@ _ISO_GAIN_MAP = b"urn:iso:std:iso:ts:21496"
 
 def probe(path: Path, layout: str = "auto") -> Source:
     """Find what is in a file. A `layout` overrules its tags, but only `mono` overrules views stored apart."""
-    require(layout in ("auto", *LAYOUTS), "layout", layout, f"one of auto, {', '.join(LAYOUTS)}")
+    names = get_args(LayoutName)
+    require(layout in names, "layout", layout, f"one of {', '.join(names)}")
     given = LAYOUTS.get(layout)
     with error_context(path):
         facts = path.stat()
@@ -42,7 +45,11 @@ def probe(path: Path, layout: str = "auto") -> Source:
             else:
                 source = _probe_picture(path, file, head, given)
             record = tail.read_record(file)
-        source = replace(source, record=record, spherical=source.spherical or says_spherical(path.stem))
+        source = replace(source, record=record, panorama=source.panorama or named_panorama(path.stem, None))
+        if layout == "card" and source.layout != SEPARATE:
+            if source.video:
+                raise SSRTError("it is a video, and only a picture can be a scanned card")
+            return replace(source, container="card", layout=SEPARATE, reason="given by --layout")
         if given and (given == MONO or source.layout != SEPARATE):
             if given == MONO and (source.layout == SEPARATE or _has_second_jpeg(source)):
                 source = replace(source, left_behind=("its second view",))
@@ -53,6 +60,10 @@ def probe(path: Path, layout: str = "auto") -> Source:
         else:
             source = _by_record(source) or _by_name(source)
         check_size(source.view_size)
+        if source.layout and source.layout.packed and not source.panorama:
+            width, height = source.view_size
+            if panorama := named_panorama(path.stem, width / height):
+                return replace(source, panorama=panorama, layout=replace(source.layout, half=False))
         return source
 
 
@@ -109,7 +120,7 @@ def _probe_picture(path: Path, file: IO[bytes], head: bytes, given: Layout | Non
     lossy = name in ("JPEG", "AVIF") or (name == "WEBP" and b"VP8 " in head and b"VP8L" not in head[:4096])
     suffix = path.suffix if path.suffix.lower() in FORMATS else ".jpg" if name == "JPEG" else ".png"
     source = Source(
-        path, name, size, lossy, suffix, spherical=isinstance(packet, bytes) and b"GPano:" in packet
+        path, name, size, lossy, suffix, panorama=read_panorama(packet if isinstance(packet, bytes) else b"")
     )
     if given == MONO:
         return source
@@ -130,8 +141,8 @@ def _probe_picture(path: Path, file: IO[bytes], head: bytes, given: Layout | Non
 
 def _probe_heic(path: Path, data: bytes) -> Source:
     with heic.opened(data) as images:
-        spherical = b"GPano:" in (images[0].info.get("xmp") or b"")
-        source = Source(path, "HEIC", images[0].size, lossy=True, suffix=".heic", spherical=spherical)
+        panorama = read_panorama(images[0].info.get("xmp") or b"")
+        source = Source(path, "HEIC", images[0].size, lossy=True, suffix=".heic", panorama=panorama)
         if len(images) == 1:
             return source
         suffix = ".jpg" if images[0].mode in ("RGB", "L") else ".png"

@@ -6,11 +6,17 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ssrt.errors import Remedy, SSRTError
+from ssrt.media.card import Card
 from ssrt.media.containers.tail import Record
 from ssrt.media.layouts import MONO, Layout, Size
 from ssrt.media.names import named_order
+from ssrt.media.panorama import Panorama
+from ssrt.media.rig import Rig
 
 UNCLEAR = "nothing says how it holds two views (ssrt cannot read anaglyphs, or turn 2D into 3D)"
+
+SPARE_FRACTION = 0.03
+"""How much larger than the other one view may be, as after cropping by hand. Both are cut to one size."""
 
 Basis = Literal["stated", "unexamined", "pixels", "convention", "unknown"]
 """What a fact about a file rests on. A fact that no header or name states is `unexamined` until needed."""
@@ -68,7 +74,9 @@ class VideoFacts(NamedTuple):
     coded_aspect: Fraction
     """The first frame's stored size and its pixel aspect ratio in the codec. Later frames may differ."""
     crop: tuple[int, int, int, int]
+    rig: Rig
     jumps: tuple[ClockJump, ...] = ()
+    is_multiview: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,22 +92,26 @@ class Source:
     suffix: str
     """The suffix for a file of the same format that is no stereo container."""
     container: str = "plain"
-    """plain, mpo, jps, pns, cardboard, leia, spatial or video."""
+    """plain, mpo, jps, pns, cardboard, leia, spatial, card or video."""
     layout: Layout | None = None
     """None if neither headers nor name state one."""
     reason: str = "no stereo container, tag or name"
     by_name: bool = False
     """Whether only a tag in the file's name gives the layout."""
     is_doubtful: bool = False
-    """Whether that tag has everyday meanings too, and the pixels are yet to be asked."""
+    """Whether the pixels are yet to confirm two views: behind an everyday word, or in two unnamed files."""
     half_basis: Basis = "stated"
     order_basis: Basis = "stated"
     """Until the order is known, the first view is called left."""
     is_right_view: bool = False
     """Whether the first of two files has turned out to be the right view."""
+    is_trimmed: bool = False
+    """Whether one of two files is cut to `size`, which both have room for."""
     shows_degradation: bool | None = None
     """Whether the pixels show noise or compression, once they have been examined."""
-    spherical: bool = False
+    panorama: Panorama | None = None
+    card: Card | None = None
+    """Where a scanned card's views lie, once its prints have been found."""
     offsets: tuple[int, ...] = ()
     """Where the left and the right JPEG of an MPO or a Leia photo start."""
     left_behind: tuple[str, ...] = ()
@@ -114,11 +126,15 @@ class Source:
 
     @property
     def view_size(self) -> Size:
-        return (self.layout or MONO).view_size(self.size)
+        return self.card.view_size if self.card else (self.layout or MONO).view_size(self.size)
 
     @property
     def pixel_aspect(self) -> Fraction:
         return self.video.pixel_aspect if self.video else Fraction(1)
+
+    @property
+    def spherical(self) -> bool:
+        return self.panorama is not None
 
     @property
     def order_is_known(self) -> bool:
@@ -149,13 +165,20 @@ def pair_up(left: Source, right: Source) -> Sources:
             )
     if bool(left.video) != bool(right.video):
         raise SSRTError(f"{left.path} and {right.path}: a picture and a video are no pair")
-    if left.size != right.size:
+    common = min(left.size[0], right.size[0]), min(left.size[1], right.size[1])
+    spare = 0 if left.video else SPARE_FRACTION
+    if any(
+        side > (1 + spare) * least
+        for each in (left, right)
+        for side, least in zip(each.size, common, strict=True)
+    ):
         sizes = ["{}x{}".format(*source.size) for source in (left, right)]
         raise SSRTError(f"{left.path} is {sizes[0]} but {right.path} is {sizes[1]}; crop them to one size")
     if left.video and right.video and abs(left.video.rate / right.video.rate - 1) > 0.05:
         rates = f"{float(left.video.rate):.4g} and {float(right.video.rate):.4g} frames a second"
         raise SSRTError(f"{left.path} and {right.path} have {rates}; give them one rate")
     plain = {"by_name": False, "is_doubtful": False, "half_basis": "stated", "order_basis": "stated"}
+    left, right = (replace(each, size=common, is_trimmed=left.size != right.size) for each in (left, right))
     return tuple(replace(each, layout=MONO, reason="one of two files", **plain) for each in (left, right))  # type: ignore[arg-type]
 
 
@@ -170,4 +193,4 @@ def pair_given(first: Source, second: Source, *, swap: bool) -> Sources:
         return files
     if order:
         return replace(files[1], reason=NAMED_RIGHT_FIRST), files[0]
-    return tuple(replace(file, order_basis="unexamined") for file in files)
+    return tuple(replace(file, order_basis="unexamined", is_doubtful=True) for file in files)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ssrt.errors import SSRTError, error_context
 from ssrt.media import heic
 from ssrt.media.containers import cardboard, jpeg, mpo, spatial, xmp
-from ssrt.media.layouts import MONO, SEPARATE, Pixels, size_of
+from ssrt.media.layouts import MONO, Pixels, Size, size_of
 from ssrt.media.metadata import Metadata, lies_sideways, to_upright
 from ssrt.media.pictures import Picture, check_size, decode
 from ssrt.media.source import Source, Sources
@@ -28,6 +28,10 @@ class Origin(NamedTuple):
     is_reframed: bool = False
     """Whether the views have been warped, cropped or given bars."""
     is_swapped: bool = False
+    fills_sphere: bool = False
+    """Whether a partial panorama has been filled out with black."""
+    adjustment: float | None = None
+    """The disparity adjustment that aligning found for a spatial photo."""
     mpo_geometry: tuple[bytes, ...] = ()
     cardboard_xmp: tuple[bytes, bytes] | None = None
     """The main packet, and the extended one without the right eye."""
@@ -79,6 +83,10 @@ def reframed(stereo: Stereo, kept_width: float) -> Stereo:
     return replace(stereo, _origin=origin._replace(view_width=width, kept_width=kept_width, is_reframed=True))
 
 
+def with_origin(stereo: Stereo, **changes: Any) -> Stereo:
+    return replace(stereo, _origin=stereo._origin._replace(**changes))
+
+
 def without_private_metadata(stereo: Stereo) -> Stereo:
     """Return the photo with only the metadata that showing it needs."""
     origin = stereo._origin
@@ -98,7 +106,7 @@ def read_stereo(sources: Sources, *, swap: bool = False) -> Stereo:
         source.require_layout()
         with error_context(source.path):
             found, origin = _read(source, source.path.read_bytes())
-        pictures += found
+        pictures += [_trimmed(each, source.size) for each in found] if source.is_trimmed else found
     left, right = (pictures[-1], pictures[0]) if swap else (pictures[0], pictures[-1])
     if size_of(left.pixels) != size_of(right.pixels):
         sizes = " and ".join("{}x{}".format(*size_of(each.pixels)) for each in pictures)
@@ -126,14 +134,23 @@ def _read(source: Source, data: bytes) -> tuple[list[Picture], Origin]:
         return [left, _turned_like(left, eye)], Origin(cardboard_xmp=(jpeg.main_xmp(data), extended))
     if source.format == "HEIC":
         with heic.opened(data) as both:
-            if layout == SEPARATE:
+            if source.container == "spatial":
                 return [heic.decode(image) for image in both], Origin(cameras=spatial.read_cameras(data))
             picture = heic.decode(both[0])
     else:
-        picture = decode(data, views=2 if layout.packed else 1)
+        picture = decode(data, views=2 if layout.packed or source.card else 1)
+    if source.card:
+        return [Picture(view, picture.metadata) for view in source.card.cut(picture.pixels)], Origin(
+            is_reframed=True
+        )
     check_size(layout.view_size(size_of(picture.pixels)))
     views = layout.split(picture.pixels) if layout.packed else [picture.pixels]
     return [Picture(view, picture.metadata) for view in views], Origin()
+
+
+def _trimmed(picture: Picture, size: Size) -> Picture:
+    left, top = ((have - want) // 2 for have, want in zip(size_of(picture.pixels), size, strict=True))
+    return picture._replace(pixels=picture.pixels[top : top + size[1], left : left + size[0]])
 
 
 def _turned_like(left: Picture, data: bytes) -> Picture:

@@ -4,8 +4,9 @@ import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ssrt.errors import error_context
 from ssrt.extras import need
@@ -16,20 +17,12 @@ from ssrt.media.forms import OutputFormat, input_layout
 from ssrt.media.layouts import Pixels, Size, alike, anaglyph, size_of
 from ssrt.media.metadata import to_stored
 from ssrt.media.names import split_name
+from ssrt.media.panorama import state_whole_coverage
 from ssrt.media.pictures import Picture
 from ssrt.media.regions import Repacking
+from ssrt.media.rig import Rig
 from ssrt.media.stereo import Origin, Stereo, origin_of
 from ssrt.notices import warn
-
-BASELINE_MM, FOV_DEGREES = 65, 60
-"""A spatial photo's values if its input states none: the distance of human eyes, and an ordinary lens."""
-
-
-class Rig(NamedTuple):
-    """The cameras that a spatial photo states. None leaves a value to the input."""
-
-    baseline_mm: float | None = None
-    fov_degrees: float | None = None
 
 
 def _formats(form: OutputFormat, paths: Sequence[Path]) -> list[Format]:
@@ -66,19 +59,17 @@ def check_content(stereo: Stereo, form: OutputFormat, paths: Sequence[Path]) -> 
         warn(f"the result does not keep {'; '.join(lost)}", name)
 
 
-def _cameras(origin: Origin, size: Size, rig: Rig) -> spatial.Cameras:
-    if any(origin.cameras) and rig == Rig() and origin.kept_width == 1:
+def _cameras(origin: Origin, size: Size, given: Rig) -> spatial.Cameras:
+    """Describe a spatial photo's cameras: by the user, the alignment, the input, or else defaults."""
+    given = given._replace(adjustment=origin.adjustment)
+    if any(origin.cameras) and given == Rig() and origin.kept_width == 1:
         return origin.cameras
-    baseline, fov = spatial.measure_cameras(origin.cameras)
+    fov = None
     tags = exif.camera_tags(origin.metadata[0].exif)
-    if not fov and tags and (focal_length := tags.number(exif.FILM_FOCAL_LENGTH)):
+    if tags and (focal_length := tags.number(exif.FILM_FOCAL_LENGTH)):
         fov = 2 * math.degrees(math.atan(21.63 * size[0] / math.hypot(*size) / focal_length))
-    whole = math.radians(rig.fov_degrees or fov or FOV_DEGREES)
-    kept = 2 * math.degrees(math.atan(math.tan(whole / 2) * origin.kept_width))
-    return spatial.describe_cameras(
-        rig.baseline_mm or baseline or mpo.baseline_mm(origin.mpo_geometry) or BASELINE_MM,
-        rig.fov_degrees or kept,
-    )
+    own = spatial.measure_cameras(origin.cameras).or_else(Rig(mpo.baseline_mm(origin.mpo_geometry), fov))
+    return spatial.describe_cameras(given.or_else(own.cropped(origin.kept_width)))
 
 
 def encode_stereo(
@@ -112,7 +103,11 @@ def _encode(
         tags = metadata.exif or (exif.least_exif() if form.kind == "mpo" else b"")
         turns = metadata.orientation, orientation
         repacking = Repacking(turns, (was, form.layout), view, origin.is_reframed)
-        return Picture(stored, replace(metadata, exif=tags).for_picture(size_of(stored), scale, repacking))
+        metadata = replace(metadata, exif=tags).for_picture(size_of(stored), scale, repacking)
+        if origin.fills_sphere and (panorama := origin.sources[0].panorama):
+            fill = partial(state_whole_coverage, panorama=panorama, view=size_of(left))
+            metadata = replace(metadata, xmp=xmp.edited(metadata.xmp, fill))
+        return Picture(stored, metadata)
 
     with error_context(paths[0], "cannot be written"):
         match form.kind:

@@ -54,8 +54,8 @@ def _warp(pictures: Tensor, size: Size, correction: Correction) -> Tensor:
     return result
 
 
-def letterbox(pictures: Tensor, size: Size, value: float) -> Tensor:
-    """Centre pictures in a frame of `size`."""
+def letterbox(pictures: Tensor, size: Size, value: float, above: float) -> Tensor:
+    """Put pictures in a frame of `size`, with this share of the spare rows above them."""
     across, down = size[0] - pictures.shape[-1], size[1] - pictures.shape[-2]
-    padding = across // 2, across - across // 2, down // 2, down - down // 2
+    padding = across // 2, across - across // 2, int(down * above), down - int(down * above)
     return F.pad(pictures, padding, value=value) if across or down else pictures

@@ -15,3 +15,5 @@ class Processing:
     alignment: AlignOptions = field(default_factory=AlignOptions)
     denoise: float | None = None
     search: Search = "auto"
+    wraps: bool = False
+    """Whether the left and the right edge meet, as in a panorama of a full turn."""

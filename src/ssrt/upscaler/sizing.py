@@ -19,6 +19,9 @@ class Sizing:
     pixel_aspect: float = 1
     fills_box: bool = False
     """Whether black bars make up the rest of the box."""
+    coverage: tuple[float, float] = (1, 1)
+    """The most of the box that the picture fills, as a partial panorama does of the sphere."""
+    bars_above: float = 0.5
 
     @property
     def shown_aspect(self) -> float:
@@ -38,7 +41,7 @@ class Sizing:
         factor = self.scale
         if self.box:
             width *= self.pixel_aspect
-            factor = min(self.box[0] / width, self.box[1] / height)
+            factor = min(self.coverage[0] * self.box[0] / width, self.coverage[1] * self.box[1] / height)
         return max(round(factor * width / self.squeeze[0]), 1), max(
             round(factor * height / self.squeeze[1]), 1
         )

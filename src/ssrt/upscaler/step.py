@@ -23,6 +23,9 @@ from ssrt.upscaler.processing import Processing
 from ssrt.upscaler.sizing import Sizing
 from ssrt.upscaler.views import View, to_tensors
 
+WRAP_MARGIN = 64
+"""The columns of a full turn that are repeated beyond either edge, so that the network sees no edge there."""
+
 ChooseEngine = Callable[[Sizing, Size, tuple[float, float]], Engine]
 
 
@@ -69,14 +72,21 @@ class Step:
                 matched = apply_curves(pair.movedim(1, -1).cpu().numpy(), shot.curves)
                 pair = torch.from_numpy(matched).movedim(-1, 1)
             pair = pair.to(engine.device)
+            margin = min(WRAP_MARGIN, width) * self._processing.wraps
+            padded = F.pad(pair, (margin, margin, 0, 0), "circular") if margin else pair
             if engine.model and engine.model.config.merging_stages:
-                search = self._search(pair)
+                search = self._search(padded)
             enlarged = self._enlarge(
-                engine, pair, search, shot.correction, part(progress, index, batch + has_alpha)
+                engine, padded, search, shot.correction, part(progress, index, batch + has_alpha)
             )
+            enlarged = enlarged.narrow(-1, margin * engine.scale, width * engine.scale)
             if engine.model and denoise is not None and denoise < 1:
                 restore_grain(enlarged, pair, 1 - denoise)
-            results.append(letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 0))
+            results.append(
+                letterbox(
+                    resample(enlarged, picture_size, shot.correction), stored_size, 0, sizing.bars_above
+                )
+            )
             del enlarged
         colours = results[0][:, None] if batch == 1 else torch.stack(results, dim=1)
         alphas: Sequence[Tensor | None] = [None, None]
@@ -84,7 +94,9 @@ class Step:
             opaque = torch.ones_like(left.colour[:1, :1])
             given = torch.cat([opaque if view.alpha is None else view.alpha for view in (left, right)])
             enlarged = _enlarge_alpha(engine, given.to(engine.device), search, part(progress, 1, 2))
-            alphas = letterbox(resample(enlarged, picture_size, shot.correction), stored_size, 1).chunk(2)
+            alphas = letterbox(
+                resample(enlarged, picture_size, shot.correction), stored_size, 1, sizing.bars_above
+            ).chunk(2)
         return left.restore(colours[0], alphas[0]), right.restore(colours[1], alphas[1])
 
     def _enlarge(

@@ -156,12 +156,10 @@ class QueueRoutes:
             settings = item.own_settings(body.settings)
             try:
                 job = self._queue.resolve(item, settings)
-                preset = job.request.preset_for(job.input.files)
                 found[item.id] = {
                     "size": job.processing.sizing.stored_size(job.input.first.view_size),
                     "result": item.result_id(settings),
                     "aligns": job.processing.alignment.align,
-                    "remark": preset and preset.remark,
                 }
             except SSRTError as error:
                 found[item.id] = {"problem": words.explain(error, self._store.folder, item)}

@@ -1,6 +1,5 @@
 """Finding out what the queue's items hold, and which of them are the two views of one picture."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from ssrt.geometry.alignment import fit_misalignment
 from ssrt.jobs.copies import camera_copies
 from ssrt.jobs.inference import TYPICAL, decode_frame, infer
 from ssrt.media.layouts import MONO, alike
-from ssrt.media.names import named_pairs
+from ssrt.media.names import named_pairs, natural_order
 from ssrt.media.recognition import probe
 from ssrt.media.source import Sources, pair_given, pair_up
 from ssrt.web import words
@@ -24,14 +23,6 @@ from ssrt.web.schemas import QueueItem, State
 from ssrt.web.store import Missing, Store
 
 THUMBNAIL = 256
-
-
-def _natural_order(item: QueueItem) -> list[Any]:
-    """Order names so that IMG_9 comes before IMG_10."""
-    return [
-        int(part) if index % 2 else part
-        for index, part in enumerate(re.split(r"([0-9]+)", _as_dropped(item).name.casefold()))
-    ]
 
 
 def _as_dropped(item: QueueItem) -> Path:
@@ -129,7 +120,10 @@ class Reader:
         }
         pairs = [(free[left], free[right]) for left, right in named_pairs([*free])]
         pairs = [pair for pair in pairs if any(item.id in dropped for item in pair)]
-        two = sorted((item for item in free.values() if item.id in dropped), key=_natural_order)
+        two = sorted(
+            (item for item in free.values() if item.id in dropped),
+            key=lambda item: natural_order(_as_dropped(item).name),
+        )
         if not pairs and len(two) == len(dropped) == 2 and self._look_alike(two):
             pairs = [self._in_eye_order(*two)]
         for left, right in pairs:

@@ -15,6 +15,7 @@ _REMEDIES = {
         "Check that in 3D, and then confirm or swap the eyes",
     ),
     **dict.fromkeys([Remedy.WIDTH, Remedy.HEIGHT], "Choose its layout"),
+    Remedy.NAME_THE_EYES: "Add the right partner",
     Remedy.KEEP_FLAT: "Choose “As it is”",
     Remedy.MONO: "Choose “Not 3D” to take the left eye alone",
     Remedy.OVERWRITE: "Remove that result first",
@@ -46,6 +47,7 @@ _CONTAINERS = {
     "spatial": "Spatial photo",
     "cardboard": "VR photo",
     "leia": "Leia photo",
+    "card": "Stereo card",
 }
 _PLANES = {"near": "all behind the screen", "middle": "screen in the middle"}
 _SCREENS = {"tv": "for a 3D TV", "quest": "for Quest", "vision-pro": "for Vision Pro"}
@@ -72,7 +74,7 @@ def kind_of(sources: Sources) -> str:
         return "Two videos" if first.video else "Two files"
     if layout is None:
         return "Video" if first.video else "Picture"
-    if first.container in _CONTAINERS and first.reason != "given by --layout":
+    if first.container in _CONTAINERS and (first.card or first.reason != "given by --layout"):
         return _CONTAINERS[first.container]
     if layout.kind == "separate":
         return "3D video"

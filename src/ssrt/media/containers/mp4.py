@@ -15,6 +15,7 @@ SPHERICAL_XML = bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
 
 _DESCRIPTIONS = (b"mdia", b"minf", b"stbl", b"stsd")
 _TABLE_HEAD = 8
+_FIRST = (b"hvcC", b"lhvC")
 _LAST = (b"clap", b"pasp", b"btrt")
 """The boxes that must follow the spherical video RFC's own."""
 
@@ -54,9 +55,8 @@ def read_boxes(path: Path, stream: int) -> dict[bytes, bytes]:
 def _with_boxes(track: bytes, added: list[Box]) -> bytes:
     (kind, fixed), present = _entry(track)
     kept = [box for box in present if box.kind not in {each.kind for each in added}]
-    inside = sorted(
-        [*kept, *(box for box in added if box.kind != b"uuid")], key=lambda box: box.kind in _LAST
-    )
+    inside = [*kept, *(box for box in added if box.kind != b"uuid")]
+    inside.sort(key=lambda box: (box.kind not in _FIRST, box.kind in _LAST))
     table = child(track, *_DESCRIPTIONS)[:_TABLE_HEAD] + bytes(Box(kind, fixed + _joined(inside)))
     return with_child(track, table, *_DESCRIPTIONS) + _joined(box for box in added if box.kind == b"uuid")
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from ssrt.media.containers.binary import unpack
 from ssrt.media.containers.boxes import Box, boxes, child, with_child
+from ssrt.media.rig import Rig, adjustment_units
 
-_CAMERA_PROPERTIES = (b"uuid", b"cmin", b"cmex")
+_CAMERA_PROPERTIES = (b"uuid", b"cmin", b"cmex", b"dadj")
 
 _POSITION = bytes.fromhex("4363e9145b7d4aab97aebea69803b434")
 _LENS = bytes.fromhex("22cc04c7d6d94e079d904eb6ecbaf3a3")
@@ -29,21 +30,24 @@ class Cameras(NamedTuple):
     group: Properties = ()
 
 
-def describe_cameras(baseline_mm: float, fov_degrees: float) -> Cameras:
+def describe_cameras(rig: Rig) -> Cameras:
     """Describe two level, parallel cameras that look through the middles of their pictures."""
+    baseline_mm, fov_degrees, adjustment = rig
+    assert baseline_mm and fov_degrees  # noqa: PT018
+    window = struct.pack(">i", adjustment_units(adjustment))
     focal_length = 0.5 / math.tan(math.radians(fov_degrees) / 2)
     bits = min(30, 30 - math.floor(math.log2(focal_length)))
     lens = struct.pack(">4i", bits << 8, int(focal_length * 2**bits), 1 << bits - 1, 1 << bits - 1)
     places = bytes(4), struct.pack(">2i", 1, round(1000 * baseline_mm))
     left, right = (
-        tuple(Box(b"uuid", each) for each in (_POSITION + place, _LENS + lens, _ADJUSTMENT + bytes(4)))
+        tuple(Box(b"uuid", each) for each in (_POSITION + place, _LENS + lens, _ADJUSTMENT + window))
         for place in places
     )
     return Cameras(left, right)
 
 
-def measure_cameras(cameras: Cameras) -> tuple[float | None, float | None]:
-    """Return the baseline in millimetres and the field of view in degrees, where they are stated."""
+def measure_cameras(cameras: Cameras) -> Rig:
+    """Return the values that are stated."""
 
     def values(properties: Properties, kind: bytes, name: bytes) -> tuple[int, ...]:
         named = (
@@ -56,7 +60,13 @@ def measure_cameras(cameras: Cameras) -> tuple[float | None, float | None]:
     left, right = (x * (flags & 1) for flags, x in (values(each, b"cmex", _POSITION) for each in cameras[:2]))
     flags, focal_length = values(cameras.left, b"cmin", _LENS)
     fov = 2 * math.degrees(math.atan(2 ** (flags >> 8 & 31) / 2 / focal_length)) if focal_length > 0 else None
-    return abs(right - left) / 1000 or None, fov
+    windows = [
+        box.content[-4:]
+        for box in (*cameras.group, *cameras.left)
+        if box.kind == b"dadj" or box.content[:16] == _ADJUSTMENT
+    ]
+    adjustment = int.from_bytes(windows[0], signed=True) / 10_000 if windows else None
+    return Rig(abs(right - left) / 1000 or None, fov, adjustment)
 
 
 def _read_links(table: bytes) -> dict[int, list[tuple[bool, int]]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,8 @@ class Clip(NamedTuple):
     sources: Sources
     swap: bool = False
     span: Span = Span()
+    step: int = 1
+    """Only every frame with a multiple of this number is kept."""
 
     def expected_frames(self) -> int | None:
         """Estimate the number of frames from the header."""
@@ -51,7 +54,10 @@ class Clip(NamedTuple):
         if not (facts.frames and facts.seconds):
             return None
         return max(
-            round(facts.frames * (min(facts.seconds, end or facts.seconds) - start) / facts.seconds), 1
+            round(
+                facts.frames / self.step * (min(facts.seconds, end or facts.seconds) - start) / facts.seconds
+            ),
+            1,
         )
 
     def frames(
@@ -70,7 +76,7 @@ class Clip(NamedTuple):
                 if len(tracks) == 2
                 else ([each] for each in tracks[0].moments)
             )
-            for number, both in enumerate(together):
+            for number, both in enumerate(islice(together, 0, None, self.step)):
                 if wanted(number):
                     parts = zip(tracks, converters, both, strict=True)
                     views = [
@@ -79,7 +85,9 @@ class Clip(NamedTuple):
                         for view in _views(track, converter, moment, shrink)
                     ]
                     left, right = (views[-1], views[0]) if swap else (views[0], views[-1])
-                    yield Frame(number, [moment[:2] for moment in both], left, right)
+                    yield Frame(
+                        number, [(each.time, self.step * each.duration) for each in both], left, right
+                    )
 
     def _tracks(self, stack: ExitStack, damage: list[str]) -> Iterator[Track]:
         first = facts_of(self.sources[0])

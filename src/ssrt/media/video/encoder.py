@@ -71,6 +71,8 @@ class Encoding:
     levels: Levels
     preset: str | None = None
     """A preset in place of the codec's usual one."""
+    settings: tuple[str, ...] = ()
+    """Further `name=value` for x264 or x265."""
 
     def trimmed(self, size: Size) -> Size:
         """Return a view's size without the odd line that chroma subsampling has no room for."""
@@ -99,7 +101,7 @@ class Encoding:
         if codec.crf:
             options["crf"] = str(round(np.interp(self.quality, (0, 100), codec.crf[::-1])))
         name, settings = _LIBRARY_SETTINGS.get(self.codec, ("", []))
-        settings = [*settings, *self.levels.encoder_settings(self.codec)]
+        settings = [*settings, *self.settings, *self.levels.encoder_settings(self.codec)]
         return options | ({name: ":".join(settings)} if settings else {})
 
 
@@ -158,46 +160,57 @@ def _nearest_format(given: Any, offered: list[Any]) -> str:
 
 
 class Encoder:
-    """The encoder of one piece. Frames are numbered, and get their times when the pieces are joined."""
+    """The encoder of one piece. Frames are numbered, and get their times when the pieces are joined.
 
-    def __init__(self, path: Path, encoding: Encoding, pixel_aspect: Fraction) -> None:
+    A piece of a spatial video has one stream for each eye.
+    """
+
+    def __init__(self, path: Path, encoding: Encoding, pixel_aspect: Fraction, streams: int) -> None:
         self._encoding = encoding
-        self._converter = Converter(encoding.colours)
         codec = CODECS[encoding.codec]
+        self._converters = [Converter(encoding.colours) for _ in range(streams)]
         self._shown = count()
-        self._decoded = count(-codec.reordering)
+        self._decoded = [count(-codec.reordering) for _ in range(streams)]
         os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 has no option to be quiet.
         self._container = need("av", "video").open(str(path.absolute()), "w", format=encoding.muxer)
-        self._stream = self._container.add_stream(
-            codec.encoder, rate=encoding.rate, options=encoding.options()
-        )
-        context = self._stream.codec_context
-        context.colorspace, context.color_range, context.color_primaries, context.color_trc = encoding.colours
-        context.pix_fmt = encoding.pixel_format
-        context.sample_aspect_ratio = pixel_aspect
-        context.thread_type = "AUTO"
+        for _ in range(streams):
+            context = self._container.add_stream(
+                codec.encoder, encoding.rate, encoding.options()
+            ).codec_context
+            context.colorspace, context.color_range, context.color_primaries, context.color_trc = (
+                encoding.colours
+            )
+            context.pix_fmt = encoding.pixel_format
+            context.sample_aspect_ratio = pixel_aspect
+            context.thread_type = "AUTO"
 
-    def add(self, parts: list[Pixels], axis: int) -> None:
-        """Encode a frame that is made of pictures which follow each other on an axis."""
-        frame = self._converter.to_frame(parts, axis, self._encoding.pixel_format)
-        frame.pts = next(self._shown)
-        frame.time_base = 1 / self._encoding.rate
-        if frame.pts == 0:
-            self._stream.codec_context.width = frame.width
-            self._stream.codec_context.height = frame.height
-        self._write(frame)
+    def add(self, pictures: list[list[Pixels]], axis: int) -> None:
+        """Encode a frame for each stream, made of pictures which follow each other on an axis."""
+        number = next(self._shown)
+        frames = [
+            converter.to_frame(parts, axis, self._encoding.pixel_format)
+            for converter, parts in zip(self._converters, pictures, strict=True)
+        ]
+        for stream, frame in zip(self._container.streams, frames, strict=True):
+            frame.pts = number
+            frame.time_base = 1 / self._encoding.rate
+            if number == 0:
+                stream.codec_context.width = frame.width
+                stream.codec_context.height = frame.height
+        self._write(frames)
 
     def finish(self) -> None:
         """Write the frames that the codec still holds, and close the file."""
         with self._container:
-            self._write(None)
+            self._write([None] * len(self._converters))
 
     def abandon(self) -> None:
         """Close the file, however far it got. Windows would not delete it otherwise."""
         with suppress(need("av", "video").FFmpegError, OSError):
             self._container.close()
 
-    def _write(self, frame: Any) -> None:
-        for packet in self._stream.encode(frame):
-            packet.dts = next(self._decoded)  # x265's own is garbage in a run of one or two frames.
-            self._container.mux(packet)
+    def _write(self, frames: list[Any]) -> None:
+        for stream, frame, decoded in zip(self._container.streams, frames, self._decoded, strict=True):
+            for packet in stream.encode(frame):
+                packet.dts = next(decoded)  # x265's own is garbage in a run of one or two frames.
+                self._container.mux(packet)

@@ -15,9 +15,11 @@ from ssrt.media.video.clip import facts_of
 from ssrt.media.video.clock import UNSTEADY_FORMATS
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import CODECS
+from ssrt.media.video.multiview import Layers
 from ssrt.media.video.opening import fraction, open_video
 from ssrt.media.video.output import Output
 from ssrt.media.video.probe import MATRICES
+from ssrt.media.video.television import with_frame_packing
 from ssrt.media.video.tracks import KeptTracks, lasting
 
 Piece = tuple[Path, Sequence[tuple[int, int]]]
@@ -32,6 +34,12 @@ def count_packets(piece: Path) -> int:
             return sum(packet.size > 0 and not packet.is_corrupt for packet in container.demux(stream))
     except (av.FFmpegError, OSError, ValueError):
         return 0
+
+
+def frame_size(piece: Path) -> Size:
+    """Return the size of the frames in an encoder's file."""
+    with open_video(piece) as (_, stream):
+        return stream.codec_context.width, stream.codec_context.height
 
 
 def join(output: Output, pieces: Iterable[Piece], first: Path, draft: Path) -> None:
@@ -64,12 +72,14 @@ def join(output: Output, pieces: Iterable[Piece], first: Path, draft: Path) -> N
         tracks = KeptTracks(container, target, output.keeping)
         target.metadata.update(lasting(container.metadata, output.keeping))
         target.set_chapters([*_chapters(container.chapters(), output, shift)])
-        frames = _timed(output, pieces, video, round(shift / facts.time_base))
+        layers = Layers(model.codec_context.extradata) if output.is_spatial else None
+        frames = _timed(output, pieces, layers, video, round(shift / facts.time_base))
         for packet in heapq.merge(frames, tracks.packets(facts, span, shift), key=_decoding_time):
             target.mux(packet)
         places = {index: stream.index for index, stream in tracks.outputs.items()}
     if output.is_iso:
-        mp4.add_boxes(draft, _boxes(output, view, places))
+        added = _boxes(output, view, places)
+        mp4.add_boxes(draft, added | {0: (layers.boxes() if layers else []) + added[0]})
     else:
         matroska.add_to_video(draft, elements, title)
 
@@ -116,7 +126,28 @@ def _chapters(chapters: list[dict[str, Any]], output: Output, shift: Fraction) -
             }
 
 
-def _timed(output: Output, pieces: Iterable[Piece], video: Any, shift: int) -> Iterator[Any]:
+def _packets(output: Output, path: Path, layers: Layers | None) -> list[Any]:
+    """Read a piece's packets, with both eyes in each or with the SEI for a television where that is due."""
+    with open_video(path) as (piece, _):
+        found = [packet for packet in piece.demux() if packet.size]
+    packets, right_eye = ([each for each in found if each.stream_index == index] for index in (0, 1))
+    if layers:
+        both = zip(packets, right_eye, strict=True)
+        return [_holding(layers.sample(bytes(left), bytes(right)), left) for left, right in both]
+    if (packing := output.frame_packing) and output.encoding.codec == "hevc":
+        return [_holding(with_frame_packing(bytes(each), packing), each) for each in packets]
+    return packets
+
+
+def _holding(sample: bytes, original: Any) -> Any:
+    packet = need("av", "video").Packet(sample)
+    packet.pts, packet.is_keyframe = original.pts, original.is_keyframe
+    return packet
+
+
+def _timed(
+    output: Output, pieces: Iterable[Piece], layers: Layers | None, video: Any, shift: int
+) -> Iterator[Any]:
     """Yield the pieces' packets.
 
     The nth to be decoded is due when the frame a few before the nth is shown.
@@ -127,8 +158,7 @@ def _timed(output: Output, pieces: Iterable[Piece], video: Any, shift: int) -> I
         if index == 0:
             due.extend(times[0][0] - ahead * times[0][1] for ahead in range(delay, 0, -1))
         due.extend(time for time, _ in times)
-        with open_video(path) as (piece, stream):
-            packets = [packet for packet in piece.demux(stream) if packet.size]
+        packets = _packets(output, path, layers)
         shown = dict(zip(sorted(packet.pts for packet in packets), times, strict=True))
         for packet in packets:
             time, packet.duration = shown[packet.pts]

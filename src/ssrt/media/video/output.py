@@ -1,22 +1,25 @@
 """One video file to write: what it holds of each frame, and what its headers say."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
-from ssrt.errors import error_context
-from ssrt.media.containers import matroska, mp4
+from ssrt.errors import SSRTError, error_context
+from ssrt.media.containers import matroska, mp4, vexu
 from ssrt.media.containers.boxes import Box
 from ssrt.media.forms import OutputFormat
 from ssrt.media.layouts import Layout, Pixels, Size, anaglyph, size_of
 from ssrt.media.metadata import lies_sideways, to_stored
+from ssrt.media.rig import Rig
 from ssrt.media.source import Source
 from ssrt.media.video.clip import Clip, facts_of
 from ssrt.media.video.decoding import Span
 from ssrt.media.video.encoder import Encoding, choose_encoding
+from ssrt.media.video.multiview import X265_SETTINGS
 from ssrt.media.video.opening import open_video
-from ssrt.media.video.spherical import Projection, is_readable, read_projection, update_xml
+from ssrt.media.video.spherical import Projection, equirectangular, is_readable, read_projection, update_xml
+from ssrt.media.video.television import for_television
 from ssrt.media.video.tracks import Keeping, way_to_keep
 from ssrt.notices import inform, warn
 
@@ -42,6 +45,8 @@ class Output:
     """The pixel aspect ratio of upright frames."""
     is_tagged: bool
     keeping: Keeping
+    rig: Rig = Rig()  # noqa: RUF009
+    """A spatial video's cameras, which are known only once it has been aligned."""
 
     @property
     def is_iso(self) -> bool:
@@ -75,21 +80,28 @@ class Output:
         """State the limit that views of this size are past, if any."""
         return self.encoding.why_too_large(self.frame_size(view))
 
-    def parts(self, left: Pixels, right: Pixels) -> tuple[list[Pixels], int]:
-        """Return the pictures that make up a stored frame, and the axis that they follow each other on."""
+    @property
+    def is_spatial(self) -> bool:
+        return self.form.kind == "spatial"
+
+    @property
+    def frame_packing(self) -> Layout | None:
+        """The layout that the stream itself states to a television. Sets know only the left view first."""
+        layout = self.form.layout
+        return layout if self.keeping.is_for_tv and self.is_tagged and not layout.right_first else None
+
+    def parts(self, left: Pixels, right: Pixels) -> tuple[list[list[Pixels]], int]:
+        """Return the pictures that make up each stream's frame, and the axis along which they lie."""
         width, height = self._turned(self.encoding.trimmed(self._turned(size_of(left))))
         views = [view[:height, :width] for view in (left, right)]
         layout = self.form.layout
         if layout.packed and self.orientation == 1:
-            return views[:: -1 if layout.right_first else 1], layout.axis
-        whole = (
-            layout.join(*views)
-            if layout.packed
-            else anaglyph(*views)
-            if self.form.kind == "anaglyph"
-            else views[self.eye]
-        )
-        return [to_stored(whole, self.orientation)], 0
+            return [views[:: -1 if layout.right_first else 1]], layout.axis
+        if layout.packed:
+            views = [layout.join(*views)]
+        elif not self.is_spatial:
+            views = [anaglyph(*views) if self.form.kind == "anaglyph" else views[self.eye]]
+        return [[to_stored(view, self.orientation)] for view in views], 0
 
     def _input_boxes(self) -> dict[bytes, bytes]:
         return mp4.read_boxes(self.source.path, facts_of(self.source).streams[0])
@@ -98,9 +110,15 @@ class Output:
         return self._input_boxes().get(b"st3d", b"")[4:5] == bytes([mp4.BY_THE_MESH])
 
     def _projection(self) -> Projection | None:
-        if self._mesh_gives_the_layout() and not (self.is_iso and self.form.layout == self.source.layout):
+        """Return the projection to state. A television's frame has bars, and a spatial video has `vexu`."""
+        is_mesh_lost = self._mesh_gives_the_layout() and not (
+            self.is_iso and self.form.layout == self.source.layout
+        )
+        if is_mesh_lost or self.keeping.is_for_tv or self.is_spatial:
             return None
-        return read_projection(self.source.path, facts_of(self.source).streams[0])
+        stated = read_projection(self.source.path, facts_of(self.source).streams[0])
+        degrees = self.source.panorama and self.source.panorama.degrees
+        return stated or (equirectangular(degrees) if degrees and self.keeping.for_devices else None)
 
     def _stereo_mode(self) -> int | None:
         if self._mesh_gives_the_layout() and self._projection():
@@ -113,11 +131,14 @@ class Output:
     def video_boxes(self, view: Size) -> list[Box]:
         """Return the boxes that describe an MP4's video."""
         found = self._input_boxes()
+        if self.is_spatial:
+            kind = vexu.read_projection_kind(found) or vexu.FLAT
+            return vexu.describe(self.rig, kind) + self.encoding.levels.as_boxes()
         layout = self.form.layout
         mode = self._stereo_mode()
         added = [Box(b"st3d", bytes([0, 0, 0, 0, mode]))] if mode else []
         # The XML cannot say that the right view is first.
-        may_copy = not self.keeping.strips_metadata
+        may_copy = not (self.keeping.strips_metadata or self.keeping.is_for_tv)
         keeps_xml = may_copy and is_readable(found.get(b"uuid", b"")) and not layout.right_first
         if (projection := self._projection()) and (b"sv3d" in found or not keeps_xml):
             added.append(
@@ -166,8 +187,10 @@ class Output:
                     )
                 if way and not self.is_iso and b"SA3D" in mp4.read_boxes(source.path, stream.index):
                     lost.append("the tag of its ambisonic sound")
-        if facts.states_projection and not self._projection():
+        if facts.states_projection and not (self._projection() or self.is_spatial):
             lost.append("its 180 or 360 degree projection")
+        if any(facts.rig) and not (self.is_spatial or self.keeping.for_devices):
+            lost.append("its baseline, field of view and disparity adjustment")
         if {b"dvcC", b"dvvC"} & self._input_boxes().keys():
             lost.append("its Dolby Vision data")
         if facts.pixel_format.startswith(("yuva", "argb", "gbrap")):
@@ -195,20 +218,35 @@ def plan_outputs(
     is_tagged: bool,
     keeping: Keeping,
     square_pixels: bool,
+    view: Size,
 ) -> list[Output]:
-    """Describe each of `paths`, which are two for a pair and otherwise one."""
+    """Describe each of `paths`, which are two for a pair and otherwise one, for views of about this size."""
+    is_spatial = form.kind == "spatial"
+    if is_spatial and codec not in ("same", "hevc"):
+        raise SSRTError(f"a spatial video is HEVC, not {codec}", path=paths[0])
     outputs = []
     for eye, path in enumerate(paths):
         facts = facts_of(source := clip.sources[eye % len(clip.sources)])
         with error_context(path):
-            encoding = choose_encoding(facts, path.suffix, codec, quality, for_devices=keeping.for_devices)
-        stays_turned = not keeping.for_devices and (
-            form.kind in ("pair", "mono") or (form.kind, form.layout) == ("packed", source.layout)
-        )
+            encoding = choose_encoding(
+                facts._replace(rate=facts.rate / clip.step),
+                path.suffix,
+                "hevc" if is_spatial else codec,
+                quality,
+                for_devices=keeping.for_devices or is_spatial,
+            )
+        if is_spatial:
+            stays_turned = facts.is_multiview
+        else:
+            is_alike = form.kind in ("pair", "mono") or (form.kind, form.layout) == ("packed", source.layout)
+            stays_turned = is_alike and not keeping.for_devices
         orientation = facts.orientation if stays_turned else 1
         aspect = Fraction(1) if square_pixels else facts.pixel_aspect
         tagged = is_tagged and form.layout.packed
-        outputs.append(
-            Output(path, source, eye, form, encoding, clip.span, orientation, aspect, tagged, keeping)
-        )
+        output = Output(path, source, eye, form, encoding, clip.span, orientation, aspect, tagged, keeping)
+        if is_spatial:
+            encoding = replace(encoding, settings=X265_SETTINGS)
+        elif keeping.is_for_tv:
+            encoding = for_television(encoding, output.frame_size(view), output.frame_packing)
+        outputs.append(replace(output, encoding=encoding))
     return outputs

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from ssrt.errors import Remedy, SSRTError, error_context
 from ssrt.extras import need
-from ssrt.media.containers import mp4
+from ssrt.media.containers import mp4, vexu
 from ssrt.media.layouts import MONO, SBS, SEPARATE, Layout
 from ssrt.media.metadata import lies_sideways
+from ssrt.media.panorama import Panorama
 from ssrt.media.source import Colours, Source, VideoFacts
 from ssrt.media.video.clock import UNSTEADY_FORMATS, find_jumps
 from ssrt.media.video.crop import read_crop
@@ -133,6 +134,14 @@ def _colours(frame: Any) -> Colours:
     return colours
 
 
+def _panorama(path: Path, stream: int, frame: Any) -> Panorama | None:
+    """Read a projection. FFmpeg attaches its spherical side data to Apple's flat videos too."""
+    if projection := read_projection(path, stream):
+        return projection.panorama
+    kind = vexu.read_projection_kind(mp4.read_boxes(path, stream))
+    return Panorama() if kind != vexu.FLAT and (kind or _side_data(frame, "SPHERICAL")) else None
+
+
 def _facts(path: Path, container: Any, stream: Any, first: Any) -> VideoFacts:
     rate = fraction(stream.average_rate) or fraction(stream.guessed_rate) or Fraction(25)
     seconds = container.duration / 1e6 if container.duration else None
@@ -164,7 +173,8 @@ def _facts(path: Path, container: Any, stream: Any, first: Any) -> VideoFacts:
         ),
         states_layout=packing in (_SIDE_BY_SIDE, _TOP_BOTTOM)
         or b"st3d" in mp4.read_boxes(path, stream.index),
-        states_projection=bool(_side_data(first, "SPHERICAL") or read_projection(path, stream.index)),
+        states_projection=_panorama(path, stream.index, first) is not None,
+        rig=vexu.read_rig(mp4.read_boxes(path, stream.index)),
         states_stretch=bool(doubled),
         coded_size=(first.width, first.height),
         coded_aspect=fraction(stream.codec_context.sample_aspect_ratio) or Fraction(1),
@@ -208,12 +218,14 @@ def probe_video(path: Path, given: Layout | None) -> Source:
         suffix,
         container="video",
         video=facts,
-        spherical=facts.states_projection,
+        panorama=_panorama(path, facts.streams[0], first),
     )
     if len(facts.streams) == 2 and not is_mvc:
         return replace(source, layout=SEPARATE, reason="one video stream for each eye")
     if has_two_views and facts.codec == "hevc" and tag.kind in (_FRAME_SEQUENCE, _UNSPECIFIED):
-        return replace(source, layout=SEPARATE, reason="two views in MV-HEVC")
+        return replace(
+            source, layout=SEPARATE, reason="two views in MV-HEVC", video=facts._replace(is_multiview=True)
+        )
     # FFmpeg knows neither the right eye first nor a layout that the mesh gives.
     layout = (mp4.STEREO_MODES | {mp4.BY_THE_MESH: SBS}).get(int.from_bytes(boxes.get(b"st3d", b"")[4:5]))
     if not layout and tag.kind in (_SIDE_BY_SIDE, _TOP_BOTTOM):

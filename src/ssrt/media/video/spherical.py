@@ -7,10 +7,11 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ssrt.errors import SSRTError
-from ssrt.media.containers import matroska, mp4, xmp
+from ssrt.media.containers import matroska, mp4, vexu, xmp
 from ssrt.media.containers.binary import unpack
 from ssrt.media.containers.boxes import Box, boxes, child
 from ssrt.media.layouts import Layout
+from ssrt.media.panorama import Panorama, covering
 
 _KINDS = {1: b"equi", 2: b"cbmp", 3: b"mshp"}
 _UUID = len(mp4.SPHERICAL_XML)
@@ -28,6 +29,14 @@ class Projection(NamedTuple):
     private: bytes
     pose: tuple[float, ...] = (0, 0, 0)
 
+    @property
+    def panorama(self) -> Panorama:
+        """The coverage. A mesh is a VR180 camera's pair of fisheyes, which no name's tag stands for."""
+        if self.kind != 1 or len(self.private) < 20:
+            return Panorama()
+        _, _, left, right = (each / 2**32 for each in struct.unpack_from(">4x4I", self.private))
+        return covering(max(1 - left - right, 0.01))
+
     def as_box(self) -> Box:
         """Return the projection as an MP4 box."""
         header = Box(b"prhd", struct.pack(">4x3i", *(round(65536 * angle) for angle in self.pose)))
@@ -44,9 +53,18 @@ class Projection(NamedTuple):
         return b"".join(matroska.element(name, content) for name, content in parts)  # type: ignore[arg-type]
 
 
+def equirectangular(degrees: int) -> Projection:
+    """Return the projection of the half or the whole sphere."""
+    margin = (360 - degrees << 31) // 360
+    return Projection(1, struct.pack(">4x4I", 0, 0, margin, margin))
+
+
 def read_projection(path: Path, stream: int) -> Projection | None:
     """Read a video's projection, in whichever form it has one."""
     found = mp4.read_boxes(path, stream)
+    degrees = {b"equi": 360, b"hequ": 180}.get(vexu.read_projection_kind(found))
+    if degrees and b"sv3d" not in found:
+        return equirectangular(degrees)
     with suppress(SSRTError):
         if b"sv3d" in found:
             inside = dict(boxes(child(found[b"sv3d"], b"proj")))

@@ -33,6 +33,7 @@ class Keeping(NamedTuple):
     for_devices: bool = False
     strips_metadata: bool = False
     """Subtitles and attachments then go too: drones and dashcams write their position there."""
+    is_for_tv: bool = False
 
 
 def lasting(tags: dict[str, str], keeping: Keeping) -> dict[str, str]:

@@ -1,6 +1,6 @@
 // The settings form. A change fires "settings" on the queue, and updates the queue's outlook.
 import { ask } from "./api.js";
-import { $, complain, element, guarded, sentence } from "./dom.js";
+import { $, complain, element, guarded } from "./dom.js";
 import { queue } from "./queue.js";
 
 const TEXTS = ["screen", "to", "model", "converge", "codec"];
@@ -37,7 +37,6 @@ export async function updateOutlook() {
   [outlookIsFor, isAsking] = [key, true];
   queue.outlook = await ask("POST", "/outlook", { settings: settings() }).catch((error) => (complain(error.message), {}));
   isAsking = false;
-  $("remark").textContent = sentence(Object.values(queue.outlook).find((each) => each.remark)?.remark ?? "");
   queue.announce();
 }
 
