@@ -56,9 +56,9 @@ def error_context(path: Path | str, failure: str = "") -> Iterator[None]:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Recognise a lack of memory, however Python or PyTorch words it."""
-    signs = ("can't start new thread", "can't allocate memory", "std::bad_alloc", "out of memory")
-    is_worded = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
-    return is_worded or isinstance(error, MemoryError)
+    signs = ["out of memory", "can't allocate memory", "not enough memory", "Invalid buffer size"]
+    signs += ["std::bad_alloc", "can't start new thread"]
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
 def as_user_error(error: Exception, path: Path) -> SSRTError:

@@ -2,18 +2,14 @@
 
 import json
 import shutil
-import time
 from pathlib import Path
 
 import pytest
-from fastapi.testclient import TestClient
+from browser import api_client, settled_items
 from helpers import QUICK, ROOT
 from specimens import bars, scene
 
 import ssrt
-from ssrt.jobs.request import Request
-from ssrt.web.options import Options
-from ssrt.web.server import make_app
 
 
 @pytest.fixture(autouse=True)
@@ -68,12 +64,10 @@ def test_weights_give_the_same_results(tmp_path):
 
 
 def test_the_queue_opens_and_its_waiting_job_is_done(tmp_path):
-    with TestClient(
-        make_app(8123, Options(Request()), tmp_path / "queue"), "http://127.0.0.1:8123"
-    ) as client:
-        while (queue := client.get("/api/queue").json())["work"]:
-            time.sleep(0.01)
-        photo, video = queue["changed"]
+    with api_client(tmp_path / "queue") as client:
+        photo, video = settled_items(client)
+        outlook = client.post("/api/queue/outlook", json={"settings": photo["results"][0]["settings"]}).json()
+        assert outlook[photo["id"]]["isMade"]
         assert [item["results"][0]["files"] for item in (photo, video)] == [
             ["camera_x2.mpo"],
             ["clip_x3.mkv"],

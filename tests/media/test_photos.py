@@ -261,4 +261,4 @@ def test_python_writes_images_and_overwrites_only_if_asked(tmp_path):
 
 def test_the_command_offers_all_that_there_is():
     assert get_args(choices.CodecName) == ("same", *CODECS)
-    assert get_args(choices.LayoutName) == ("auto", *LAYOUTS)
+    assert set(get_args(choices.LayoutName)) == {"auto", "card", *LAYOUTS}

@@ -1,12 +1,17 @@
-"""Driving the page in Chromium."""
+"""Driving the page in Chromium or Firefox, and its server without either."""
 
 import base64
 import io
 import os
+import shutil
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 
 import numpy as np
+import pytest
+from fastapi.testclient import TestClient
 from helpers import program
 from PIL import Image
 from selenium import webdriver
@@ -14,11 +19,53 @@ from selenium.common import StaleElementReferenceException
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from ssrt.jobs.request import Request
+from ssrt.web.options import Options
+from ssrt.web.server import make_app
+
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking"
 QUIET += " disable-component-update disable-sync"
 
 
-def open_browser(downloads):
+@contextmanager
+def api_client(folder, started=None):
+    """A client that has opened the page's address."""
+    app = make_app(8123, Options(started or Request()), folder)
+    with TestClient(app, "http://127.0.0.1:8123") as client:
+        client.get("/", params={"token": app.state.access.secret})
+        yield client
+
+
+def settled_items(client):
+    """The queue's items, once none is being read or upscaled."""
+    while True:
+        queue = client.get("/api/queue").json()
+        is_read = all(
+            item["state"] != "reading" and item["facts"].get("version", 0) > 1
+            for item in queue["changed"]
+            if item["state"] != "refused"
+        )
+        if is_read and not queue["work"]:
+            return queue["changed"]
+        time.sleep(0.01)
+
+
+def open_firefox(downloads):
+    if not (shutil.which("firefox") and shutil.which("geckodriver")):
+        pytest.skip("needs firefox and geckodriver")
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    preferences = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+    preferences |= {"network.dns.disabled": True, "browser.download.alwaysOpenPanel": False}
+    preferences |= {"datareporting.policy.dataSubmissionEnabled": False, "toolkit.telemetry.enabled": False}
+    for name, value in preferences.items():
+        options.set_preference(name, value)
+    options.enable_bidi = True
+    options.unhandled_prompt_behavior = "ignore"
+    return webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver")))
+
+
+def open_chromium(downloads):
     options = webdriver.ChromeOptions()
     options.binary_location = program("chromium")
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0
@@ -34,16 +81,21 @@ class Server:
     def __init__(self, folder, *options):
         self.folder = folder
         self.options = options
+        self.port = 0
         self.start()
 
     def start(self):
         command = [sys.executable, "-m", "ssrt", "ui", "--no-browser", "--folder", self.folder]
-        self.process = subprocess.Popen([*command, *self.options], stdout=subprocess.PIPE, text=True)
+        command += [f"--port={self.port}", *self.options]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.address = self.process.stdout.readline().strip()
+        self.origin = self.address.partition("?")[0]
+        self.port = int(self.origin.strip("/").rpartition(":")[2])
 
     def stop(self):
+        """Stop the server, and return what it said."""
         self.process.terminate()
-        self.process.communicate()
+        return self.process.communicate()[1]
 
 
 class Page:
@@ -68,6 +120,11 @@ class Page:
         self.wait(lambda: self.all("body[data-ready]"))
 
     def resize(self, width, height):
+        if self.browser.name == "firefox":
+            viewport = {"width": width, "height": height}
+            return self.browser.browsing_context.set_viewport(
+                context=self.browser.current_window_handle, viewport=viewport
+            )
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
 
@@ -121,7 +178,11 @@ class Page:
             old.unlink()
         self.click(selector)
         return self.wait(
-            lambda: [each for each in self.downloads.glob("[!.]*") if each.suffix != ".crdownload"]
+            lambda: [
+                each
+                for each in self.downloads.glob("[!.]*")
+                if each.suffix not in (".crdownload", ".part") and each.stat().st_size
+            ]
         )[0]
 
     def settle(self):

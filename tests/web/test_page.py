@@ -1,4 +1,4 @@
-"""The page, in Chromium."""
+"""The page, in Chromium and, where it is installed, in Firefox."""
 
 import base64
 import time
@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from browser import Page, Server, open_browser
+from browser import Page, Server, open_chromium, open_firefox
 from detail_models import write_onnx
 from helpers import noise
 from PIL import Image
@@ -16,11 +16,11 @@ from specimens import BLUE, RED, assert_eyes, encoded, exif, eyes, mpo, scene, w
 import ssrt
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
+@pytest.fixture(scope="module", params=[open_chromium, open_firefox], ids=["chromium", "firefox"])
+def site(tmp_path_factory, request):
     server, downloads = Server(tmp_path_factory.mktemp("home")), tmp_path_factory.mktemp("downloads")
     try:
-        with open_browser(downloads) as browser:
+        with request.param(downloads) as browser:
             yield Page(browser, server, downloads)
     finally:
         server.stop()
@@ -33,16 +33,21 @@ def page(site):
     site.script("localStorage.clear()")
     site.open()
     site.set(model="bicubic", sizing="2")
-    site.browser.get_log("browser")
+    has_log = site.browser.name != "firefox"
+    if has_log:
+        site.browser.get_log("browser")
     yield site
     fetched = site.script("return performance.getEntriesByType('resource').map(each => each.name)")
-    assert all(name.startswith(site.server.address) for name in fetched)
-    assert [line for line in site.browser.get_log("browser") if line["source"] != "network"] == []
+    assert all(name.startswith(site.server.origin) for name in fetched)
+    assert (
+        not has_log or [line for line in site.browser.get_log("browser") if line["source"] != "network"] == []
+    )
     assert not site["problem"].is_displayed(), site["problem"].text
     site.script("arguments[0].click()", site["remove-all"]) or site.browser.switch_to.alert.accept()
     site.wait(lambda: not site.rows())
     site.wait(
-        lambda: [path.name for path in site.server.folder.rglob("*") if path.is_file()] in ([], ["lock"]), 30
+        lambda: {path.name for path in site.server.folder.rglob("*") if path.is_file()} <= {"lock", "secret"},
+        30,
     )
 
 
@@ -80,24 +85,31 @@ def test_results_keep_their_settings_and_outlast_everything_but_removal(page, pu
     page.set(to="jps")
     page.shows("Été &amp; 1.mpo|MPO, 96×64 → 192×128")
     page.click("#start")
-    page.shows("Done", "Été &amp; 1_x2.jps|2×, JPS, bicubic model")
+    page.shows("Done", "Été &amp; 1_x2.jps|192×128, 2×, JPS, bicubic model")
     assert not page["start"].is_enabled()
-    page.click("#swap")
+    page.choose("left", 1)
+    page.shows("Made before the eyes")
+    assert "Done" not in page.rows()[0]
     page.set(sizing="3")
     page.give(put("other.mpo", PHOTO))
     page.click("#start")
-    page.shows("_x3.jps|3×, JPS, bicubic model, eyes swapped", "_x2.jps|2×, JPS")
+    page.shows("_x3.jps|288×192, 3×, JPS, bicubic model, read right eye first", "_x2.jps|192×128, 2×, JPS")
     page.shows("other_x3.jps", row=1)
-    assert "swapped" not in page.rows()[1]
+    assert "right eye first" not in page.rows()[1]
     before = page.rows()
     page.open()
     page.wait(lambda: page.rows() == before)
     page.server.stop()
+    page.wait(lambda: "does not answer" in page["problem"].text)
     page.server.start()
-    page.open()
+    page.wait(lambda: not page["problem"].is_displayed())
+    page.set(sizing="4")
+    page.wait(lambda: "a preview, 4×" in page["caption"].text)
+    page.set(sizing="3")
+    page.wait(lambda: page["download-all"].text == "Download all (2)")
     assert_eyes(ssrt.read(page.download(".results li:nth-child(2) a")), 128, 192)
     with zipfile.ZipFile(page.download("#download-all")) as archive:
-        assert sorted(archive.namelist()) == ["other_x3.jps", "Été &amp; 1_x2.jps", "Été &amp; 1_x3.jps"]
+        assert sorted(archive.namelist()) == ["other_x3.jps", "Été &amp; 1_x3.jps"]
     assert " MB in use" in page["disk"].text
     page.click(".results button")
     page.browser.switch_to.alert.accept()
@@ -106,19 +118,23 @@ def test_results_keep_their_settings_and_outlast_everything_but_removal(page, pu
 
 @pytest.mark.slow
 def test_two_views_are_joined_swapped_and_parted(page, put, apart):
-    page.give(put("IMG_10.png", encoded(apart[1], "PNG")), put("IMG_9.png", encoded(apart[0], "PNG")), rows=1)
-    page.wait(lambda: page["title"].text == "Left eye: IMG_9.png. Right eye: IMG_10.png.")
-    page.click("#swap")
-    page.wait(lambda: page["title"].text == "Left eye: IMG_10.png. Right eye: IMG_9.png.")
+    page.give(put("IMG_1.png", encoded(apart[1], "PNG")), put("IMG_9.png", encoded(apart[0], "PNG")), rows=1)
+    page.wait(lambda: page["title"].text == "IMG_9.png + IMG_1.png" and "Found" in page["grounds"].text)
+    page.choose("left", 0)
+    page.wait(lambda: page["title"].text == "IMG_1.png + IMG_9.png" and "Reading" not in page.rows()[0])
     page.click("#start")
     result = page.download(".results a")
-    assert result.name == "IMG_10_x2.png"
+    assert result.name == "IMG_1_x2.png"
     assert distance(np.array(Image.open(result)), apart[1]) < 2
     page.click("#part")
-    page.shows("Needs a layout", "IMG_10_x2.png")
+    page.shows("Needs a layout", "join it", "IMG_1_x2.png")
     page.shows("IMG_9.png", "Needs a layout", row=1)
+    page.give(put("IMG_2.png", encoded(apart[0][::-1], "PNG")))
+    page.pick(0)
+    offered = ["IMG_9.png", "IMG_2.png: another scene"]
+    page.wait(lambda: [each.text for each in page.all("#partner option")] == offered)
     page.click("#join")
-    page.shows("IMG_10.png + IMG_9.png", "IMG_10_x2.png")
+    page.shows("IMG_9.png + IMG_1.png", "IMG_1_x2.png")
 
 
 @pytest.mark.slow
@@ -142,11 +158,10 @@ def test_each_file_has_its_own_layout_and_message(page, put):
     page.click("#layouts [value=sbs]")
     page.shows("Side by side", row=3)
     page.set(to="mpo")
-    page.shows("nothing says which eye comes first")
-    page.wait(lambda: page["start"].text == "Upscale 2 files")
-    page.pick(0)
-    page.click("#confirm")
+    page.shows("which eye comes first", row=3)
     page.wait(lambda: page["start"].text == "Upscale 3 files")
+    page.choose("left", 0)
+    page.wait(lambda: page["start"].text == "Upscale 4 files")
     page.click("#start")
     for row in (2, 3):
         assert_eyes(ssrt.read(page.download(f"#items > li:nth-child({row + 1}) a")), 128, 192)
@@ -180,11 +195,11 @@ def test_jobs_are_cancelled_and_finished_ones_are_not_done_again(page, put, tmp_
     page.click("#start")
     page.set(sizing="3")
     page.wait(lambda: page["status"].text.startswith("1 of 3 done, about"))
-    page.click("[aria-label='Cancel c.mpo']")
+    ActionChains(page.browser).double_click(page.all("[aria-label='Cancel c.mpo']")[0]).perform()
     page.shows("Cancelled", row=2)
     page.click("#cancel-all")
     page.wait(lambda: not page["work"].is_displayed())
-    page.shows("a_x2.mpo|2×")
+    page.shows("a_x2.mpo|192×128, 2×")
     page.set(sizing="2")
     page.wait(lambda: page["start"].text == "Upscale 2 files")
     page.pick(2)
@@ -248,9 +263,10 @@ def test_a_saved_anaglyph_is_the_aligned_one_that_was_shown(page, put, apart, or
     for count in (1, 2):
         page.settle()
         shown.append(page.picture())
-        page.click("#save-view")
-        page.wait(lambda count=count: len(page.all(".results a")) == count)
-        saved = np.array(Image.open(page.download(".results a")))
+        path = page.download("#save-view")
+        page.wait(lambda count=count: len(page.all(".results a")) == count and page["saved"].text)
+        assert path.name == "a_anaglyph_x2.jpg"
+        saved = np.array(Image.open(path))
         assert saved.shape[1] / len(saved) == pytest.approx(shown[-1].shape[1] / len(shown[-1]), abs=0.01)
         assert distance(saved, shown[-1]) < 3
         page.slide("depth", float(page["depth"].get_attribute("value")) + 4)
@@ -283,18 +299,34 @@ def test_zoom_and_depth_survive_settings_modes_files_and_reloads(page, put, apar
     assert "a preview, 3×, bicubic model" in page["caption"].text
     assert distance(page.picture(), zoomed) < 2 < 15 < distance(fitted, zoomed)
     page.open()
+    page.choose("mode", "anaglyph")
     page.settle()
     assert float(page["depth"].get_attribute("value")) == depth
+    page["depth"].send_keys(Keys.RIGHT * 7)
+    page.settle()
+    assert float(page["depth"].get_attribute("value")) == pytest.approx(depth + 0.7)
+    page.pick(1)
+    page.settle()
+    assert "screen at" not in page["caption"].text
+    page.pick(0)
+    page.click("[aria-label^='Reset This file']")
+    page.wait(lambda: "Depth set" not in page.rows()[0])
 
 
 def test_any_frame_of_a_video_is_compared(page, tmp_path):
     write_video(tmp_path / "in_SBS.mp4", [np.full((32, 64, 3), 20 * n, np.uint8) for n in range(12)])
     page.give(tmp_path / "in_SBS.mp4")
-    for frame in (4, 11, 0, 7):
-        if frame != 4:
+    for after in ("a preview", "the result"):
+        for frame in (4, 11, 0, 7):
             page.slide("frame", frame)
-        page.settle()
-        assert page.picture()[100, [40, -40]].astype(int) == pytest.approx(np.full((2, 3), 20 * frame), abs=3)
+            page.settle()
+            assert after in page["caption"].text
+            assert page.picture()[100, [40, -40]].astype(int) == pytest.approx(
+                np.full((2, 3), 20 * frame), abs=3
+            )
+        if after == "a preview":
+            page.click("#start")
+            page.shows("Done")
 
 
 def test_the_example_by_keyboard_alone(page):
@@ -353,6 +385,13 @@ def test_nothing_is_cut_off_and_a_pinch_zooms(page, put, apart, size):
     place, fitted = page["canvas"].rect, page.picture()
     assert place["y"] + place["height"] < page["start"].rect["y"] + 100 <= size[1] + 100
     assert place["height"] > 220
+    assert page["depth"].rect["width"] > 150
+    assert (
+        page["save-view"].rect["y"] + page["save-view"].rect["height"] < page["start"].rect["y"]
+        or size[0] > 400
+    )
+    if page.browser.name == "firefox":  # Its driver has no touch events.
+        return
     x, y = place["x"] + place["width"] / 2, place["y"] + place["height"] / 2
     for kind, reach in (("Start", 40), ("Move", 60), ("Move", 80), ("End", 0)):
         points = [{"x": x + sign * reach, "y": y, "id": sign + 1} for sign in (-1, 1) if reach]
@@ -375,17 +414,90 @@ def test_nothing_is_cut_off_and_a_pinch_zooms(page, put, apart, size):
 
 
 @pytest.mark.slow
-def test_the_detail_slider_is_there_only_with_a_detail_model(site, put, tmp_path):
-    site.open()
-    assert not site["detail"].is_displayed()
-    server = Server(tmp_path / "home", "--detail", write_onnx(tmp_path / "blocks.onnx"))
-    try:
-        page = Page(site.browser, server, site.downloads)
-        page.open()
-        page.give(put("a.mpo", PHOTO))
-        assert "blocks" in page["detail"].text
-        page.all("[name=detail_strength]")[0].send_keys(Keys.LEFT * 4)
-        page.wait(lambda: "80% detail from blocks" in page.script("return document.body.innerText"))
-    finally:
-        site.open()
-        server.stop()
+def test_a_detail_model_is_added_used_and_removed(page, put, tmp_path):
+    page.give(put("a.mpo", PHOTO))
+    page["detail-file"].send_keys(str(put("bad.onnx", b"nothing")))
+    page.wait(lambda: "not an ONNX model" in page["problem"].text)
+    page["detail-file"].send_keys(str(write_onnx(tmp_path / "blocks.onnx")))
+    page.wait(page["strength"].is_displayed)
+    page.all("[name=detail_strength]")[0].send_keys(Keys.LEFT * 4)
+    page.wait(lambda: "80% detail from blocks" in page["caption"].text)
+    page.click("#remove-detail")
+    page.wait(lambda: "a preview" in page["caption"].text and "detail" not in page["caption"].text)
+
+
+@pytest.mark.slow
+def test_folded_choices_stay_in_sight_and_a_hidden_one_blocks_nothing(page, put):
+    page.give(path := put("a.mpo", PHOTO))
+    page.give(path, rows=1)
+    page.wait(lambda: "in the list already" in page["news"].text)
+    page.set(to="jps", sizing="factor")
+    page.all("[name=end]")[0].send_keys("1", Keys.TAB)
+    page.all("[name=scale]")[0].send_keys(Keys.HOME, "8", Keys.TAB)
+    page.set(sizing="2")
+    page.open()
+    assert [each.text for each in page.all("#chips button")] == [
+        "Kind of file: JPS ×",
+        "Model: Bicubic: no network ×",
+        "To second: 1 ×",
+    ]
+    page.click("#chips button")
+    page.click("#start")
+    page.shows("a_x2.mpo")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.slow
+def test_the_question_about_the_nearer_spot_finds_the_left_eye(page, put, step):
+    """A slanting wall has no outlines and no ground, so only a person can tell."""
+    texture = Image.fromarray(noise(60, 90)).resize((360, 240), Image.Resampling.BICUBIC)
+    views = [
+        np.array(
+            texture.transform(
+                (320, 240), Image.Transform.AFFINE, (1 + slope, 0, 8, 0, 1, 0), Image.Resampling.BICUBIC
+            )
+        )
+        for slope in (0, 0.02)
+    ]
+    page.give(put("wall.jpg", encoded(np.hstack(views[::step]))))
+    page.shows("not sure")
+    page.wait(lambda: len(page.all(".spot")) == 2)
+    page.click("#answers :nth-child(2)")  # The wall comes nearer towards the right.
+    page.wait(lambda: "As you chose" in page["grounds"].text and page["viewer"].is_displayed())
+    assert page.all("[name=left]:checked")[0].get_attribute("value") == str(int(step < 0))
+
+
+@pytest.mark.slow
+def test_a_cards_cut_is_dragged(page, put):
+    page.give(put("card.png", encoded(np.hstack([scene(200)[0], scene(200, 1)[0]]), "PNG")))
+    page.click("#layouts [value=card]")
+    page.shows("Drag the frames")
+    page.wait(lambda: len(page.all(".cut")) == 2)
+    step = round(page["scan"].rect["width"] / 10)
+    ActionChains(page.browser).drag_and_drop_by_offset(page.all(".handle")[0], -step, 0).perform()
+    page.click("#use-cut")
+    page.wait(lambda: any(f"Stereo card, {width}×120" in page.rows()[0] for width in (115, 116, 117)))
+
+
+@pytest.mark.slow
+def test_consecutive_shots_are_joined(page, put):
+    shots = [*scene(320), scene(200)[0], *scene(320, 1)[::-1]]
+    page.give(*(put(f"IMG_{number}.jpg", encoded(view)) for number, view in enumerate(shots)))
+    page.click("#consecutive")
+    page.wait(
+        lambda: (
+            [row.partition("|")[0] for row in page.rows()]
+            == ["IMG_0.jpg + IMG_1.jpg", "IMG_2.jpg", "IMG_4.jpg + IMG_3.jpg"]
+        )
+    )
+    page.wait(lambda: "aligned" in page["caption"].text)
+
+
+@pytest.mark.slow
+def test_stopping_during_a_preview_is_quiet(page, put):
+    page.set(model="photo", sizing="4")
+    page.give(put("a.mpo", mpo([*map(encoded, scene(1000))])))
+    page.wait(lambda: "filling in" in page["caption"].text)
+    assert "Traceback" not in page.server.stop()
+    page.server.start()
+    page.wait(lambda: not page["problem"].is_displayed() and "a preview" in page["caption"].text)

@@ -2,23 +2,33 @@
 
 import json
 import socket
+import sys
 import tempfile
 import threading
 import time
 from functools import partial
+from itertools import product
 from urllib.parse import quote
 
 import pytest
+from browser import api_client, settled_items
 from detail_models import write_onnx
-from fastapi.testclient import TestClient
 from specimens import encoded, eyes, mpo, numbered_frames, write_video
 
+import ssrt
+from ssrt.detail import transfer
+from ssrt.geometry.report import describe_pair
+from ssrt.jobs.events import Progressed
+from ssrt.jobs.models import Models
 from ssrt.jobs.photo import upscale_photo
+from ssrt.jobs.plan import make_plan
 from ssrt.jobs.request import Request
 from ssrt.notices import warn
 from ssrt.web import guard
-from ssrt.web.options import Options
-from ssrt.web.server import make_app
+from ssrt.web.access import Access
+from ssrt.web.queue import ActiveJob, Queue
+from ssrt.web.server import claim_queue
+from ssrt.web.store import Store
 
 PHOTO = mpo([encoded(view) for view in eyes()])
 
@@ -27,19 +37,9 @@ PHOTO = mpo([encoded(view) for view in eyes()])
 def client(tmp_path, monkeypatch):
     (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    app = make_app(8123, Options(Request()), tmp_path / "queue")
-    with TestClient(app, "http://127.0.0.1:8123") as opened:
+    with api_client(tmp_path / "queue") as opened:
         yield opened
     assert not list((tmp_path / "temporary").iterdir())
-
-
-def settled_items(client):
-    """The queue's items, once none is being read or upscaled."""
-    while True:
-        queue = client.get("/api/queue").json()
-        if not queue["work"] and all(item["state"] != "reading" for item in queue["changed"]):
-            return queue["changed"]
-        time.sleep(0.01)
 
 
 def dropped(client, files):
@@ -68,7 +68,8 @@ def test_other_hosts_and_origins_are_refused(client, headers):
         client.request(*each, headers=headers).status_code
         for each in (("GET", "/"), ("POST", "/api/queue/example"))
     ] == [403, 403]
-    page = client.get("/", headers={"Host": "localhost:8123", "Origin": "http://localhost:8123"})
+    local = {"Host": "localhost:8123", "Origin": "http://localhost:8123"}
+    page = client.get("/", headers=local, params={"token": client.app.state.access.secret})
     assert page.status_code == 200
     assert "default-src 'self'" in page.headers["Content-Security-Policy"]
 
@@ -94,7 +95,8 @@ def test_any_name_stays_inside_and_comes_back_as_text(client, tmp_path, name):
 
 def test_the_left_of_two_files_is_known_by_its_name(client):
     files = {name: encoded(view) for name, view in zip(("a_R.jpg", "a_L.jpg"), eyes(), strict=True)}
-    client.post("/api/queue/pair", json={"items": [item["id"] for item in dropped(client, files)]})
+    dropped(client, files)
+    client.post("/api/queue/pair")
     for _ in range(3000):
         if len(items := settled_items(client)) == 1:
             break
@@ -116,7 +118,7 @@ def test_a_video_is_previewed_and_upscaled(client, tmp_path):
     (item,) = dropped(client, {"in.mkv": (tmp_path / "in.mkv").read_bytes()})
     query = {"at": 0.5, "settings": {"model": "bicubic"}, "middle": [16, 16], "width": 64, "height": 64}
     tile = client.post(f"/api/queue/items/{item['id']}/tile", json=query)
-    assert json.loads(tile.headers["X-Tile"])["places"] == [[0, 0, 32, 32]] * 2
+    assert json.loads(tile.headers["X-Places"]) == [[0, 0, 32, 32]] * 2
     assert finished(client, item, scale=2)["results"][0]["files"] == ["in_x2.mkv"]
     message = finished(client, item, to="mpo")["message"]
     assert message == "an MPO is for photos, not videos. Choose another kind of file."
@@ -140,18 +142,95 @@ def test_a_port_in_use_is_named(refused):
         )
 
 
-def test_the_detail_model_of_the_command_reaches_the_preview_and_the_result(tmp_path):
+def test_the_detail_model_of_the_command_is_loaded_once_for_previews_and_results(tmp_path, monkeypatch):
+    loaded, load = [], transfer.load_detail_model
+    monkeypatch.setattr(transfer, "load_detail_model", lambda *each: loaded.append(each) or load(*each))
     started = Request(detail=str(write_onnx(tmp_path / "blocks.onnx")))
-    with TestClient(make_app(8123, Options(started), tmp_path / "queue"), "http://127.0.0.1:8123") as client:
+    with api_client(tmp_path / "queue", started) as client:
         (item,) = dropped(client, {"a.mpo": PHOTO})
-        offered = client.get("/api/queue/choices").json()["detail"]
-        chosen = {"detail": offered["digest"], "detail_strength": 0.5}
+        chosen = {"detail": client.get("/api/queue/choices").json()["givenDetail"], "detail_strength": 0.5}
 
         def tile(settings):
             query = {"at": 0, "middle": [9, 9], "width": 16, "height": 16, "settings": settings}
             return client.post(f"/api/queue/items/{item['id']}/tile", json=query)
 
-        assert "50% detail from blocks" in tile(chosen).headers["X-Tile"]
-        assert tile(chosen).content != tile({}).content
+        assert len({tile(each).content for each in (chosen, chosen | {"detail_strength": 1}, {})}) == 3
         assert tile({"detail": started.detail}).is_client_error, "the page may name no path"
         assert "50% detail from blocks" in finished(client, item, **chosen)["results"][0]["label"]
+    assert len(loaded) == 1
+
+
+def test_every_route_needs_the_secret(client):
+    secret = client.app.state.access.secret
+    client.cookies.clear()
+    paths = ["/", "/page.js", "/api/queue", "/api/queue/all.zip", "/api/queue/remove", "/api/queue/files"]
+    for path, method in product(paths, ("GET", "POST", "PUT", "DELETE")):
+        for given in ({}, {"params": {"token": secret[:-1]}}, {"headers": {"Cookie": "ssrt-8123=x"}}):
+            assert client.request(method, path, **given).status_code == 403
+    assert "httponly" in client.get("/", params={"token": secret}).headers["set-cookie"].lower()
+    assert client.get("/api/queue").status_code == 200
+
+
+def test_the_secret_outlasts_the_server_and_a_ticket_works_once(tmp_path):
+    access = Access(tmp_path / "queue")
+    assert Access(tmp_path / "queue").secret == access.secret != Access(tmp_path / "other").secret
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as own,
+    ):
+        ticket = access.ticket
+        assert sys.platform != "linux" or not access.admits(ticket, ("127.0.0.1", 0))
+        assert [access.admits(ticket, own.getsockname()) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_an_earlier_releases_queues_become_private(tmp_path):
+    for name in ("queue", "queue-2"):
+        (tmp_path / name / "items").mkdir(parents=True)
+        (tmp_path / name).chmod(0o755)
+    with claim_queue(tmp_path)[1]:
+        assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("queue", "queue-2")] == [0o700] * 2
+
+
+def test_the_example_is_comfortable(client, tmp_path):
+    client.post("/api/queue/example")
+    (item,) = settled_items(client)
+    assert (
+        describe_pair(*ssrt.read(*(tmp_path / "queue" / file for file in item["files"])))["comfort"] == "fine"
+    )
+
+
+def test_a_video_opens_on_a_frame_that_shows_something(client, tmp_path):
+    write_video(
+        tmp_path / "in.mkv",
+        [frame * (n > 5) for n, frame in enumerate(numbered_frames(10))],
+        tag="left_right",
+    )
+    (item,) = dropped(client, {"in.mkv": (tmp_path / "in.mkv").read_bytes()})
+    assert item["facts"]["video"]["typical"] >= 0.6
+
+
+def test_the_time_left_ignores_frames_that_were_resumed(client, tmp_path):
+    write_video(tmp_path / "in.mkv", numbered_frames(2), tag="left_right")
+    request = Request(model="bicubic")
+    (job,) = make_plan([tmp_path / "in.mkv"], tmp_path / "out", request, Models(request)).entries
+    queue = Queue(Store(tmp_path / "other"), None, None)
+    queue._active["a"] = active = ActiveJob(job, {})
+    queue._start_time = time.monotonic() - 10
+    for fraction in (0, 0.5, 0.55):
+        active.on_event(Progressed(fraction))
+    assert queue.summary()["secondsLeft"] == pytest.approx(90, rel=0.05)
+
+
+def test_parting_gives_each_file_its_own_results(client):
+    first, second = dropped(
+        client, {name: encoded(view) for name, view in zip(("a_SBS.jpg", "b_SBS.jpg"), eyes(), strict=True)}
+    )
+    for item in (first, second):
+        finished(client, item)
+    joined = client.post("/api/queue/join", json={"items": [first["id"], second["id"]]}).json()
+    client.post(f"/api/queue/items/{joined}/part")
+    assert [[each["files"] for each in item["results"]] for item in settled_items(client)] == [
+        [["a_SBS_x4.jpg"]],
+        [["b_SBS_x4.jpg"]],
+    ]

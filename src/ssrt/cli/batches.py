@@ -1,5 +1,6 @@
 """Showing a run of `ssrt upscale`: its plan, its results and its summary."""
 
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,9 @@ from ssrt.jobs.plan import Plan, make_plan
 from ssrt.jobs.request import Request
 from ssrt.jobs.runner import check_memory, run
 from ssrt.progress import Progress
+
+SURELY_FITS = 3_000_000
+"""Results of fewer pixels are never refused for memory, so a dry run need not import torch to ask."""
 
 
 class _Terminal:
@@ -72,6 +76,9 @@ def run_batch(
 def _refuse_for_memory(plan: Plan, models: Models) -> None:
     """Turn the entries that a real run would refuse for want of memory into problems."""
     for job in list(map(resolve, plan.entries)):
+        view = job.input.first.view_size
+        if max(16 * math.prod(view), math.prod(job.processing.sizing.stored_size(view))) < SURELY_FITS:
+            continue
         try:
             check_memory(job, models)
         except SSRTError as error:

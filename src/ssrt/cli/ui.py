@@ -14,8 +14,11 @@ from ssrt.cli.display import say
 
 def ui(
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1.", show_default="a free one")
-    ] = 0,
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="The port on 127.0.0.1.", show_default="8778, or else a free one"
+        ),
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     model: Annotated[Path | None, typer.Option(help="Weights to offer besides the bundled ones.")] = None,
     detail: options.Detail = None,
@@ -40,7 +43,7 @@ def ui(
     home = folder or need("platformdirs", "ui").user_data_path("ssrt", appauthor=False)
     from ssrt.jobs.request import Request
     from ssrt.web.options import Options
-    from ssrt.web.server import serve
+    from ssrt.web.server import Ready, serve
 
     own = str(model.absolute()) if model else None
     # Fail now, and not in the page's first job.
@@ -55,11 +58,11 @@ def ui(
         window=window,
     )
 
-    def on_ready(address: str, queue: Path) -> None:
-        print(address, flush=True)
-        say(f"The page is ready, and Ctrl-C stops it. Files stay in {queue} until you remove them there.")
+    def on_ready(ready: Ready) -> None:
+        print(ready.address, flush=True)
+        say(f"The page is ready, and Ctrl-C stops it. Files stay in {ready.folder} until you remove them.")
         if browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[ready.one_time_address], daemon=True).start()
 
     with suppress(KeyboardInterrupt):
         serve(port, Options(started), home, on_ready)

@@ -14,8 +14,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ssrt.engines.hardware import is_out_of_memory, mixed_precision
-from ssrt.errors import SSRTError, error_context
+from ssrt.engines.hardware import mixed_precision
+from ssrt.errors import SSRTError, error_context, is_out_of_memory
 from ssrt.extras import need
 from ssrt.weights.pickles import load_plain
 

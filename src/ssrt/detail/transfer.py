@@ -54,6 +54,13 @@ class DetailTransfer:
     def __reduce__(self) -> tuple[Any, ...]:
         return DetailTransfer, self._arguments
 
+    def at_strength(self, strength: float) -> "DetailTransfer":
+        """Return a transfer that shares this one's loaded model."""
+        other = object.__new__(DetailTransfer)
+        source, _, device, precision = self._arguments
+        vars(other).update(vars(self), strength=strength, _arguments=(source, strength, device, precision))
+        return other
+
     def expected_seconds(self, pixels: int, scale: int) -> float:
         """Estimate the time for views of this many input pixels: one eye, and part of the other."""
         carrying = CARRYING_SECONDS if self._model.device.type == "cpu" else 0

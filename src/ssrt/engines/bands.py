@@ -7,8 +7,7 @@ from contextvars import ContextVar
 import torch
 from torch import Tensor
 
-from ssrt.engines.hardware import is_out_of_memory
-from ssrt.errors import SSRTError
+from ssrt.errors import SSRTError, is_out_of_memory
 
 # On an AMD EPYC with 32 MB of L3, 3 to 5 MiB were fastest. Smaller bands repeat more halo rows, and larger
 # ones leave the cache.

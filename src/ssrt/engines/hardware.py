@@ -77,14 +77,6 @@ def off_mps(pictures: torch.Tensor) -> torch.Tensor:
     return pictures.cpu() if pictures.device.type == "mps" else pictures
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Recognise running out of memory. Only CUDA has a type for that; other devices raise `RuntimeError`."""
-    words = "out of memory", "can't allocate memory", "not enough memory", "Invalid buffer size"
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
-        each in str(error) for each in words
-    )
-
-
 def use_threads(count: int | None) -> None:
     """Compute on `count` CPU threads from now on. None keeps PyTorch's choice, one for each core."""
     if count is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ssrt.choices import Converge
 from ssrt.geometry.alignment import Correction, Misalignment, correction_for, disparity_of, fit_misalignment
-from ssrt.geometry.colour import differ_plainly, fit_curves, paired_colours
+from ssrt.geometry.colour import ColourSamples, differ_plainly, fit_curves, paired_colours
 from ssrt.geometry.landmarks import Values
 from ssrt.geometry.matches import Matches, find_matches, pooled, working_copies
 from ssrt.media.layouts import Pixels
@@ -64,15 +64,27 @@ class Alignment(NamedTuple):
         return self.shots[bisect_right(self.shots, frame, key=lambda shot: shot.first) - 1]
 
 
-class _Findings(NamedTuple):
-    """What the sampled frames of one shot show."""
+class Observations(NamedTuple):
+    """What the sampled frames of one shot show, whichever corrections are then asked for."""
 
     first: int
     shape: float
     fitted: tuple[Misalignment, Matches] | None
-    disparity: float | None
-    curves: Values | None
-    is_unmatched: bool
+    colours: list[ColourSamples]
+
+    def disparity(self, options: AlignOptions) -> float | None:
+        """Return what is to lie on the screen, as a fraction of the width, if that is asked and known."""
+        converge = "middle" if options.converge is None else options.converge
+        found = disparity_of(self.fitted, converge) if options.moves else None
+        return (
+            None
+            if found is None
+            else found + BEHIND_WINDOW * (options.converges_by_tag and converge == "near")
+        )
+
+    def curves(self, options: AlignOptions) -> Values | None:
+        is_due = options.match_colour is True or (options.match_colour and differ_plainly(self.colours))
+        return fit_curves(self.colours) if is_due else None
 
 
 @dataclass
@@ -90,26 +102,20 @@ class _Samples:
             self.views = self.views[::2]
             self.stride = 2 * self.stride
 
-    def study(self, options: AlignOptions, pixel_aspect: float) -> _Findings:
-        frames = []
-        colours = []
-        for views in (working_copies(*each) for each in self.views):
-            frames.append(find_matches(views, pixel_aspect))
-            colours += [paired_colours(views, frames[-1])] if options.match_colour else []
-        matches = pooled(frames)
-        fitted = fit_misalignment(matches) if options.moves else None
-        converge = "middle" if options.converge is None else options.converge
-        disparity = disparity_of(fitted, converge) if options.moves else None
-        if disparity is not None and options.converges_by_tag and converge == "near":
-            disparity += BEHIND_WINDOW
-        is_due = options.match_colour is True or (colours and differ_plainly(colours))
-        curves = fit_curves(colours) if is_due else None
-        is_unmatched = (
-            (options.align and fitted is None)
-            or (options.moves and disparity is None)
-            or (options.match_colour is True and curves is None)
-        )
-        return _Findings(self.first, matches.shape, fitted, disparity, curves, is_unmatched)
+    def observed(self, options: AlignOptions, pixel_aspect: float) -> Observations:
+        return observe(self.views, pixel_aspect, with_colours=bool(options.match_colour), first=self.first)
+
+
+def observe(
+    frames: Iterable[tuple[Pixels, Pixels]], pixel_aspect: float, *, with_colours: bool, first: int = 0
+) -> Observations:
+    """Match some frames of one shot."""
+    matches = []
+    colours = []
+    for views in (working_copies(*each) for each in frames):
+        matches.append(find_matches(views, pixel_aspect))
+        colours += [paired_colours(views, matches[-1])] if with_colours else []
+    return Observations(first, matches[0].shape, fit_misalignment(pooled(matches)), colours)
 
 
 def _thumbnail(view: Pixels) -> Values:
@@ -140,31 +146,35 @@ def estimate_alignment(
         thumbnail = _thumbnail(views[0])
         # A flash or a fast pan is not a run of shots, each with a correction of its own.
         if last is not None and number - samples.first >= 4 and _is_cut(last, thumbnail):
-            studied.append(samples.study(options, pixel_aspect))
+            studied.append(samples.observed(options, pixel_aspect))
             samples = _Samples(number)
         samples.offer(number, views)
         last = None if one_shot else thumbnail
     if not samples.views:
         return Alignment()
-    return _settle([*studied, samples.study(options, pixel_aspect)], options)
+    return settle([*studied, samples.observed(options, pixel_aspect)], options)
 
 
-def _settle(studied: list[_Findings], options: AlignOptions) -> Alignment:
-    """Turn each shot's findings into corrections with one crop, and with one adjustment if that is asked."""
-    disparities = [each.disparity for each in studied if each.disparity is not None]
-    adjustment = float(np.median(disparities)) if options.converges_by_tag and disparities else None
+def settle(studied: list[Observations], options: AlignOptions) -> Alignment:
+    """Turn each shot's observations into corrections with one crop, and one adjustment if that is asked."""
+    disparities = [each.disparity(options) for each in studied]
+    known = [each for each in disparities if each is not None]
+    adjustment = float(np.median(known)) if options.converges_by_tag and known else None
     shots = []
     unmatched = 0
-    for each in studied:
-        shift = None if each.disparity is None else each.disparity - (adjustment or 0)
-        is_warped = shift is not None and bool(shift or (options.align and each.fitted))
+    for each, disparity in zip(studied, disparities, strict=True):
+        shift = 0 if disparity is None else disparity - (adjustment or 0)
+        is_warped = disparity is not None and bool(shift or (options.align and each.fitted))
         correction = (
-            correction_for(each.fitted, each.shape, 100 * (shift or 0), level=options.align)
-            if is_warped
-            else None
+            correction_for(each.fitted, each.shape, 100 * shift, level=options.align) if is_warped else None
         )
-        unmatched += each.is_unmatched or (is_warped and correction is None)
-        shots.append(Shot(each.first, correction, each.curves))
+        shots.append(Shot(each.first, correction, each.curves(options)))
+        unmatched += (
+            (options.align and each.fitted is None)
+            or (options.moves and disparity is None)
+            or (is_warped and correction is None)
+            or (options.match_colour is True and shots[-1].curves is None)
+        )
     if not (crops := [shot.correction.kept for shot in shots if shot.correction]):
         return Alignment(tuple(shots), unmatched=unmatched, adjustment=adjustment)
     kept = np.min(crops, axis=0)

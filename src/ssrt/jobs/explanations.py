@@ -37,13 +37,17 @@ def reading_of(files: Sources) -> Iterator[str]:
             yield f"read as {first.layout}: {'; '.join(parts)} (--layout overrules that)"
 
 
+def may_be_cropped(job: Job) -> bool:
+    """Tell whether a result may be smaller than its sizing says, by as much as aligning cuts away."""
+    options, sizing = job.processing.alignment, job.processing.sizing
+    is_shifted = options.moves and (not options.converges_by_tag or bool(job.input.first.video))
+    return (options.align or is_shifted) and not (sizing.fills_box and sizing.box)
+
+
 def size_of_result(job: Job) -> str:
-    """State the size of one view of the result, which aligning may crop."""
-    sizing = job.processing.sizing
-    width, height = sizing.stored_size(job.input.first.view_size)
-    options = job.processing.alignment
-    is_cropped = (options.align or (options.moves and not options.converges_by_tag)) and not sizing.fills_box
-    return f"{'up to ' * is_cropped}{width}x{height}"
+    """State the size of one view of the result."""
+    width, height = job.processing.sizing.stored_size(job.input.first.view_size)
+    return f"{'up to ' * may_be_cropped(job)}{width}x{height}"
 
 
 def explain(job: Job) -> Iterator[str]:

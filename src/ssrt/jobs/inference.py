@@ -21,7 +21,7 @@ from ssrt.media.video.decoding import Span
 
 TYPICAL = 1 / 3
 """How far into a video a typical frame lies. Many videos begin in black."""
-_PROBED_FRAMES = (TYPICAL, 0.7, 0.1, 0.5, 0.9)
+PROBED_FRAMES = (TYPICAL, 0.7, 0.1, 0.5, 0.9)
 
 Views = tuple[Pixels, Pixels]
 
@@ -49,7 +49,7 @@ class _Samples:
         )
         whole = (replace(first, layout=MONO, card=None),) if is_one_picture else files
         self._decode = cache(lambda fraction: decode_frame(whole, fraction))
-        self._fractions = _PROBED_FRAMES if first.video else _PROBED_FRAMES[:1]
+        self._fractions = PROBED_FRAMES if first.video else PROBED_FRAMES[:1]
 
     def pictures(self) -> Iterator[Pixels]:
         return (self._decode(fraction)[0] for fraction in self._fractions)

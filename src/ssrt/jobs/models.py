@@ -19,6 +19,12 @@ def fingerprint(model: str, scale: int) -> str:
     return hashlib.sha256(b"" if model == BICUBIC else locate(model, scale).read_bytes()).hexdigest()
 
 
+def detail_digest(path: Path) -> str:
+    """Return the digest that stands for a detail model. An ONNX file may keep its weights in `NAME.data`."""
+    parts = filter(Path.is_file, [path, Path(f"{path}.data")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, parts))).hexdigest()[:16]
+
+
 def _open_detail(request: Request) -> "DetailTransfer | None":
     if request.detail is None:
         return None
@@ -32,14 +38,14 @@ def _open_detail(request: Request) -> "DetailTransfer | None":
 class Models:
     """The model that a request names or, if it names none, the bundled ones. Each is loaded once."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, detail: "DetailTransfer | None" = None) -> None:
         self._request = request
         self._loaded: dict[str, Upscaler] = {}
         name = request.model or DEFAULT_MODEL
         self.file = None if name in (BICUBIC, *bundled_models()) else locate(name, None)
         """The weights file, if the model is the user's own."""
         self.detail_file = Path(request.detail) if request.detail else None
-        self._detail = _open_detail(request)
+        self._detail = detail or _open_detail(request)
         self.scales = self.upscaler(name).network_scales if self.file else SCALES
         self.scale = request.scale or (self.scales[0] if self.file else DEFAULT_SCALE)
 
@@ -69,8 +75,4 @@ class Models:
 
     @cached_property
     def detail_digest(self) -> str | None:
-        """The digest that stands for the detail model. An ONNX file may keep its weights in `NAME.data`."""
-        if not self.detail_file:
-            return None
-        parts = filter(Path.is_file, [self.detail_file, Path(f"{self.detail_file}.data")])
-        return hashlib.sha256(b"".join(map(Path.read_bytes, parts))).hexdigest()[:16]
+        return detail_digest(self.detail_file) if self.detail_file else None

@@ -11,9 +11,19 @@ from ssrt.media.stereo import Stereo, along_rows, origin_of, reframed, with_orig
 from ssrt.media.writing import check_content
 from ssrt.notices import inform, warn
 from ssrt.progress import Progress
+from ssrt.upscaler.processing import Processing
 
 if TYPE_CHECKING:
     from ssrt.upscaler.upscaler import Upscaler
+
+
+def processing_for(job: Job, photo: Stereo) -> Processing:
+    """Fit a job to a camera that was held upright. A player would shift such views along the wrong axis."""
+    processing = job.processing
+    if not origin_of(photo).is_sideways:
+        return processing
+    alignment = processing.alignment._replace(converges_by_tag=False)
+    return replace(processing, sizing=processing.sizing.transposed(), alignment=alignment)
 
 
 def upscale_photo(
@@ -23,12 +33,8 @@ def upscale_photo(
     if job.request.strip_metadata:
         photo = without_private_metadata(photo)
     check_content(photo, job.output.format, job.paths)
-    processing = job.processing
+    processing = processing_for(job, photo)
     is_sideways = origin_of(photo).is_sideways
-    if is_sideways and processing.alignment.converges_by_tag:  # A player would shift along the wrong axis.
-        processing = replace(processing, alignment=processing.alignment._replace(converges_by_tag=False))
-    if is_sideways:
-        processing = replace(processing, sizing=processing.sizing.transposed())
     step = upscaler.prepare([along_rows(photo)], processing)
     warn_if_unaligned(job, step.alignment)
     with error_context(job.input.first.path):

@@ -140,7 +140,8 @@ class _Batch:
         if photo is None:
             from ssrt.jobs.video import upscale_video  # The module imports torch.
 
-            self._emit(Done(upscale_video(job, self._models, record, progress)))
+            written, alignment = upscale_video(job, self._models, record, progress)
+            self._emit(Done(written, None, alignment))
         else:
             result, alignment = upscale_photo(job, photo, self._models.upscaler(job.model), progress)
             writer.do(partial(self._write_photo, job, result, alignment, record))

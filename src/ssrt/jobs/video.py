@@ -14,6 +14,7 @@ import torch
 
 from ssrt.engines.heap import recycling
 from ssrt.errors import error_context
+from ssrt.geometry.shots import Alignment
 from ssrt.jobs.job import Job
 from ssrt.jobs.models import Models, fingerprint
 from ssrt.jobs.names import publish_outputs
@@ -91,8 +92,10 @@ def _frames_for_alignment(job: Job, report: Report) -> Iterator[tuple[Pixels, Pi
         yield frame.left, frame.right
 
 
-def upscale_video(job: Job, models: Models, record: dict[str, Any], report: Report) -> Sequence[Path]:
-    """Write the job's missing files and return them, going on from where an interrupted run stopped."""
+def upscale_video(
+    job: Job, models: Models, record: dict[str, Any], report: Report
+) -> tuple[Sequence[Path], Alignment]:
+    """Write the job's missing files and return them with their alignment, going on from any earlier run."""
     view = job.input.first.view_size
     sizing = job.processing.sizing
     outputs = [output for output in job.output.videos if output.path not in job.existing]
@@ -113,4 +116,4 @@ def upscale_video(job: Job, models: Models, record: dict[str, Any], report: Repo
     with recycling() if is_plentiful(engine, *view) else nullcontext():
         written = write_video(job.clip, outputs, processor, record, partial(publish_outputs, job))
     inform(processor.speed(finished=True), job.input.first.path)
-    return written
+    return written, step.alignment

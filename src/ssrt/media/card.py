@@ -18,6 +18,13 @@ class Card(NamedTuple):
     """The top left corner of each view, as (x, y)."""
     view_size: Size
 
+    @staticmethod
+    def in_halves(scan: Size) -> "Card":
+        """Return where a usual card's prints would lie, for a user to correct."""
+        width, height = scan
+        top = height // 10
+        return Card(0, ((width // 10, top), (width * 51 // 100, top)), (width * 39 // 100, height - 2 * top))
+
     def cut(self, scan: Pixels) -> tuple[Pixels, Pixels]:
         """Return the view on the left and the one on the right. A level card is not resampled."""
         width, height = self.view_size

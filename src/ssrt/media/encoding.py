@@ -23,6 +23,11 @@ JPEG_QUALITY = 95
 WIGGLE_MILLISECONDS = 150
 
 
+def _is_users_text(chunk: tuple[bytes, bytes]) -> bool:
+    """Tell a PNG's text that a person wrote from the dates and names that programs leave."""
+    return chunk[1].partition(b"\0")[0] in (b"Title", b"Author", b"Description", b"Copyright")
+
+
 class Format(NamedTuple):
     """A picture format that we write, and what it holds."""
 
@@ -50,6 +55,8 @@ class Format(NamedTuple):
         """Name what a file of this format would not keep."""
         metadata = picture.metadata
         camera = exif.camera_tags(picture.metadata.exif)
+        chunks = list(png.chunks(png.MAGIC + metadata.png_chunks))
+        gamma = int.from_bytes(dict(chunks).get(b"gAMA", b"")) or 45455
         lost = {
             "its depth of more than 8 bits": picture.pixels.itemsize == 2 and not self.deep,
             "its HDR or wide colour tags": metadata.needs_colour_codes and self not in (PNG, HEIC),
@@ -58,7 +65,8 @@ class Format(NamedTuple):
             "its maker note": self == TIFF and camera and exif.MAKER_NOTE in camera.entries,
             "its print resolution": self in (WEBP, HEIC, GIF) and metadata.dpi and min(metadata.dpi) > 97,
             "its comments and IPTC data": self != JPEG and metadata.jpeg_segments,
-            "its text and gamma": self != PNG and metadata.png_chunks,
+            "its title, author or description": self != PNG and any(map(_is_users_text, chunks)),
+            "its unusual gamma, so it may look lighter or darker": self != PNG and abs(gamma - 45455) > 500,
         }
         return [words for words, holds in lost.items() if holds]
 

@@ -4,31 +4,32 @@ Coordinates run from -1 to 1 along either side, and a 3x3 matrix maps one pictur
 """
 
 import io
+import threading
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from ssrt.files import write_atomically
-from ssrt.geometry.alignment import Correction, depth_range, fit_misalignment, plan_correction
-from ssrt.geometry.colour import fit_curves, paired_colours
-from ssrt.geometry.landmarks import Values
-from ssrt.geometry.matches import Matches, find_matches, working_copies
-from ssrt.geometry.shots import Alignment, AlignOptions, Shot
+from ssrt.geometry.alignment import depth_range, differences
+from ssrt.geometry.shots import Alignment, Observations, Shot, observe, settle
 from ssrt.jobs.inference import decode_frame
 from ssrt.jobs.job import Job
-from ssrt.jobs.request import Request
+from ssrt.jobs.photo import processing_for
 from ssrt.media.forms import input_layout
 from ssrt.media.layouts import MONO, Pixels, Size, convert, size_of
 from ssrt.media.source import Sources
 from ssrt.media.stereo import Stereo, along_rows, origin_of, read_stereo
-from ssrt.upscaler.processing import Processing
+from ssrt.progress import Progress
 from ssrt.upscaler.sizing import Sizing
 from ssrt.upscaler.step import Step
 from ssrt.upscaler.upscaler import Upscaler
+from ssrt.web.schemas import QueueItem
 
+CACHED_PREVIEWS = 3
 LONGEST_SHOWN = 16_000
 """Browsers draw no picture with a longer side."""
 LARGEST_PNG = 1_500_000
@@ -65,17 +66,29 @@ def for_browser(view: Pixels, longest: int = LONGEST_SHOWN, profile: bytes = b""
     return Shown(buffer.getvalue(), f"image/{form}")
 
 
-def to_views(correction: Correction | None, *, is_sideways: bool) -> Values:
-    """Return each eye's matrix from an aligned frame to the upright view."""
-    matrices = correction.sources() if correction else np.array([np.eye(3)] * 2)
-    return _TRANSPOSE @ matrices @ _TRANSPOSE if is_sideways else matrices
+def frame_of(job: Job, alignment: Alignment, shot: Shot, *, is_sideways: bool = False) -> dict[str, Any]:
+    """Describe a job's result: each eye's matrix to the upright view, with and without bars, and its size."""
+    sizing, view = job.processing.sizing, job.input.first.view_size
+    kept = alignment.kept[::-1] if is_sideways else alignment.kept
+    matrices = shot.correction.sources() if shot.correction else np.array([np.eye(3)] * 2)
+    matrices = _TRANSPOSE @ matrices @ _TRANSPOSE if is_sideways else matrices
+    stored, picture = sizing.stored_size(view, kept), sizing.picture_size(view, kept)
+    across, down = np.divide(stored, picture)
+    bars = np.array([[across, 0, 0], [0, down, (down - 1) * (1 - 2 * sizing.bars_above)], [0, 0, 1]])
+    if job.output.videos:
+        stored = job.output.videos[0].view_size(job.output.videos[0].frame_size(stored))
+    return {
+        "toViews": matrices.tolist(),
+        "withBars": (matrices @ bars).tolist(),
+        "aspect": view[0] * kept[0] * sizing.shown_aspect / (view[1] * kept[1]),
+        "resultSize": stored,
+    }
 
 
 class Preview:
     """A photo or one frame of a video, with its matches, which are found only once."""
 
     def __init__(self, sources: Sources, fraction: float, *, swap: bool) -> None:
-        self._source = sources[0]
         self.is_stereo = input_layout(sources) != MONO
         self.photo = (
             Stereo(*decode_frame(sources, fraction, swap=swap))
@@ -89,49 +102,49 @@ class Preview:
         self._pixel_aspect = float(sources[0].pixel_aspect) * across / down
 
     @cached_property
-    def _copies(self) -> Values:
-        return working_copies(*along_rows(self.photo))
+    def _observations(self) -> Observations:
+        return observe([along_rows(self.photo)], self._pixel_aspect, with_colours=True)
 
     @cached_property
-    def matches(self) -> Matches:
-        return find_matches(self._copies, self._pixel_aspect)
+    def depths(self) -> dict[str, float] | None:
+        """The farthest, the middle and the nearest disparity, in per cent of the width."""
+        if not (fitted := self.is_stereo and self._observations.fitted):
+            return None
+        return dict(
+            zip(("far", "middle", "near"), (100 * depth_range(fitted[1], fitted[0])).tolist(), strict=True)
+        )
 
-    @cached_property
-    def _depths(self) -> list[float] | None:
-        fitted = fit_misalignment(self.matches) if self.is_stereo else None
-        return depth_range(fitted[1], fitted[0]).tolist() if fitted else None
+    def alignment(self, job: Job) -> Alignment:
+        """Return the alignment that a job gives this photo, or would give a video of this one frame."""
+        options = processing_for(job, self.photo).alignment
+        return settle([self._observations], options) if options.moves or options.match_colour else Alignment()
 
-    @cached_property
-    def _curves(self) -> Values | None:
-        return fit_curves([paired_colours(self._copies, self.matches)])
+    def converged(self, job: Job) -> float | None:
+        """Return the disparity that a job puts on the screen, as a fraction of the width."""
+        return self._observations.disparity(job.processing.alignment) if self.is_stereo else None
 
-    def geometry(self, options: AlignOptions) -> dict[str, Any]:
-        """Describe the frame that aligning gives. Depths are in per cent of the width."""
-        can_move = self.is_stereo and not self._source.spherical
-        correction = None
-        if can_move and options.moves:
-            correction = plan_correction(
-                self.matches, "middle" if options.converge is None else options.converge, level=options.align
-            )
-        kept = correction.kept[:: -1 if self._is_sideways else 1] if correction else (1, 1)
-        return {
-            "size": self.size,
-            "aspect": self.size[0] * kept[0] * self._pixel_aspect / (self.size[1] * kept[1]),
-            "toViews": to_views(correction, is_sideways=self._is_sideways).tolist(),
-            "isAligned": bool(correction and self._depths and options.align),
-            "canMove": can_move,
-            "depths": self._depths
-            and dict(zip(("far", "middle", "near"), (100 * each for each in self._depths), strict=True)),
-        }
+    def frame(self, job: Job, alignment: Alignment) -> dict[str, Any]:
+        return frame_of(job, alignment, alignment.shots[0], is_sideways=self._is_sideways)
+
+    def near_and_far(self) -> list[list[float]]:
+        """Pick a near and a far place, from 0 to 1 in the left view, each amid others at its depth."""
+        if not (fitted := self._observations.fitted):
+            return []
+        found, matches = fitted
+        disparities = differences(matches, found)[:, 0]
+        places = matches.left / (1, matches.shape)
+        neighbours = np.linalg.norm(matches.left[:, None] - matches.left, axis=-1).argsort(axis=1)[:, :5]
+        doubt = np.ptp(disparities[neighbours], axis=1) + np.ptp(disparities) * (
+            np.abs(places).max(axis=1) > 0.88
+        )
+        chosen = places[[(disparities - doubt).argmax(), (disparities + doubt).argmin()]]
+        return ((chosen[:, :: -1 if self._is_sideways else 1] + 1) / 2).tolist()
 
     def crop_boxes(self, middle: tuple[float, float], size: Size) -> list[CropBox]:
-        """Place a crop in each view.
-
-        The right one is moved by the typical disparity, to show the same things.
-        """
+        """Place a crop in each view. The right one is moved by the typical disparity."""
         along = int(self._is_sideways)
         width, height = map(min, size, self.size)
-        move = (self._depths[1] if self._depths else 0) * self.size[along]
+        move = (self.depths["middle"] / 100 if self.depths else 0) * self.size[along]
         corners = (
             np.subtract(middle, (width / 2, height / 2)) - np.eye(2)[along] * each for each in (0, move)
         )
@@ -139,29 +152,35 @@ class Preview:
         return [(int(left), int(top), width, height) for left, top in clamped]
 
     def upscale_crops(
-        self, boxes: list[CropBox], upscaler: Upscaler, scale: float, request: Request
+        self, boxes: list[CropBox], upscaler: Upscaler, scale: float, job: Job, progress: Progress
     ) -> Stereo:
-        """Upscale a crop of each view as a job would, with the colour curves of the whole views."""
+        """Upscale a crop of each view as the job would, with the colour curves of the whole views."""
         left, right = (
             view[y : y + h, x : x + w] for view, (x, y, w, h) in zip(self.photo, boxes, strict=True)
         )
-        processing = Processing(Sizing(scale), denoise=request.denoise, search=request.search)
-        alignment = Alignment((Shot(curves=self._curves if request.match_colour else None),))
-        return replace(self.photo, left=left, right=right).map(
-            Step(upscaler.engine_for, processing, alignment, upscaler.detail)
-        )
+        processing = replace(job.processing, sizing=Sizing(scale), wraps=False)
+        alignment = Alignment((Shot(curves=self.alignment(job).shots[0].curves),))
+        step = Step(upscaler.engine_for, processing, alignment, upscaler.detail)
+        return replace(self.photo, left=left, right=right).map(partial(step, progress=progress))
 
 
-def save_result_views(job: Job, photo: Stereo, alignment: Alignment) -> list[Any]:
-    """Save a result's views, since the viewer cannot split every format. Return their `to_views`."""
-    origin = origin_of(photo)
-    sizing = job.processing.sizing
+class Previews:
+    """The last few previews."""
+
+    def __init__(self, sources: Callable[[QueueItem], Sources]) -> None:
+        self._sources = sources
+        self._cached = lru_cache(CACHED_PREVIEWS)(Preview)
+        self._decoding = threading.Lock()
+
+    def of(self, item: QueueItem, at: float) -> Preview:
+        with self._decoding:
+            sources = self._sources(item)
+            sources[0].require_layout()
+            return self._cached(sources, at if sources[0].video else 0, swap=item.swap)
+
+
+def save_result_views(job: Job, photo: Stereo) -> None:
+    """Save a photo's views beside it, since the viewer cannot split every format."""
     for eye, view in enumerate(photo):
-        shown = for_browser(view, profile=origin.metadata[0].icc_profile)
+        shown = for_browser(view, profile=origin_of(photo).metadata[0].icc_profile)
         write_atomically({job.destination / f".view-{eye}": shown.content}, overwrite=True)
-    size = job.input.first.view_size
-    kept = alignment.kept[::-1] if origin.is_sideways else alignment.kept
-    letterbox = np.diag(
-        np.divide((*sizing.stored_size(size, kept), 1), (*sizing.picture_size(size, kept), 1))
-    )
-    return (to_views(alignment.shots[0].correction, is_sideways=origin.is_sideways) @ letterbox).tolist()

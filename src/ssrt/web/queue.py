@@ -4,20 +4,20 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ssrt.errors import SSRTError, as_user_error
-from ssrt.jobs.discovery import StereoInput
 from ssrt.jobs.events import Done, Event, Progressed
-from ssrt.jobs.job import Job, resolve
-from ssrt.jobs.plan import Plan, make_entry
+from ssrt.jobs.job import Job
+from ssrt.jobs.plan import Plan
 from ssrt.jobs.runner import run
+from ssrt.media.stereo import origin_of
 from ssrt.notices import Notice, log_notice
 from ssrt.web import words
 from ssrt.web.options import Options
-from ssrt.web.preview import save_result_views
-from ssrt.web.reader import Reader
+from ssrt.web.planner import Planner
+from ssrt.web.preview import frame_of, save_result_views
 from ssrt.web.schemas import QueueItem, Result, Settings
 from ssrt.web.store import Missing, Store
 
@@ -35,7 +35,10 @@ class ActiveJob:
     cancelled: threading.Event = field(default_factory=threading.Event)
     progress: Progressed = field(default_factory=lambda: Progressed(0))
     warnings: list[str] = field(default_factory=list)
-    to_views: list[Any] | None = None
+    frames: list[tuple[float, dict[str, Any]]] = field(default_factory=list)
+    """The second at which each shot of the result begins, and its `frame_of`."""
+    resumed: float | None = None
+    """The fraction that was done when the work began, which says nothing of its speed."""
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():
@@ -45,24 +48,38 @@ class ActiveJob:
         self.stop_if_cancelled()
         if isinstance(event, Progressed):
             self.progress = event
+            if self.resumed is None and event.fraction:
+                self.resumed = event.fraction if self.job.input.first.video else 0
         elif isinstance(event, Notice):
             log_notice(event)
             if event.is_warning and event.text not in self.warnings:
                 self.warnings.append(event.text)
-        elif isinstance(event, Done) and event.views and event.alignment:
-            self.to_views = save_result_views(self.job, event.views, event.alignment)
+        elif isinstance(event, Done) and (alignment := event.alignment):
+            job = self.job
+            if event.views:
+                save_result_views(job, event.views)
+            is_sideways = bool(event.views and origin_of(event.views).is_sideways)
+            rate = job.input.first.video.rate / job.clip.step if job.input.first.video else 1
+            self.frames = [
+                (
+                    float(job.clip.span.start + shot.first / rate),
+                    frame_of(job, alignment, shot, is_sideways=is_sideways),
+                )
+                for shot in alignment.shots
+            ]
 
 
 class Queue:
     """The active jobs. Total progress counts all jobs since the queue was last idle."""
 
-    def __init__(self, store: Store, reader: Reader, options: Options) -> None:
+    def __init__(self, store: Store, planner: Planner, options: Options) -> None:
         self._store = store
-        self._reader = reader
+        self._planner = planner
         self._options = options
         self._thread = ThreadPoolExecutor(1)
         self._active: dict[str, ActiveJob] = {}
         self._finished_work: list[int] = []
+        self._resumed_work = 0.0
         self._start_time = 0.0
 
     def close(self) -> None:
@@ -71,26 +88,24 @@ class Queue:
             active.cancelled.set()
         self._thread.shutdown(cancel_futures=True)
 
-    def resolve(self, item: QueueItem, settings: Settings) -> Job:
-        """Return the job for an item under these settings, or raise why there can be none."""
-        request = replace(self._options.request(settings), overwrite=True)
-        folder = self._store.folder / "results" / item.result_id(settings)
-        stereo_input = StereoInput(self._reader.sources(item))
-        return resolve(make_entry(stereo_input, folder, request, self._options.models_for(request)))
-
     def start(self, item_id: str, settings: Settings) -> None:
         """Queue an item, unless it has a job or this very result."""
         with self._store.changing(item_id) as item:
-            whole_results = [result.id for result in item.results if result.is_whole]
-            if item_id in self._active or item.result_id(settings) in whole_results:
+            if item_id in self._active:
                 return
             try:
-                active = ActiveJob(self.resolve(item, settings), settings)
+                active = ActiveJob(self._planner.job(item, settings), settings)
             except SSRTError as error:
                 item.set_state("failed", words.explain(error, self._store.folder, item))
+                item.message_is_for = item.result_id(settings)
+                return
+            if (result := self._planner.result(item, active.job)) and result.is_whole:
+                if item.job is not None:
+                    item.set_state("done")
                 return
             if not self._active:
                 self._finished_work = []
+                self._resumed_work = 0
                 self._start_time = time.monotonic()
             item.set_state("waiting", job=settings)
             self._active[item_id] = active
@@ -126,19 +141,25 @@ class Queue:
         folder = self._store.folder
         del self._active[item.id]
         self._finished_work.append(job.work())
+        self._resumed_work += (active.resumed or 0) * job.work()
         message = " ".join(words.explain(failure, folder, item) for failure in failures)
         item.set_state("failed" if failures else "done", message)
+        item.message_is_for = job.destination.name
+        is_video = bool(job.input.first.video)
+        frame = active.frames[0][1] if active.frames else {}
         # A damaged video fails, but gives what could be decoded.
         if all(path.exists() for path in job.paths):
             result = Result(
                 id=job.destination.name,
-                label=words.label(job.request, job.model, job.scale),
+                label=words.label(job),
                 files=[path.name for path in job.paths],
                 reading=item.reading,
                 settings=active.settings,
                 notes=[words.without_folders(text, folder) for text in active.warnings],
                 is_whole=not failures,
-                to_views=active.to_views,
+                to_views=None if is_video else frame.get("withBars"),
+                size=frame.get("resultSize", job.processing.sizing.stored_size(job.input.first.view_size)),
+                shots=active.frames if is_video and job.output.format.kind != "anaglyph" else [],
             )
             item.results = [result, *(each for each in item.results if each.id != result.id)]
 
@@ -152,11 +173,14 @@ class Queue:
         )
         total = sum(self._finished_work) + sum(each.job.work() for each in active.values())
         seconds = time.monotonic() - self._start_time
+        made = (
+            done - self._resumed_work - sum((each.resumed or 0) * each.job.work() for each in active.values())
+        )
         item_id, current = next(iter(active.items()))
         return {
             "share": done / total,
             "finished": len(self._finished_work),
             "count": len(self._finished_work) + len(active),
-            "secondsLeft": seconds * (total - done) / done if done and seconds > 2 else None,
+            "secondsLeft": seconds * (total - done) / made if made > 0 and seconds > 2 else None,
             "current": {"id": item_id, "share": current.progress.fraction, "words": current.progress.detail},
         }

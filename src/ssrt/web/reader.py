@@ -1,36 +1,29 @@
-"""Finding out what the queue's items hold, and which of them are the two views of one picture."""
+"""Finding out what the queue's items hold, with the user's corrections."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
-
-from ssrt.errors import SSRTError, as_user_error
+from ssrt.errors import Remedy, SSRTError, as_user_error
 from ssrt.files import write_atomically
-from ssrt.geometry.alignment import fit_misalignment
-from ssrt.jobs.copies import camera_copies
-from ssrt.jobs.inference import TYPICAL, decode_frame, infer
-from ssrt.media.layouts import MONO, alike
-from ssrt.media.names import named_pairs, natural_order
+from ssrt.jobs.inference import infer
+from ssrt.media.card import Card
+from ssrt.media.layouts import MONO
+from ssrt.media.names import named_order
 from ssrt.media.recognition import probe
-from ssrt.media.source import Sources, pair_given, pair_up
+from ssrt.media.source import Source, Sources, pair_given, pair_up
 from ssrt.web import words
-from ssrt.web.preview import Preview, for_browser
+from ssrt.web.facts import describe
 from ssrt.web.schemas import QueueItem, State
 from ssrt.web.store import Missing, Store
 
-THUMBNAIL = 256
-
-
-def _as_dropped(item: QueueItem) -> Path:
-    return Path("/", item.folders[0], PurePosixPath(item.files[0]).name)
+T = TypeVar("T")
 
 
 class Reader:
-    """Reads and pairs uploaded files on a thread of its own, in the order that they come."""
+    """Reads uploaded files on a thread of its own, in the order that they come."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -41,134 +34,89 @@ class Reader:
         """Stop. Unread items are read at the next start."""
         self._thread.shutdown(cancel_futures=True)
 
+    def afterwards(self, work: Callable[[], T]) -> Future[T]:
+        """Do something once the items so far have been read."""
+        return self._thread.submit(work)
+
     def sources(self, item: QueueItem) -> Sources:
         """Recognise an item's files, once for each way of reading them."""
         if (key := item.reading) not in self._sources:
-            paths = [self._store.folder / file for file in item.files]
-            found = (probe(paths[0], item.layout),) if len(paths) == 1 else pair_up(*map(probe, paths))
-            is_lossless = not any(source.lossy for source in found)
-            self._sources[key] = infer(found, order=not item.swap, degradation=is_lossless)
+            files = self._probe_pair(item) if len(item.files) == 2 else (self._probe_single(item),)
+            is_chosen = item.swap or item.order in ("first", "second")
+            files = infer(files, order=not is_chosen, degradation=not any(each.lossy for each in files))
+            if len(files) == 2 and files[0].is_right_view:  # Each result is named after its own file.
+                files = tuple(replace(each, is_right_view=False, order_basis="unknown") for each in files)
+            if len(files) == 1 and files[0].layout not in (None, MONO) and item.order in ("first", "second"):
+                files = (_with_left_view(files[0], is_second=item.order == "second"),)
+            self._sources[key] = files
         return self._sources[key]
 
+    def _probe_pair(self, item: QueueItem) -> Sources:
+        left, right = (probe(self._store.folder / file) for file in item.files)
+        is_stated = item.order == "first" or named_order(*map(item.as_dropped, (0, 1)))
+        return pair_up(left, right) if is_stated else pair_given(left, right, swap=False)
+
+    def _probe_single(self, item: QueueItem) -> Source:
+        path = self._store.folder / item.files[0]
+        source = probe(path, item.layout)
+        if item.cut and source.container == "card":
+            return replace(source, card=item.cut.as_card())
+        if item.order != "found" or not (source.layout and source.layout.packed):
+            return source
+        # The user chose how the views are packed, which says nothing of their order.
+        with suppress(SSRTError):
+            own = probe(path)
+            if own.layout and own.layout.kind == source.layout.kind and own.order_basis == "stated":
+                return replace(source, layout=replace(source.layout, right_first=own.layout.right_first))
+        return replace(source, order_basis="unexamined")
+
     def read(self, item: QueueItem) -> None:
-        """Save an item that is new or has a new layout, and describe it in the background."""
+        """Save an item that is new or is to be read in a new way, and describe it in the background."""
         item.set_state("reading")
         self._store.save(item)
+        self.refresh(item)
+
+    def refresh(self, item: QueueItem) -> None:
+        """Describe an item in the background. One that was read before mostly keeps its state."""
         self._thread.submit(self._describe, item.model_copy())
 
     def _describe(self, item: QueueItem) -> None:
         state: State = "refused"
         facts: dict[str, Any] = {}
         try:
-            facts, thumbnail = _facts(self.sources(item), swap=item.swap)
+            try:
+                facts, thumbnail = describe(self.sources(item), item)
+                message = (
+                    ""
+                    if facts["isClear"]
+                    else "Choose how it holds two views, or join it with its other view."
+                )
+            except SSRTError as error:
+                if (item.layout, error.remedy) != ("card", Remedy.LAYOUT):
+                    raise
+                scan = probe(self._store.folder / item.files[0], "mono")
+                facts, thumbnail = describe((replace(scan, layout=None),), item)
+                facts["cut"] = Card.in_halves(scan.size)._asdict()
+                message = "Its two prints were not found. Drag the frames onto them."
             state = "ready" if facts["isClear"] else "unclear"
-            message = "" if facts["isClear"] else "Choose how it holds its two views."
         except Exception as error:  # Nothing else would tell the page.
-            message = words.explain(
-                as_user_error(error, self._store.folder / item.files[0]), self._store.folder, item
-            )
+            path = self._store.folder / item.files[0]
+            message = words.explain(as_user_error(error, path), self._store.folder, item)
         with suppress(Missing), self._store.changing(item.id) as current:
-            if current.reading == item.reading:
+            if current.reading != item.reading:
+                return
+            was_clear = current.facts.get("isClear")
+            current.facts = facts
+            if current.state == "reading" or (was_clear != facts.get("isClear") and not current.job):
                 current.set_state(state, message)
-                current.facts = facts
-                if facts:
-                    write_atomically(
-                        {self._store.folder / f"thumbnails/{item.id}.jpg": thumbnail}, overwrite=True
-                    )
-
-    def join(self, left: QueueItem, right: QueueItem) -> QueueItem:
-        """Make one item of two."""
-        with self._store.lock:
-            if left is right or len(left.files + right.files) != 2 or left.job or right.job:
-                raise SSRTError("only two single files that are not being upscaled can be joined")
-            pair_up(*(probe(self._store.folder / each.files[0]) for each in (left, right)))
-            left.files = left.files + right.files
-            left.folders = left.folders + right.folders
-            left.results = left.results + right.results
-            left.layout = "auto"
-            left.swap = False
-            left.converge = None
-            self.read(left)
-            self._store.forget(right)
-        return left
-
-    def part(self, item: QueueItem) -> None:
-        """Make two items of a pair. The first keeps the results."""
-        with self._store.lock:
-            if len(item.files) != 2 or item.job:
-                raise SSRTError("only a pair that is not being upscaled can be parted")
-            self.read(
-                QueueItem(files=[item.files.pop()], folders=[item.folders.pop()], added=item.added + 1e-6)
-            )
-            item.converge = None
-            self.read(item)
-
-    def pair_up(self, dropped: list[str]) -> None:
-        """After a drop has been read, join the files whose names pair them, or two that look alike."""
-        self._thread.submit(self._pair_up, dropped)
-
-    def _pair_up(self, dropped: list[str]) -> None:
-        singles = {
-            _as_dropped(item): item
-            for item in self._store.in_order()
-            if len(item.files) == 1 and item.facts and item.state != "refused"
-        }
-        free = {
-            path: item
-            for path, item in singles.items()
-            if item.facts["isPlain"] and item.layout == "auto" and not item.results
-        }
-        pairs = [(free[left], free[right]) for left, right in named_pairs([*free])]
-        pairs = [pair for pair in pairs if any(item.id in dropped for item in pair)]
-        two = sorted(
-            (item for item in free.values() if item.id in dropped),
-            key=lambda item: natural_order(_as_dropped(item).name),
-        )
-        if not pairs and len(two) == len(dropped) == 2 and self._look_alike(two):
-            pairs = [self._in_eye_order(*two)]
-        for left, right in pairs:
-            with suppress(SSRTError):
-                self.join(self._store.find(left.id), self._store.find(right.id))
-        sources = {}
-        for path, item in singles.items():
-            with suppress(SSRTError):
-                sources[path] = self.sources(item)[0]
-        for path in camera_copies(sources) & free.keys():
-            with suppress(Missing), self._store.changing(free[path].id) as item:
-                item.set_state("skipped", "This is the camera's 2D copy of the 3D photo with its name.")
-
-    def _in_eye_order(self, first: QueueItem, second: QueueItem) -> tuple[QueueItem, QueueItem]:
-        paths = [self._store.folder / item.files[0] for item in (first, second)]
-        found = infer(pair_given(probe(paths[0]), probe(paths[1]), swap=False), order=True)[0]
-        return (second, first) if found.is_right_view or found.path == paths[1] else (first, second)
-
-    def _look_alike(self, two: list[QueueItem]) -> bool:
-        with suppress(SSRTError):
-            sources = pair_up(*(probe(self._store.folder / item.files[0]) for item in two))
-            return fit_misalignment(Preview(sources, TYPICAL, swap=False).matches) is not None
-        return False
+            if facts:
+                write_atomically(
+                    {self._store.folder / f"thumbnails/{item.id}.jpg": thumbnail}, overwrite=True
+                )
 
 
-def _facts(sources: Sources, *, swap: bool) -> tuple[dict[str, Any], bytes]:
-    """Describe files, and make a thumbnail: both views side by side, or else the whole picture."""
-    first = sources[0]
-    layout = first.layout or MONO
-    views = decode_frame(tuple(replace(each, layout=each.layout or MONO) for each in sources), swap=swap)
-    is_stereo = len(sources) == 2 or layout != MONO
-    step = max(max(first.view_size) // (2 * THUMBNAIL), 1)
-    small = alike(
-        *(view[::step, ::step].repeat(layout.stretch[0], 1).repeat(layout.stretch[1], 0) for view in views)
-    )
-    facts = {
-        "kind": words.kind_of(sources),
-        "size": first.view_size,
-        "whole": first.size,
-        "isClear": first.layout is not None,
-        "isStereo": is_stereo,
-        "isPlain": len(sources) == 1 and (first.layout is None or first.by_name),
-        "isApart": layout.kind == "separate",
-        "layout": str(layout),
-        "orderIsKnown": first.order_is_known or swap,
-        "video": first.video and {"seconds": first.video.seconds or 0, "frames": first.video.frames or 1},
-    }
-    return facts, for_browser(np.hstack(small) if is_stereo else small[0], THUMBNAIL).content
+def _with_left_view(source: Source, *, is_second: bool) -> Source:
+    layout = source.require_layout()
+    if layout.packed:
+        return replace(source, layout=replace(layout, right_first=is_second), order_basis="stated")
+    return replace(source, is_right_view=is_second, order_basis="stated")

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import math
 import secrets
 import time
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from ssrt.jobs.request import VIDEO_OPTIONS
+from ssrt.media.card import Card
 
 Settings = dict[str, Any]
 """Fields of `Request`, which checks them. Those at their defaults are left out."""
@@ -34,9 +37,22 @@ class Selection(_Strict):
     settings: Settings = {}
 
 
+class Cut(_Strict):
+    """Where the user put a card's two views, as the fields of `Card`."""
+
+    tilt: float = Field(ge=-45, le=45)
+    corners: tuple[tuple[NonNegativeInt, NonNegativeInt], tuple[NonNegativeInt, NonNegativeInt]]
+    view_size: tuple[PositiveInt, PositiveInt]
+
+    def as_card(self) -> Card:
+        return Card(self.tilt, self.corners, self.view_size)
+
+
 class PreviewQuery(_Strict):
     at: float = Field(ge=0, le=1, description="The fraction of a video's length")
     settings: Settings
+    mode: Literal["single", "parallel", "cross", "anaglyph", "wiggle"] = "single"
+    depth: float | None = Field(None, description="A depth that is being dragged, and is not yet the item's")
 
 
 class TileQuery(PreviewQuery):
@@ -59,6 +75,15 @@ class Result(_Strict):
     to_views: list[Any] | None = None
     """For a photo: each eye's matrix from the result's coordinates to the input's."""
     made: float = Field(default_factory=time.time)
+    size: tuple[int, int] | None = None
+    """The size of a view. Results of the first releases have none."""
+    shots: list[tuple[float, dict[str, Any]]] = []
+    """For a video with two views to show: the second at which each shot begins, and its `frame_of`."""
+
+    def frame_at(self, second: float) -> dict[str, Any] | None:
+        """Return the frame of the shot at a moment of the input, if the result holds that moment."""
+        begun = [frame for start, frame in self.shots if start <= second]
+        return begun[-1] if begun and second < self.settings.get("end", math.inf) else None
 
 
 class QueueItem(_Strict):
@@ -72,10 +97,19 @@ class QueueItem(_Strict):
     added: float = Field(default_factory=time.time)
     layout: str = "auto"
     swap: bool = False
+    """How the first releases stored exchanged eyes. Choosing an `order` clears it."""
+    order: Literal["found", "first", "second"] | None = None
+    """Which view the user says is the left. `found` leaves that to the file, though `layout` was chosen."""
+    cut: Cut | None = None
+    is_two_shot: bool = False
+    is_new: bool = False
+    """Whether the file is yet to be paired with others by its name."""
     converge: float | None = None
     """The depth that the user set by hand."""
     state: State = "reading"
     message: str = ""
+    message_is_for: str | None = None
+    """The ID of the result whose job failed. Under other settings, the message no longer holds."""
     facts: dict[str, Any] = {}
     results: list[Result] = []
     job: Settings | None = None
@@ -84,19 +118,29 @@ class QueueItem(_Strict):
     @property
     def reading(self) -> str:
         """A text that changes whenever the item's views do: with its files, its layout or its eye order."""
-        return " ".join([*(file.split("/")[1] for file in self.files), self.layout, str(self.swap)])
+        parts = [*(file.split("/")[1] for file in self.files), self.layout, str(self.swap)]
+        return " ".join(parts + [str(each) for each in (self.order, self.cut) if each])
+
+    def as_dropped(self, index: int) -> Path:
+        """Return a file's path within what the user dropped."""
+        return Path("/", self.folders[index], PurePosixPath(self.files[index]).name)
+
+    def forget_corrections(self) -> None:
+        self.layout, self.swap, self.order, self.cut, self.converge = "auto", False, None, None, None
+        self.is_two_shot = False
 
     def set_state(self, state: State, message: str = "", job: Settings | None = None) -> None:
         self.state = state
         self.message = message
         self.job = job
+        self.message_is_for = None
 
     def own_settings(self, chosen: Settings) -> Settings:
         """Add this item's depth and eye order to the settings that were chosen for all."""
         ignored = () if self.facts.get("video") else VIDEO_OPTIONS
-        settings = chosen | {"swap": self.swap or None}
+        settings = chosen | {"swap": self.swap or None, "pair": "consecutive" if self.is_two_shot else None}
         if self.converge is not None:
-            settings |= {"converge": self.converge, "align": settings.get("align") is not False}
+            settings["converge"] = self.converge
         return {name: value for name, value in settings.items() if value is not None and name not in ignored}
 
     def result_id(self, settings: Settings) -> str:

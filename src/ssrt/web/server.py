@@ -3,10 +3,13 @@
 import mimetypes
 import os
 import socket
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, suppress
 from itertools import count
 from pathlib import Path
+from types import FrameType
+from typing import NamedTuple
 
 import uvicorn
 from fastapi import FastAPI
@@ -15,9 +18,13 @@ from fastapi.staticfiles import StaticFiles
 
 from ssrt.errors import SSRTError, error_context
 from ssrt.files import take_lock
-from ssrt.web import words
+from ssrt.web import facts, words
+from ssrt.web.access import Access, make_private
+from ssrt.web.file_routes import FileRoutes
 from ssrt.web.guard import Guard
 from ssrt.web.options import Options
+from ssrt.web.planner import Planner
+from ssrt.web.preview import Previews
 from ssrt.web.queue import Queue
 from ssrt.web.queue_routes import QueueRoutes
 from ssrt.web.reader import Reader
@@ -25,13 +32,19 @@ from ssrt.web.store import Missing, Store
 from ssrt.web.viewer_routes import ViewerRoutes
 
 HOST = "127.0.0.1"
+USUAL_PORT = 8778
+"""A fixed port keeps the browser's settings, and lets an open tab find the server again."""
 
 
 def claim_queue(home: Path) -> tuple[Path, AbstractContextManager[object]]:
     """Lock the first queue in `home` that no other server has, and return its folder and the lock."""
     with error_context(home):
+        for earlier in home.glob("queue*/items"):  # The first releases let every account read them.
+            with suppress(OSError):
+                make_private(earlier.parent)
         for number in count(1):
             folder = home.absolute() / ("queue" if number == 1 else f"queue-{number}")
+            make_private(folder)
             with suppress(SSRTError):
                 return folder, take_lock(folder / "lock", "it is in use")
     raise AssertionError
@@ -40,18 +53,26 @@ def claim_queue(home: Path) -> tuple[Path, AbstractContextManager[object]]:
 def make_app(port: int, options: Options, folder: Path) -> FastAPI:
     """Make the page and its routes, for the queue in `folder`. Work that was broken off goes on."""
 
+    access = Access(folder)
+    stopping = threading.Event()
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with ExitStack() as stack:
             reader = stack.enter_context(closing(Reader(store := Store(folder))))
-            queue = stack.enter_context(closing(Queue(store, reader, options)))
-            app.include_router(QueueRoutes(store, reader, queue, options).router)
-            app.include_router(ViewerRoutes(store, reader, options).router)
+            planner = Planner(store, reader, options)
+            previews = Previews(reader.sources)
+            queue = stack.enter_context(closing(Queue(store, planner, options)))
+            app.include_router(FileRoutes(store, reader, options).router)
+            app.include_router(QueueRoutes(store, planner, previews, queue, options).router)
+            app.include_router(ViewerRoutes(store, reader, planner, previews, options, stopping).router)
             app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
             for item in store.in_order():
                 if item.state == "reading":
                     reader.read(item)
-                elif item.job is not None:
+                elif item.facts and item.facts.get("version") != facts.VERSION:
+                    reader.refresh(item)
+                if item.job is not None:
                     queue.start(item.id, item.job)
             yield
 
@@ -77,24 +98,46 @@ def make_app(port: int, options: Options, folder: Path) -> FastAPI:
     app.add_exception_handler(SSRTError, refuse)
     # Windows' registry may give another type, and browsers then refuse the modules.
     mimetypes.add_type("text/javascript", ".js")
-    app.add_middleware(Guard, port=port)
+    app.add_middleware(Guard, port=port, access=access)
+    app.state.access = access
+    app.state.stopping = stopping
     return app
 
 
-def serve(port: int, options: Options, home: Path, on_ready: Callable[[str, Path], None]) -> None:
-    """Serve until interrupted. Port 0 is any free one, and `on_ready` is told the address and the queue."""
+def _listen(port: int | None) -> socket.socket:
     try:
-        listener = socket.create_server((HOST, port))
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
     except OSError as error:
+        if port is None:
+            return _listen(0)
         raise SSRTError(
             f"port {port}: {os.strerror(error.errno or 0)}; choose another with --port"
         ) from error
-    folder, lock = claim_queue(home)
-    with listener, lock:
-        port = listener.getsockname()[1]
-        app = make_app(port, options, folder)
-        config = uvicorn.Config(
-            app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=2
-        )
-        on_ready(f"http://{HOST}:{port}/", folder)
-        uvicorn.Server(config).run([listener])
+
+
+class Ready(NamedTuple):
+    address: str
+    one_time_address: str
+    """An address for the browser that is opened now, since other accounts can see a program's arguments."""
+    folder: Path
+
+
+def serve(port: int | None, options: Options, home: Path, on_ready: Callable[[Ready], None]) -> None:
+    """Serve until interrupted. Port 0 is any free one, and None is the usual one if that is free."""
+    with _listen(port) as listener:
+        folder, lock = claim_queue(home)
+        with lock:
+            port = listener.getsockname()[1]
+            app = make_app(port, options, folder)
+
+            class Server(uvicorn.Server):
+                def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+                    app.state.stopping.set()
+                    super().handle_exit(sig, frame)
+
+            config = uvicorn.Config(
+                app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=5
+            )
+            start = f"http://{HOST}:{port}/?token="
+            on_ready(Ready(start + app.state.access.secret, start + app.state.access.ticket, folder))
+            Server(config).run([listener])

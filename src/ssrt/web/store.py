@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ssrt.errors import SSRTError
 from ssrt.files import write_atomically
-from ssrt.web.schemas import QueueItem
+from ssrt.web.schemas import QueueItem, Result
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,12 @@ class Store:
         if (item := self.items.get(name)) is None:
             raise Missing
         return item
+
+    def find_result(self, name: str, result: str) -> tuple[Result, Path]:
+        """Return an item's result and its folder, by their IDs."""
+        if not (found := [each for each in self.find(name).results if each.id == result]):
+            raise Missing
+        return found[0], self.folder / "results" / result
 
     def in_order(self) -> list[QueueItem]:
         """List the items as they were added."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from starlette.requests import ClientDisconnect
 
 from ssrt.errors import SSRTError, error_context
-from ssrt.media.example import VIEWS
+from ssrt.media.example import COMFORTABLE_VIEWS
 from ssrt.media.names import split_name
 from ssrt.media.pictures import read_picture
 
@@ -37,12 +37,9 @@ async def receive(path: Path, chunks: AsyncIterator[bytes]) -> None:
 
 
 def store_example(left_folder: Path, right_folder: Path) -> list[Path]:
-    """Write the bundled pair at half its size."""
-    paths = [
-        folder / view.with_suffix(".png").name
-        for folder, view in zip((left_folder, right_folder), VIEWS, strict=True)
-    ]
-    for view, path in zip(VIEWS, paths, strict=True):
+    """Write the bundled pair that is comfortable to look at."""
+    paths = [left_folder / "motorcycle_L.png", right_folder / "motorcycle_R.png"]
+    for view, path in zip(COMFORTABLE_VIEWS, paths, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
-        read_picture(view).reduce(2).save(path)
+        read_picture(view).save(path)
     return paths

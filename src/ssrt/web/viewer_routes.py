@@ -2,97 +2,183 @@
 
 import json
 import threading
-from dataclasses import replace
-from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import FileResponse
 
-from ssrt.geometry.shots import AlignOptions
+from ssrt.errors import SSRTError
 from ssrt.jobs.inference import TYPICAL, decode_frame
-from ssrt.jobs.job import choose_format, choose_model, choose_sizing
-from ssrt.media.layouts import alike
+from ssrt.jobs.job import Job
+from ssrt.media.card import levelled
+from ssrt.media.layouts import alike, size_of
 from ssrt.media.recognition import probe
+from ssrt.media.source import pair_up
 from ssrt.web import words
+from ssrt.web.facts import THUMBNAIL
 from ssrt.web.options import Options
-from ssrt.web.preview import Preview, for_browser
-from ssrt.web.reader import THUMBNAIL, Reader
-from ssrt.web.schemas import PreviewQuery, TileQuery
+from ssrt.web.planner import Planner
+from ssrt.web.preview import Previews, Shown, for_browser
+from ssrt.web.reader import Reader
+from ssrt.web.schemas import PreviewQuery, QueueItem, Settings, TileQuery
 from ssrt.web.store import Missing, Store
 
-CACHED_PREVIEWS = 3
+Eye = Annotated[int, Path(ge=0, le=1)]
+Fraction = Annotated[float, Query(ge=0, le=1)]
+
+_FOR_ANY_PREVIEW = ("model", "denoise", "detail", "detail_strength", "match_colour", "swap", "pair")
+"""The settings that a preview keeps when the whole job is refused."""
+
+
+def _response(shown: Shown, **headers: str) -> Response:
+    return Response(shown.content, media_type=shown.media_type, headers=headers)
 
 
 class ViewerRoutes:
     """Each public method is a route under /api/queue/items/ID. `at` is a fraction of a video's length."""
 
-    def __init__(self, store: Store, reader: Reader, options: Options) -> None:
+    def __init__(
+        self,
+        store: Store,
+        reader: Reader,
+        planner: Planner,
+        previews: Previews,
+        options: Options,
+        stopping: threading.Event,
+    ) -> None:
         self._store = store
         self._reader = reader
+        self._planner = planner
+        self._previews = previews
         self._options = options
-        self._cached_preview = lru_cache(CACHED_PREVIEWS)(Preview)
-        self._decoding = threading.Lock()
+        self._stopping = stopping
         self._upscaling = threading.Lock()
         self.router = router = APIRouter(prefix="/api/queue/items/{name}")
         router.get("/thumbnail")(self.thumbnail)
+        router.get("/scan")(self.scan)
         router.get("/views/{eye}")(self.view)
-        router.post("/geometry")(self.geometry)
+        router.get("/spots")(self.spots)
+        router.get("/results/{result}/views/{eye}")(self.result_view)
+        router.post("/plan")(self.plan)
         router.post("/tile")(self.tile)
 
-    def _preview(self, name: str, at: float) -> Preview:
-        item = self._store.find(name).model_copy()
-        with self._decoding:
-            sources = self._reader.sources(item)
-            sources[0].require_layout()
-            return self._cached_preview(sources, at, swap=item.swap)
+    def _item(self, name: str, query: PreviewQuery | None = None) -> QueueItem:
+        """Return a copy of an item, at the depth that is being dragged if there is one."""
+        is_dragged = query and query.depth is not None
+        return self._store.find(name).model_copy(
+            update={"converge": query.depth} if query and is_dragged else {}
+        )
 
-    def thumbnail(self, name: str, whole: bool = False) -> Response:
-        """Send both views or, if `whole`, the picture as it is stored, to choose a layout by."""
-        if whole:
-            source = probe(self._store.folder / self._store.find(name).files[0], "mono")
-            content, media_type = for_browser(decode_frame((source,))[0], 2 * THUMBNAIL)
-            return Response(content, media_type=media_type)
+    def _shown(self, item: QueueItem, query: PreviewQuery) -> tuple[Settings, Job, str]:
+        """Return the settings in view, their job, and why the chosen ones give no job, if they do not."""
+        own = item.own_settings(query.settings)
+        problem = ""
+        try:
+            settings = self._planner.for_viewing(item, own, query.mode)
+        except SSRTError as error:
+            problem = words.explain(error, self._store.folder, item)
+            plain = {name: value for name, value in own.items() if name in _FOR_ANY_PREVIEW}
+            settings = plain | ({"align": True} if query.mode != "single" else {})
+        return settings, self._planner.job(item, settings), problem
+
+    def thumbnail(self, name: str) -> Response:
         if not (path := self._store.folder / f"thumbnails/{self._store.find(name).id}.jpg").exists():
             raise Missing
         return FileResponse(path)
 
-    def view(
-        self,
-        name: str,
-        eye: Annotated[int, Path(ge=0, le=1)],
-        at: Annotated[float, Query(ge=0, le=1)] = TYPICAL,
-    ) -> Response:
-        preview = self._preview(name, at)
-        content, media_type = for_browser([*preview.photo][eye], profile=preview.profile)
-        return Response(content, media_type=media_type)
-
-    def geometry(self, name: str, query: PreviewQuery) -> dict[str, Any]:
-        request = self._options.request(query.settings)
-        return self._preview(name, query.at).geometry(
-            AlignOptions(request.align is not False, request.converge)
+    def scan(self, name: str, tilt: Annotated[float, Query(ge=-45, le=45)] = 0) -> Response:
+        """Send the whole picture as it is stored, to choose a layout or a card's cut by."""
+        item = self._item(name)
+        at = (item.facts.get("video") or {}).get("typical", TYPICAL)
+        picture = decode_frame((probe(self._store.folder / item.files[0], "mono"),), at)[0]
+        small = picture[:: (step := max(picture.shape[1] // (8 * THUMBNAIL), 1)), ::step]
+        return _response(
+            for_browser(levelled(small, tilt, (0, 0), size_of(small)) if tilt else small, 5 * THUMBNAIL)
         )
+
+    def view(self, name: str, eye: Eye, at: Fraction = TYPICAL) -> Response:
+        preview = self._previews.of(self._item(name), at)
+        return _response(for_browser([*preview.photo][eye], profile=preview.profile))
+
+    def spots(self, name: str, at: Fraction = TYPICAL) -> list[list[float]]:
+        """Give two places in the left view: first the nearer, if the eyes are in the right order."""
+        return self._previews.of(self._item(name), at).near_and_far()
+
+    def result_view(self, name: str, result: str, eye: Eye, at: Fraction = TYPICAL) -> Response:
+        """Send a view of a finished photo, or of a finished video at the input's moment `at`."""
+        item = self._item(name)
+        found, folder = self._store.find_result(name, result)
+        if not (video := item.facts.get("video")):
+            if not (path := folder / f".view-{eye}").exists():
+                raise Missing
+            return FileResponse(path, media_type="application/octet-stream")
+        files = tuple(probe(folder / file) for file in found.files)
+        sources = pair_up(*files) if len(files) == 2 else files
+        seconds = sources[0].video and sources[0].video.seconds
+        since_start = at * video["seconds"] - found.settings.get("start", 0)
+        return _response(for_browser(decode_frame(sources, max(since_start, 0) / (seconds or 1))[eye]))
+
+    def plan(self, name: str, query: PreviewQuery) -> dict[str, Any]:
+        """Tell the viewer what to draw: the frame and the label of the job in view, and any result."""
+        item = self._item(name, query)
+        settings, job, problem = self._shown(item, query)
+        preview = self._previews.of(item, query.at)
+        result = None if problem else self._planner.result(item, job)
+        alignment = preview.alignment(job)
+        frame = preview.frame(job, alignment)
+        result_views = result and result.to_views
+        if result and job.input.first.video:
+            kept = result.frame_at(query.at * item.facts["video"]["seconds"])
+            frame, result_views = (kept, kept["withBars"]) if kept else (frame, None)
+        saved = (
+            item.result_id(self._planner.for_saving(item, settings, query.mode))
+            if query.mode != "single"
+            else None
+        )
+        return frame | {
+            "size": preview.size,
+            "depths": preview.depths,
+            "canMove": preview.is_stereo and not job.input.first.spherical,
+            "label": words.label(job),
+            "problem": problem,
+            "isForViewing": settings != item.own_settings(query.settings),
+            "result": result_views
+            and result
+            and {"id": result.id, "made": result.made, "toViews": result_views},
+            "made": result and result.id,
+            "saved": saved,
+            "converged": 100 * (preview.converged(job) or 0),
+            "tiles": json.dumps(
+                [
+                    job.model,
+                    _tile_scale(job),
+                    job.request.denoise,
+                    settings.get("detail"),
+                    job.request.detail_strength,
+                    alignment.shots[0].curves is not None,
+                ]
+            ),
+        }
 
     def tile(self, name: str, query: TileQuery) -> Response:
-        """Upscale a crop. Both eyes come side by side, with their boxes and their label in a header."""
-        preview = self._preview(name, query.at)
-        files = self._reader.sources(self._store.find(name))
-        # The output's format has no bearing on a tile, so one that is refused still has a preview.
-        request = replace(self._options.request(query.settings), to="same", align=None, converge=None)
-        models = self._options.models_for(request, "tiles")
-        model = choose_model(files, request)
-        assert model is not None
-        sized = request if preview.is_stereo else replace(request, screen=None)
-        sizing = choose_sizing(files, sized, models.scale, choose_format(files, sized, None))
-        scale = (
-            max(np.divide(sizing.picture_size(preview.size), preview.size)) if sizing.box else models.scale
-        )
+        """Upscale a crop. Both eyes come side by side, with their boxes in a header."""
+        item = self._item(name, query)
+        job = self._shown(item, query)[1]
+        preview = self._previews.of(item, query.at)
+        models = self._options.models_for(job.request, "tiles")
         boxes = preview.crop_boxes(query.middle, (query.width, query.height))
         with self._upscaling:
-            views = preview.upscale_crops(
-                boxes, models.upscaler(model), min(scale, max(models.scales)), request
-            )
-        content, media_type = for_browser(np.hstack(alike(*views)), profile=preview.profile)
-        header = json.dumps({"places": boxes, "label": words.label(request, model, models.scale)})
-        return Response(content, media_type=media_type, headers={"X-Tile": header})
+            scale = min(_tile_scale(job), max(models.scales))
+            views = preview.upscale_crops(boxes, models.upscaler(job.model), scale, job, self._stop_if_asked)
+        shown = for_browser(np.hstack(alike(*views)), profile=preview.profile)
+        return _response(shown, **{"X-Places": json.dumps(boxes)})
+
+    def _stop_if_asked(self, _: float) -> None:
+        if self._stopping.is_set():
+            raise SSRTError("ssrt is stopping")
+
+
+def _tile_scale(job: Job) -> float:
+    sizing, view = job.processing.sizing, job.input.first.view_size
+    return max(float(np.divide(sizing.picture_size(view), view).max()), 1) if sizing.box else job.scale

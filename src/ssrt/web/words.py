@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from ssrt.errors import Remedy, SSRTError
-from ssrt.jobs.request import Request
+from ssrt.jobs.job import Job
+from ssrt.media.names import named_order
 from ssrt.media.source import Sources
 from ssrt.web.schemas import QueueItem
 
@@ -12,10 +13,10 @@ _REMEDIES = {
     Remedy.LAYOUT: "Choose how it holds them, or join it with its other view",
     **dict.fromkeys(
         [remedy for remedy in Remedy if remedy.name.startswith("ORDER_")],
-        "Check that in 3D, and then confirm or swap the eyes",
+        "Use “Check the eyes”",
     ),
     **dict.fromkeys([Remedy.WIDTH, Remedy.HEIGHT], "Choose its layout"),
-    Remedy.NAME_THE_EYES: "Add the right partner",
+    Remedy.NAME_THE_EYES: "Choose another partner",
     Remedy.KEEP_FLAT: "Choose “As it is”",
     Remedy.MONO: "Choose “Not 3D” to take the left eye alone",
     Remedy.OVERWRITE: "Remove that result first",
@@ -23,22 +24,35 @@ _REMEDIES = {
     Remedy.PNG: "Save it as two files",
     Remedy.OTHER_FORM: "Choose another kind of file",
 }
-LAYOUTS = {
+_PACKINGS = {
     "sbs": "Side by side",
-    "cross": "Cross-eyed",
     "over-under": "One above the other",
     "half-sbs": "Side by side, squeezed",
     "half-over-under": "One above the other, squeezed",
-    "mono": "Not 3D",
 }
+LAYOUTS = _PACKINGS | {"card": "Antique card", "mono": "Not 3D"}
 FORMS = {
     "pair": "Two files",
-    **{name: words for name, words in LAYOUTS.items() if name != "mono"},
+    **_PACKINGS,
+    "cross": "Cross-eyed",
     "mpo": "MPO",
     "jps": "JPS",
-    "spatial": "Apple spatial photo",
+    "spatial": "Apple spatial photo or video",
     "anaglyph": "Red-cyan anaglyph",
     "wiggle": "Wiggle GIF",
+}
+VIEW_NAMES = {
+    "sbs": ["Left half", "Right half"],
+    "over-under": ["Top", "Bottom"],
+    "card": ["Left print", "Right print"],
+}
+ORDER_GROUNDS = {
+    "chosen": "As you chose.",
+    "stated": "As the file or its name says.",
+    "pixels": "Found from the picture.",
+    "convention": "As is usual; the picture does not tell.",
+    "unknown": "Not sure: the picture does not tell.",
+    "unexamined": "Not sure.",
 }
 _CONTAINERS = {
     "mpo": "MPO",
@@ -78,36 +92,47 @@ def kind_of(sources: Sources) -> str:
         return _CONTAINERS[first.container]
     if layout.kind == "separate":
         return "3D video"
-    usual = (
-        LAYOUTS.get(str(layout))
-        or LAYOUTS[f"half-{layout.kind}" if layout.half else layout.kind] + ", right eye first"
-    )
+    usual = FORMS.get(str(layout)) or LAYOUTS[f"half-{layout.kind}" if layout.half else layout.kind]
+    usual += ", right eye first" * (str(layout) not in FORMS and layout.right_first)
     return f"Video, {usual[0].lower()}{usual[1:]}" if first.video else usual
 
 
-def label(request: Request, model: str, usual_scale: float) -> str:
-    """Say what a result was made with."""
-    scale = request.scale or (not request.screen and usual_scale)
+def _eyes(job: Job) -> str:
+    """Tell of an eye order that is not the stored one, so that a corrected result's label differs."""
+    first = job.input.first
+    if len(job.input.files) == 2:
+        return f"left eye {first.path.name}" * (
+            named_order(*(file.path for file in job.input.files)) != (first.path, job.input.files[1].path)
+        )
+    is_second = first.require_layout().right_first ^ first.is_right_view ^ job.request.swap
+    return "read right eye first" * is_second
+
+
+def label(job: Job) -> str:
+    """Say what a job makes, and with what."""
+    request = job.request
+    options = job.processing.alignment
+    scale = request.scale or (not request.screen and job.scale)
     size = "{}×{}".format(*request.size) if request.size else scale and f"{scale:g}×"
     converge = request.converge
     parts = [
         _SCREENS.get(str(request.screen)),
         size,
         FORMS.get(request.to),
-        f"{Path(model).stem} model",
+        f"{Path(job.model).stem} model",
         request.detail and f"{request.detail_strength:.0%} detail from {Path(request.detail).stem}",
         request.denoise is not None and f"{request.denoise:.0%} of the noise removed",
-        {True: "aligned", False: "not aligned", None: ""}[request.align],
+        "aligned" if options.align else request.align is False and "not aligned",
         converge is not None
         and (_PLANES[converge] if isinstance(converge, str) else f"screen at {converge:+.1f}%"),
-        request.match_colour and "colours matched",
-        request.swap and "eyes swapped",
+        {True: "colours matched", False: "colours as they are", None: ""}[request.match_colour],
+        _eyes(job),
         request.quality and f"quality {request.quality}",
         request.codec != "same" and request.codec.upper(),
         request.start and f"from {float(request.start):g} s",
         request.end and f"to {float(request.end):g} s",
-        request.stereo_tag is False and "no 3D tag",
-        request.strip_metadata and "no private details",
+        {True: "3D tag", False: "no 3D tag", None: ""}[request.stereo_tag],
+        request.strip_metadata and "private details left out",
         request.baseline and f"{request.baseline:g} mm",
         request.fov and f"{request.fov:g}°",
     ]

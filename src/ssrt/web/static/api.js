@@ -2,6 +2,8 @@
 
 export const address = (path) => `api/queue${path}`;
 
+export const NO_ANSWER = "The program does not answer. If it has stopped, run “ssrt ui” again: your files are kept.";
+
 export async function send(method, path, body) {
   const isJson = body !== undefined && !(body instanceof Blob);
   let response;
@@ -12,7 +14,7 @@ export async function send(method, path, body) {
       headers: isJson ? { "Content-Type": "application/json" } : {},
     });
   } catch {
-    throw new Error("ssrt does not answer. If it has stopped, run “ssrt ui” again: your files are kept.");
+    throw new Error(NO_ANSWER);
   }
   if (response.ok) return response;
   const detail = (await response.json().catch(() => null))?.detail;

@@ -1,87 +1,80 @@
-// The chosen item's own settings: its layout, its eye order, and the file that it is joined with.
+// What stands above the viewer for the chosen item, and which panel takes the viewer's place.
 import { $, element, guarded, sentence } from "./dom.js";
-import { thumbnail } from "./list.js";
+import { showCutter } from "./panels/cutter.js";
+import { showLayouts } from "./panels/layouts.js";
+import { showQuestion } from "./panels/question.js";
 import { isBusy, names, queue } from "./queue.js";
 
-let layoutNames = {};
-let choosingFor = null;
-let drawn = null;
+const PANELS = { chooser: showLayouts, question: showQuestion, cutter: showCutter };
 
-const reread = guarded(async (changes) => {
-  const { id, layout, swap } = queue.chosen;
-  choosingFor = null;
-  await queue.act("POST", `/items/${id}/reading`, { layout, swap, ...changes });
-});
+const opened = new Map(); // The panel that the user opened or closed, by each item's reading.
+let drawnPanel = null;
+let drawnEyes = null;
 
-// Each choice shows the left eye as that layout would give it.
-function layoutChoices(item) {
-  const image = element("img", { src: `${thumbnail(item)}&whole=true` });
-  return Object.entries(layoutNames).map(([layout, words]) => {
-    const canvas = element("canvas", { width: 320, height: 200 });
-    image.addEventListener("load", () => {
-      const [across, down] = [/sbs|cross/, /over-under/].map((kind) => (kind.test(layout) ? 2 : 1));
-      const [width, height] = [image.width / across, image.height / down];
-      const shown = layout.startsWith("half") ? [image.width, image.height] : [width, height];
-      const [wide, high] = shown.map((side) => side * Math.min(canvas.width / shown[0], canvas.height / shown[1]));
-      const place = [(canvas.width - wide) / 2, (canvas.height - high) / 2, wide, high];
-      canvas.getContext("2d").drawImage(image, layout === "cross" ? width : 0, 0, width, height, ...place);
-    });
-    return element("button", { type: "button", value: layout, onclick: () => reread({ layout }) }, canvas, words);
-  });
+function panelOf(item) {
+  if (!item || item.state === "reading") return null;
+  if (opened.has(item.reading)) return opened.get(item.reading);
+  if (["unclear", "skipped"].includes(item.state)) return item.facts.cut ? "cutter" : "chooser";
+  return item.facts.eyes?.basis === "unknown" ? "question" : null;
 }
 
-function title(item) {
-  const [left, right] = names(item);
-  if (right) return `Left eye: ${left}. Right eye: ${right}.`;
-  const isUnsure = item.facts.isStereo && !item.facts.orderIsKnown;
-  return left + (isUnsure ? ". Nothing says which eye comes first." : item.swap ? ", with its eyes swapped" : "");
+function open(panel) {
+  opened.set(queue.chosen.reading, panel);
+  queue.announce();
+}
+
+// Sends a correction of the chosen item.
+const correct = guarded(async (what, body) => {
+  const { id, reading } = queue.chosen;
+  opened.delete(reading);
+  await queue.act("POST", `/items/${id}/${what}`, body);
+});
+
+function drawEyes(item) {
+  const { eyes } = item.facts;
+  const key = JSON.stringify([item.id, eyes?.names]);
+  $("eyes").hidden = !eyes;
+  if (!eyes) return;
+  if (key !== drawnEyes) {
+    $("left-eye").replaceChildren(...eyes.names.map((name, left) => element("label", { title: name },
+      element("input", { type: "radio", name: "left", value: left, onclick: () => correct("order", { left }) }),
+      element("span", {}, name))));
+  }
+  drawnEyes = key;
+  $("left-eye").disabled = isBusy(item);
+  if (item.state !== "reading") $("left-eye").elements[eyes.left].checked = true;
+  Object.assign($("grounds"), { textContent: eyes.grounds, className: eyes.basis === "unknown" ? "warning" : "hint" });
 }
 
 function render() {
   const item = queue.chosen;
-  const isChoosing = Boolean(item) && (["unclear", "skipped"].includes(item.state) || choosingFor === item.id);
-  const isShown = Boolean(item?.facts.isClear) && !isChoosing;
+  const panel = panelOf(item);
+  const isShown = Boolean(item?.facts.isClear) && !panel;
   $("welcome").hidden = Boolean(item);
   $("details").hidden = !item;
-  $("chooser").hidden = !isChoosing;
   $("viewer").hidden = !isShown;
-  $("notice").hidden = !item || isChoosing || isShown;
+  $("notice").hidden = !item || Boolean(panel) || isShown;
+  for (const name of Object.keys(PANELS)) $(name).hidden = name !== panel;
   if (!item) return;
   const { facts } = item;
   const isPair = item.files.length === 2;
   $("notice").textContent = sentence(item.message) || "Reading…";
-  $("title").textContent = title(item);
-  const offered = {
-    confirm: facts.isStereo && !facts.orderIsKnown,
-    swap: facts.isStereo,
-    relayout: facts.isClear && !isPair,
-    part: isPair,
-  };
+  $("title").textContent = names(item).join(" + ");
+  drawEyes(item);
+  const offered = { "open-chooser": facts.kind && !isPair, "open-question": facts.eyes, "open-cutter": facts.cut, part: isPair };
   for (const [id, applies] of Object.entries(offered)) Object.assign($(id), { hidden: !applies, disabled: isBusy(item) });
-  $("relayout").ariaExpanded = isChoosing;
-  const partners = queue.all.filter((other) =>
-    isChoosing && other !== item && other.files.length === 1 && !other.facts.isApart && `${other.facts.whole}` === `${facts.whole}`);
-  const key = JSON.stringify([isChoosing && item.reading, partners.map((each) => each.id)]);
-  if (key === drawn) return;
-  drawn = key;
-  $("layouts").replaceChildren(...(isChoosing ? layoutChoices(item) : []).filter((each) => !facts.isApart || each.value === "mono"));
-  if (item.layout !== "auto") $("layouts").append(element("button", { type: "button", onclick: () => reread({ layout: "auto" }) }, "As the file says"));
-  $("partner").replaceChildren(...partners.map((each) => element("option", { value: each.id }, names(each)[0])));
-  $("join").parentNode.hidden = !partners.length || facts.isApart;
+  for (const name of Object.keys(PANELS)) $(`open-${name}`).ariaExpanded = name === panel;
+  const others = panel === "chooser" && queue.all.filter((each) => each.facts.isPlain).map((each) => each.id);
+  const key = JSON.stringify([panel, item.reading, others]);
+  if (panel && key !== drawnPanel) guarded(PANELS[panel])(item, correct);
+  drawnPanel = key;
 }
 
-export function setUpDetails(choices) {
-  layoutNames = choices.layouts;
+export function setUpDetails() {
   queue.addEventListener("change", render);
-  $("swap").onclick = () => reread({ swap: !queue.chosen.swap });
-  $("confirm").onclick = () => reread({ layout: queue.chosen.facts.layout });
-  $("relayout").onclick = () => {
-    choosingFor = choosingFor === queue.chosen.id ? null : queue.chosen.id;
-    queue.announce();
-  };
-  $("part").onclick = guarded(() => queue.act("POST", `/items/${queue.chosen.id}/part`));
-  $("join").onclick = guarded(() => {
-    choosingFor = null;
-    return queue.act("POST", "/join", { items: [queue.chosen.id, $("partner").value] });
-  });
+  for (const name of Object.keys(PANELS)) {
+    $(`open-${name}`).onclick = () => open(panelOf(queue.chosen) === name && queue.chosen.facts.isClear ? null : name);
+  }
+  $("not-now").onclick = () => open(null);
+  $("part").onclick = () => correct("part");
 }

@@ -15,6 +15,11 @@ export function complain(message) {
   $("problem").hidden = !message;
 }
 
+export function tell(message) {
+  $("news").textContent = message;
+  $("news").hidden = !message;
+}
+
 // Wraps a handler so that its failure is shown.
 export const guarded = (action) => async (...values) => {
   try {

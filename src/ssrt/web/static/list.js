@@ -14,36 +14,53 @@ let chosenBefore = null;
 export const thumbnail = (item) => `${address(`/items/${item.id}/thumbnail`)}?${new URLSearchParams({ of: item.reading })}`;
 
 function button(text, label, action) {
-  return element("button", { type: "button", className: "small", ariaLabel: label, title: label, onclick: guarded(action) }, text);
+  // The second click of a double click would land on whatever button has taken this one's place.
+  const onclick = guarded((event) => event.detail < 2 && action());
+  return element("button", { type: "button", className: "small", ariaLabel: label, title: label, onclick }, text);
 }
 
+export const downloadLinks = (item, result) => result.files.map((name, index) =>
+  element("a", { href: address(`/items/${item.id}/results/${result.id}/files/${index}`), download: name }, `Download ${name}`));
+
 function resultRow(item, result) {
-  const path = `/items/${item.id}/results/${result.id}`;
-  const links = result.files.map((name, index) =>
-    element("a", { href: address(`${path}/files/${index}`), download: name }, `Download ${name}`));
   const notes = [...result.notes, ...(result.is_whole ? [] : ["it holds only what could be read"])];
-  const remove = () => confirm(`Remove ${result.files.join(" and ")}?`) && queue.act("DELETE", path);
-  return element("li", {},
-    element("div", {}, ...links, element("small", {}, result.label),
+  const isCurrent = result === queue.currentResult(item);
+  const outdated = result.reading === item.reading ? "Made with other settings" : "Made before the eyes or the layout were changed";
+  const remove = () => confirm(`Remove ${result.files.join(" and ")}?`) && queue.act("DELETE", `/items/${item.id}/results/${result.id}`);
+  return element("li", { className: isCurrent ? "current" : "" },
+    element("div", {}, ...downloadLinks(item, result),
+      element("small", {}, [result.size?.join("×"), result.label].filter(Boolean).join(", ")),
+      !isCurrent && item.state !== "reading" && element("small", { className: result.reading === item.reading ? "" : "warning" }, outdated),
       ...notes.map((note) => element("small", { className: "warning" }, sentence(note)))),
     button("×", `Remove ${result.files[0]}`, remove));
 }
 
+// "Done" and a job's failure hold only under the settings that they came of.
+function stateOf(item, outlook) {
+  const isOutdated = item.state === "failed" && item.message_is_for && item.message_is_for !== outlook?.id;
+  if (item.state === "done" || item.state === "ready" || isOutdated) return queue.currentResult(item)?.is_whole ? "done" : "ready";
+  return item.state;
+}
+
 function contents(item, outlook) {
   const name = names(item).join(" + ");
-  const sizes = [item.facts.size, !isBusy(item) && outlook?.size].filter(Boolean).map((size) => size.join("×"));
-  const problem = item.message || (!isBusy(item) && outlook?.problem);
+  const state = stateOf(item, outlook);
+  const promised = !isBusy(item) && outlook?.size && `${outlook.isExact ? "" : "up to "}${outlook.size.join("×")}`;
+  const sizes = [item.facts.size?.join("×"), promised].filter(Boolean);
+  const doubt = item.facts.eyes?.basis === "unknown" && "which eye is which is not sure";
+  const problem = (state === item.state && item.message) || (!isBusy(item) && outlook?.problem) || doubt;
   const picture = item.facts.kind && item.state !== "reading"
     ? element("img", { src: thumbnail(item), alt: "", loading: "lazy" })
     : element("span", { className: "blank" });
-  const remove = () =>
-    (!item.results.length || confirm(`Remove ${name} and its results?`)) && queue.act("POST", "/remove", { items: [item.id] });
+  const losses = item.results.length ? " and its results" : item.facts.video && item.state === "cancelled" && " and its finished frames";
+  const remove = () => (!losses || confirm(`Remove ${name}${losses}?`)) && queue.act("POST", "/remove", { items: [item.id] });
   return [
     element("button", { type: "button", className: "item", onclick: () => queue.choose(item.id) }, picture,
       element("span", {}, element("b", {}, name),
         item.folders[0] && element("small", {}, `in ${item.folders[0]}`),
         item.facts.kind && element("small", {}, `${item.facts.kind}, ${sizes.join(" → ")}`),
-        STATES[item.state] && element("small", { className: `state ${item.state}` }, STATES[item.state]))),
+        item.converge !== null && element("small", {}, "Depth set by hand"),
+        STATES[state] && element("small", { className: `state ${state}` }, STATES[state]))),
     isBusy(item)
       ? button("■", `Cancel ${name}`, () => queue.act("POST", "/cancel", { items: [item.id] }))
       : button("×", `Remove ${name}`, remove),

@@ -10,13 +10,14 @@ import { setUpViewer } from "./viewer/controls.js";
 import { setUpWork } from "./work.js";
 
 await guarded(async () => {
-  const choices = await ask("GET", "/choices");
-  setUpSettings(choices);
-  setUpUploads(choices.limit);
+  history.replaceState(null, "", location.pathname); // The secret is in a cookie now, and stays out of screenshots.
+  queue.choices = await ask("GET", "/choices");
+  setUpSettings();
+  setUpUploads(queue.choices.limit);
   setUpList();
-  setUpDetails(choices);
+  setUpDetails();
   setUpWork();
   setUpViewer();
-  await queue.refresh();
+  await queue.act("POST", "/pair"); // A reload may have come between an upload and its pairing.
   document.body.dataset.ready = "";
 })();

@@ -1,5 +1,5 @@
 // The page's copy of the server's queue, and which item is chosen. Fires "change" when either changes.
-import { ask } from "./api.js";
+import { NO_ANSWER, ask } from "./api.js";
 import { $, complain } from "./dom.js";
 
 const BUSY_MILLISECONDS = 300;
@@ -12,6 +12,10 @@ export const isBusy = (item) => item.job !== null;
 class Queue extends EventTarget {
   items = new Map();
   outlook = {}; // For each item, what the present settings would give.
+  outlookSettings = {};
+  choices = null; // The models, formats and layouts on offer.
+  run = null; // Changes when the server restarts.
+  outages = 0; // How often the server has come back.
   work = null;
   disk = null;
   #chosenId = sessionStorage.getItem("chosen");
@@ -35,8 +39,13 @@ class Queue extends EventTarget {
 
   // Whether the present settings would give an item a result that it does not have.
   isDue(item) {
-    const { result } = this.outlook[item.id] ?? {};
-    return UPSCALABLE.includes(item.state) && Boolean(result) && !item.results.some((each) => each.id === result && each.is_whole);
+    return UPSCALABLE.includes(item.state) && Boolean(this.outlook[item.id]?.label) && !this.currentResult(item)?.is_whole;
+  }
+
+  // The result that the present settings would make again.
+  currentResult(item) {
+    const { id, isMade } = this.outlook[item.id] ?? {};
+    return isMade ? item.results.find((each) => each.id === id) : undefined;
   }
 
   announce() {
@@ -60,8 +69,11 @@ class Queue extends EventTarget {
       const known = new Map([...this.items, ...state.changed.map((item) => [item.id, item])]);
       this.items = new Map(state.order.map((id) => [id, known.get(id)]));
       [this.work, this.disk, this.#position] = [state.work, state.disk, { since: state.revision, run: state.run }];
-      if (this.#outage && $("problem").textContent.startsWith(this.#outage)) complain("");
-      this.#outage = null;
+      if (this.#outage || $("problem").textContent.startsWith(NO_ANSWER)) {
+        complain("");
+        this.outages += 1;
+      }
+      [this.#outage, this.run] = [null, state.run];
       this.announce();
     } catch (error) {
       complain((this.#outage = error.message));

@@ -1,6 +1,6 @@
 // Adding files, by the buttons or by dropping. Files can be added while others are still on their way.
 import { ask } from "./api.js";
-import { $, guarded } from "./dom.js";
+import { $, guarded, tell } from "./dom.js";
 import { queue } from "./queue.js";
 
 const REFRESH_EVERY = 10;
@@ -17,21 +17,23 @@ function count(change) {
 
 // Each of `found` is a file, and the folder that it lay in.
 async function upload(found, limit) {
-  const ids = [];
+  const added = [];
   let left = found.length;
   try {
     for (const { file, folder } of found) {
       const query = new URLSearchParams({ name: file.name, folder, size: file.size });
-      ids.push(await ask("PUT", `/files?${query}`, file.size > limit ? new Blob() : file));
+      added.push(await ask("PUT", `/files?${query}`, file.size > limit ? new Blob() : file));
       count(-1);
       left -= 1;
-      if (ids.length === 1) queue.choose(ids[0]);
-      if (ids.length % REFRESH_EVERY === 1) queue.refresh();
+      if (added.length === 1) queue.choose(added[0].id);
+      if (added.length % REFRESH_EVERY === 1) queue.refresh();
     }
   } finally {
     count(-left);
   }
-  await queue.act("POST", "/pair", { items: ids });
+  const repeats = found.filter((_, index) => added[index].isRepeat).map(({ file }) => file.name);
+  if (repeats.length) tell(repeats.length > 1 ? `${repeats.length} files were in the list already.` : `${repeats[0]} is in the list already.`);
+  await queue.act("POST", "/pair");
 }
 
 async function* walk(entry, folder) {
@@ -50,12 +52,14 @@ export function setUpUploads(limit) {
     const path = ({ file, folder }) => `${folder}/${file.name}`;
     const shown = found.filter((each) => !each.folder || !path(each).includes("/."));
     shown.sort((first, second) => byName(path(first), path(second)));
+    tell(shown.length ? "" : "There were no files in that.");
     count(shown.length);
     latest = latest.then(guarded(() => upload(shown, limit)));
   }
 
   for (const id of ["files", "folder"]) {
     $(`add-${id}`).onclick = () => $(id).click();
+    $(id).oncancel = () => id === "folder" && tell("No files were added. An empty folder has none to add.");
     $(id).onchange = () => {
       add([...$(id).files].map((file) => ({ file, folder: file.webkitRelativePath.replace(/\/?[^/]*$/, "") })));
       $(id).value = "";

@@ -1,4 +1,5 @@
 // Starting and cancelling jobs, the total progress, and the disk space in use.
+import { address } from "./api.js";
 import { $, guarded } from "./dom.js";
 import { isBusy, queue } from "./queue.js";
 import { settings } from "./settings.js";
@@ -26,7 +27,12 @@ function render() {
   $("start").textContent = count > 1 ? `Upscale ${count} files` : "Upscale";
   $("start-one").hidden = count < 2 || !queue.isDue(chosen);
   $("queue-end").hidden = !chosen;
-  $("download-all").hidden = !queue.all.some((item) => item.results.length);
+  const current = queue.all.filter((item) => queue.currentResult(item)).length;
+  Object.assign($("download-all"), {
+    hidden: !current,
+    textContent: `Download all (${current})`,
+    href: address(`/all.zip?${new URLSearchParams({ settings: JSON.stringify(queue.outlookSettings) })}`),
+  });
   if (disk) Object.assign($("disk"), { textContent: `${space(disk.used)} in use, ${space(disk.free)} free`, title: disk.folder });
 }
 

@@ -1,5 +1,6 @@
 // The viewer's controls, and keeping its scene in step with the chosen item and the settings.
 import { $, guarded, sentence } from "../dom.js";
+import { downloadLinks } from "../list.js";
 import { isBusy, queue } from "../queue.js";
 import { settings } from "../settings.js";
 import { listen } from "./gestures.js";
@@ -8,68 +9,76 @@ import { Scene } from "./scene.js";
 import { View } from "./view.js";
 
 const WIGGLE_MILLISECONDS = 150;
+const DEPTH_MILLISECONDS = 250;
 const KEPT_SCENES = 4;
 const DEPTH_REACH = 8; // In per cent of the width, either way.
-const SAVED_AS = { parallel: "sbs", cross: "cross", anaglyph: "anaglyph", wiggle: "wiggle" };
+const SAVE_WORDS = { parallel: "side by side", cross: "cross-eyed", anaglyph: "as anaglyph", wiggle: "as GIF" };
 
 const state = { mode: "single", divider: 0.5, wiggledEye: 0, view: null };
 const places = new Map(); // Each item's view and frame.
 const scenes = new Map();
+const unsavedDepths = new Map(); // Each item's depth while it is being moved, with the timer that will save it.
+const awaited = new Map(); // Saved views that are downloaded when they are made: the item's ID by the result's.
 const loading = { before: false, after: false };
 let scene = null;
-let draggedDepth = null;
 let problem = "";
 let shownKey = null;
+let drawnLinks = null;
 let isDrawDue = false;
 
 const mode = () => (queue.chosen.facts.isStereo ? state.mode : "single");
-
-function shownSettings() {
-  const converge = draggedDepth ?? queue.chosen.converge;
-  return { ...settings(), ...(converge === null ? {} : { converge }) };
-}
-
-// A finished result takes the preview's place, if it is what the present settings give.
-function shownResult() {
-  const wanted = draggedDepth === null && queue.outlook[queue.chosen.id]?.result;
-  return queue.chosen.results.find((each) => each.id === wanted && each.to_views);
-}
+const query = () => ({ settings: settings(), mode: mode(), depth: unsavedDepths.get(queue.chosen.id)?.depth ?? null });
 
 function caption() {
-  if (problem || !scene.label) return sentence(problem) || (scene.geometry ? "Making a preview…" : "Opening…");
-  const { geometry } = scene;
-  const isPartial = !scene.isResult && scene.tilesInView(state.view).length > scene.wantedTiles(state.view).length;
-  const isUnsaved = geometry.isAligned && mode() !== "single" && queue.outlook[queue.chosen.id]?.aligns === false;
+  const { plan } = scene;
+  if (problem || !plan || !scene.hasAfter) return sentence(problem) || (plan ? "Making a preview…" : "Opening…");
+  const isPartial = !plan.result && scene.tilesInView(state.view).length > scene.wantedTiles(state.view).length;
   return [
-    `After: ${scene.isResult ? "the result" : "a preview"}, ${scene.label}.`,
-    loading.after && !scene.isResult && "It is filling in from the middle.",
+    `After: ${plan.result ? "the result" : "a preview"}, ${plan.label}.`,
+    plan.problem && `Your settings give no file. ${sentence(plan.problem)}`,
+    plan.isForViewing && !plan.problem && "It is aligned here for viewing; “One eye” shows what “Upscale” makes.",
+    loading.after && !plan.result && "It is filling in from the middle.",
     isPartial && "It covers the middle; zoom in on any spot to compare that.",
-    isUnsaved && "It is shown aligned; “Save this view” keeps that.",
-    geometry.canMove && !geometry.depths && mode() !== "single" && "The eyes have too little in common to be aligned.",
+    plan.canMove && !plan.depths && mode() !== "single" && "The eyes have too little in common to be aligned.",
   ].filter(Boolean).join(" ");
+}
+
+function drawDepth() {
+  const { plan } = scene;
+  const { id, converge } = queue.chosen;
+  $("depth-row").hidden = mode() === "single" || plan?.canMove === false;
+  $("depth-auto").disabled = converge === null;
+  if (!plan || unsavedDepths.has(id) || loading.before) return;
+  const { middle = 0, near = 0 } = plan.depths ?? {};
+  const reach = plan.depths ? DEPTH_REACH + near - middle : 3 * DEPTH_REACH;
+  const ends = { min: (middle - reach).toFixed(1), max: (middle + reach).toFixed(1) };
+  Object.assign($("depth"), ends, { value: converge ?? plan.converged });
+}
+
+function drawSaving() {
+  const item = queue.chosen;
+  const isPending = [...awaited.values()].includes(item.id);
+  $("save-view").hidden = mode() === "single" || (mode() === "wiggle" && Boolean(item.facts.video));
+  $("save-view").disabled = isBusy(item) || unsavedDepths.has(item.id);
+  $("save-view").textContent = isPending ? "Saving…" : `Save whole picture ${SAVE_WORDS[mode()]}`;
+  const result = [scene.plan?.saved, scene.plan?.made].map((id) => item.results.find((each) => each.id === id)).find(Boolean);
+  const key = JSON.stringify([item.id, result?.id]);
+  if (key !== drawnLinks) $("saved").replaceChildren(...(result ? downloadLinks(item, result) : []));
+  drawnLinks = key;
 }
 
 function draw() {
   isDrawDue = false;
   if (!scene || $("viewer").hidden) return;
-  const { facts, converge } = queue.chosen;
-  const { geometry } = scene;
+  const { facts } = queue.chosen;
   $("mode").hidden = !facts.isStereo;
   $("time").hidden = !facts.video;
-  $("depth-row").hidden = mode() === "single" || geometry?.canMove === false;
-  $("depth-auto").disabled = converge === null;
-  $("save-view").hidden = mode() === "single" || (mode() === "wiggle" && Boolean(facts.video));
-  $("save-view").disabled = isBusy(queue.chosen);
   for (const input of $("compare").elements) input.checked = Number(input.value) === (state.divider % 1 ? 0.5 : state.divider);
-  if (geometry && draggedDepth === null) {
-    const { middle = 0, near = 0 } = geometry.depths ?? {};
-    const value = converge ?? (settings().converge === "near" ? near : middle);
-    const reach = geometry.depths ? DEPTH_REACH + near - middle : 3 * DEPTH_REACH;
-    Object.assign($("depth"), { min: (middle - reach).toFixed(1), max: (middle + reach).toFixed(1), value });
-  }
+  drawDepth();
+  drawSaving();
   paint($("canvas"), scene, state.view, { ...state, mode: mode() });
   if ($("caption").textContent !== caption()) $("caption").textContent = caption();
-  $("canvas").ariaBusy = loading.before || loading.after;
+  $("canvas").ariaBusy = loading.before || loading.after || unsavedDepths.size > 0;
 }
 
 function redraw() {
@@ -82,24 +91,26 @@ async function keepLoading(kind, loadNext) {
   if (loading[kind]) return;
   loading[kind] = true;
   for (let more = true; more && scene && !problem; redraw()) {
-    const asked = [scene, shownKey];
-    more = await loadNext().catch((error) => ((problem = asked[1] === shownKey ? error.message : ""), true));
-    more ||= asked[0] !== scene;
+    const asked = shownKey;
+    more = await loadNext().catch((error) => ((problem = asked === shownKey ? error.message : ""), true));
+    more ||= asked !== shownKey;
   }
   loading[kind] = false;
 }
 
 function load() {
   redraw();
-  keepLoading("before", async () => (await scene.loadBefore(shownSettings())) && (draw(), load(), true));
-  if (scene?.geometry && state.view.panes) {
-    keepLoading("after", async () => Boolean(scene.geometry && state.view.panes) && scene.loadAfter(shownSettings(), shownResult(), state.view));
+  keepLoading("before", async () => (await scene.loadPlan(query(), shownKey)) && (draw(), load(), true));
+  if (scene?.plan && state.view.panes) {
+    keepLoading("after", async () => Boolean(scene.plan && state.view.panes) && scene.loadAfter(state.view));
   }
 }
 
 function chooseScene(item) {
   const { video } = item.facts;
-  if (!places.has(item.id)) places.set(item.id, { view: new View(), frame: Math.floor((video?.frames ?? 0) / 3) });
+  if (!places.has(item.id)) {
+    places.set(item.id, { view: new View(), frame: video ? Math.min(Math.floor(video.frames * video.typical + 1e-6), video.frames - 1) : 0 });
+  }
   const { view, frame } = places.get(item.id);
   const key = `${item.reading} ${frame}`;
   const at = video ? Math.max(frame - 0.25, 0) / video.frames : 0;
@@ -110,23 +121,45 @@ function chooseScene(item) {
   if (video) Object.assign($("frame"), { max: video.frames - 1, value: frame }).oninput();
 }
 
+function downloadAwaited() {
+  for (const [resultId, itemId] of awaited) {
+    const item = queue.items.get(itemId);
+    const result = item?.results.find((each) => each.id === resultId);
+    if (item && isBusy(item)) continue;
+    awaited.delete(resultId);
+    for (const link of result ? downloadLinks(item, result) : []) link.click();
+  }
+}
+
 function follow() {
+  downloadAwaited();
+  redraw();
   const item = queue.chosen;
-  const isShown = !$("viewer").hidden && item.state !== "reading";
-  const key = isShown && JSON.stringify([item.reading, places.get(item.id)?.frame, shownSettings(), shownResult()?.id, isBusy(item), queue.outlook[item.id]]);
+  const isShown = !$("viewer").hidden && item.state !== "reading" && item.facts.version;
+  const key = isShown && JSON.stringify([
+    queue.run, queue.outages, item.reading, places.get(item.id)?.frame, query(), item.converge, item.results.map((each) => each.made),
+  ]);
   if (key === shownKey) return;
   [shownKey, problem, scene] = [key, "", null];
   if (!isShown) return;
   chooseScene(item);
-  scene.forgetAfterUnless(shownSettings(), shownResult());
   load();
 }
 
-const saveDepth = guarded(async (converge) => {
-  await queue.act("POST", `/items/${queue.chosen.id}/depth`, { converge }).finally(() => (draggedDepth = null));
+// The slider keeps its own value until that has been saved, so that no key press is lost.
+function moveDepth(depth) {
+  const { id } = queue.chosen;
+  clearTimeout(unsavedDepths.get(id)?.timer);
+  const unsaved = { depth };
+  unsaved.timer = setTimeout(guarded(async () => {
+    await queue.act("POST", `/items/${id}/depth`, { converge: depth }).finally(() => {
+      if (unsavedDepths.get(id) === unsaved) unsavedDepths.delete(id);
+      follow();
+    });
+  }), DEPTH_MILLISECONDS);
+  unsavedDepths.set(id, unsaved);
   follow();
-  redraw();
-});
+}
 
 export function setUpViewer() {
   const acting = (action) => (event) => {
@@ -134,14 +167,14 @@ export function setUpViewer() {
     draw();
     load();
   };
-  for (const type of ["change", "settings"]) queue.addEventListener(type, follow);
+  queue.addEventListener("change", follow);
   listen($("canvas"), state, () => (redraw(), requestAnimationFrame(load)));
   new ResizeObserver(acting(() => {})).observe($("canvas"));
   setInterval(() => {
     state.wiggledEye ^= 1;
     if (state.mode === "wiggle") redraw();
   }, WIGGLE_MILLISECONDS);
-  $("mode").onchange = acting((event) => (state.mode = event.target.value));
+  $("mode").onchange = acting((event) => ((state.mode = event.target.value), follow()));
   $("compare").onchange = acting((event) => (state.divider = Number(event.target.value)));
   $("zoom-in").onclick = acting(() => state.view?.panes && state.view.zoomBy(1.5));
   $("zoom-out").onclick = acting(() => state.view?.panes && state.view.zoomBy(1 / 1.5));
@@ -155,14 +188,11 @@ export function setUpViewer() {
     places.get(queue.chosen.id).frame = Number($("frame").value);
     follow();
   };
-  $("depth").oninput = () => {
-    draggedDepth = Number($("depth").value);
+  $("depth").oninput = () => moveDepth(Number($("depth").value));
+  $("depth-auto").onclick = () => moveDepth(null);
+  $("save-view").onclick = guarded(async () => {
+    const { id } = queue.chosen;
+    awaited.set(await queue.act("POST", `/items/${id}/save-view`, { at: 0, ...query() }), id);
     follow();
-  };
-  $("depth").onchange = () => saveDepth(Number($("depth").value));
-  $("depth-auto").onclick = () => saveDepth(null);
-  $("save-view").onclick = guarded(() => {
-    const { screen, ...others } = settings();
-    return queue.act("POST", "/start", { items: [queue.chosen.id], settings: { align: true, ...others, to: SAVED_AS[mode()] } });
   });
 }

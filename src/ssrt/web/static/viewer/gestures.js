@@ -1,7 +1,7 @@
 // The mouse, fingers and keys on the canvas. `state` has the view and the divider, and `changed` redraws.
 import { clamp } from "./view.js";
 
-const GRIP = 14;
+const GRIP = 18;
 const MOVES = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 const ZOOMS = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
 const SLIDES = { "[": -0.1, "]": 0.1 };
@@ -14,8 +14,7 @@ export function listen(canvas, state, changed) {
   let isSliding = false;
   const place = (event) => [event.offsetX, event.offsetY];
   const slide = (share) => (state.divider = clamp(state.divider + share, 0, 1));
-  const isOnDivider = (event) =>
-    state.divider % 1 !== 0 && Math.abs(state.view.inPane(place(event))[0] - state.divider * state.view.panes[0][2]) < GRIP;
+  const isOnDivider = (event) => Math.abs(state.view.inPane(place(event))[0] - state.divider * state.view.panes[0][2]) < GRIP;
   const on = (type, handler) => canvas.addEventListener(type, (event) => state.view?.panes && handler(event), { passive: false });
 
   on("pointerdown", (event) => {

@@ -1,12 +1,14 @@
 // Drawing a scene on the canvas. Before is to the left of the divider, and after to its right.
 import { flattened, inverse, onto, product } from "./matrix.js";
+import { clamp } from "./view.js";
 
 const EYES = { parallel: [0, 1], cross: [1, 0] };
 const LABEL_ROOM = 70;
+const KNOB = 8;
 
 function paintEye(pen, scene, eye, view, divider, dims = false) {
   const [, , width, height] = view.panes[0];
-  const fromView = product(onto(view.frame), inverse(scene.geometry.toViews[eye]));
+  const fromView = product(onto(view.frame), inverse(scene.plan.toViews[eye]));
   const draw = ({ image, area, toView }) => {
     pen.save();
     pen.transform(...flattened(product(fromView, toView, inverse(onto(area))), [0, 0, width, height]));
@@ -57,19 +59,23 @@ function annotate(pen, [, , width, height], divider) {
   const x = divider * width;
   if (x > LABEL_ROOM) label(pen, "Before", x, true);
   if (width - x > LABEL_ROOM) label(pen, "After", x, false);
-  if (divider <= 0 || divider >= 1) return;
-  pen.fillStyle = "#fff";
-  pen.fillRect(x - 0.5, 0, 1, height);
+  // The dark edge shows on snow, and the knob stays in reach at either end.
+  [pen.fillStyle, pen.strokeStyle] = ["#fff", "#000"];
   pen.beginPath();
-  pen.arc(x, height - 20, 8, 0, 2 * Math.PI);
+  if (divider > 0 && divider < 1) pen.rect(x - 1, 0, 2, height);
+  pen.stroke();
   pen.fill();
+  pen.beginPath();
+  pen.arc(clamp(x, KNOB, width - KNOB), height - 20, KNOB, 0, 2 * Math.PI);
+  pen.fill();
+  pen.stroke();
 }
 
 export function paint(canvas, scene, view, { mode, divider, wiggledEye }) {
   const size = [canvas.clientWidth, canvas.clientHeight];
   [canvas.width, canvas.height] = size.map((side) => Math.round(side * devicePixelRatio));
-  if (!scene?.geometry || !size[0]) return;
-  view.layOut(mode, size, scene.geometry.aspect);
+  if (!scene?.plan || !size[0]) return;
+  view.layOut(mode, size, scene.plan.aspect);
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   view.panes.forEach((pane, index) => {

@@ -7,23 +7,23 @@ const TILE = [224, 168];
 const MARGIN = 12; // The network sees this much more on each side, so that no seams show.
 const MOST_AT_ONCE = 12;
 const MOST_KEPT = 48;
-const FOR_GEOMETRY = ["align", "converge"];
-const FOR_TILES = ["model", "scale", "size", "screen", "denoise", "detail", "detail_strength", "match_colour"];
 
-const picked = (settings, names) => Object.fromEntries(Object.entries(settings).filter(([name]) => names.includes(name)));
 const whole = (image, toView) => ({ image, area: [0, 0, image.width, image.height], toView });
 const eachEye = (load) => Promise.all([0, 1].map(load));
 
 export class Scene {
   before = null;
-  geometry = null;
-  label = "";
-  isResult = false;
+  plan = null; // What the server says of the job in view: its frame, its label, and its result if it has one.
   #after = new Map();
   #loaded = {};
+  #query = null;
 
   constructor(item, at) {
     [this.path, this.at] = [`/items/${item.id}`, at];
+  }
+
+  get hasAfter() {
+    return this.#after.size > 0;
   }
 
   after(eye) {
@@ -31,47 +31,40 @@ export class Scene {
   }
 
   // Each load method fetches the next thing that is missing, and says whether there was one.
-  async loadBefore(settings) {
-    const key = JSON.stringify(picked(settings, FOR_GEOMETRY));
-    if (this.#loaded.geometry === key) return false;
-    const geometry = await ask("POST", `${this.path}/geometry`, { at: this.at, settings: picked(settings, FOR_GEOMETRY) });
+  async loadPlan(query, key) {
+    if (this.#loaded.plan === key) return false;
+    const plan = await ask("POST", `${this.path}/plan`, { at: this.at, ...query });
     this.before ??= await eachEye(async (eye) =>
       whole(await decoded(await send("GET", `${this.path}/views/${eye}?at=${this.at}`)), onto([-1, -1, 2, 2])));
-    [this.geometry, this.#loaded.geometry] = [geometry, key];
+    // Outdated pictures go together with their label, so that none is seen under another.
+    const after = plan.result ? `${plan.result.id} ${plan.result.made}` : plan.tiles;
+    if (this.#loaded.after !== after) this.#after = new Map();
+    [this.plan, this.#query, this.#loaded] = [plan, query, { plan: key, after }];
     return true;
   }
 
-  // Drops an outdated result at once, so that nothing stays in view under another label.
-  forgetAfterUnless(settings, result) {
-    const key = result?.id ?? JSON.stringify(picked(settings, FOR_TILES));
-    if (this.#loaded.after === key) return;
-    [this.#after, this.#loaded.after, this.label, this.isResult] = [new Map(), key, "", Boolean(result)];
-  }
-
-  async loadAfter(settings, result, view) {
-    const kept = this.#after;
+  async loadAfter(view) {
+    const [kept, { result }] = [this.#after, this.plan];
     const [name, middle] = result ? ["result"] : this.wantedTiles(view).find(([each]) => !kept.has(each)) ?? [];
     if (!name || kept.has(name)) return false;
-    const [label, layers] = await (result ? this.#result(result) : this.#tile(picked(settings, FOR_TILES), middle));
-    kept.set(name, layers);
+    kept.set(name, await (result ? this.#result(result) : this.#tile(middle)));
     const wanted = new Set(this.wantedTiles(view).map(([each]) => each));
     if (kept.size > MOST_KEPT) kept.delete([...kept.keys()].find((each) => !wanted.has(each)));
-    if (kept === this.#after) this.label = label;
     return true;
   }
 
-  async #result({ id, label, to_views: matrices }) {
-    const load = async (eye) => whole(await decoded(await send("GET", `${this.path}/results/${id}/views/${eye}`)), matrices[eye]);
-    return [label, await eachEye(load)];
+  #result({ id, toViews }) {
+    const path = `${this.path}/results/${id}/views`;
+    return eachEye(async (eye) => whole(await decoded(await send("GET", `${path}/${eye}?at=${this.at}`)), toViews[eye]));
   }
 
-  async #tile(settings, middle) {
+  async #tile(middle) {
     const [width, height] = TILE.map((side) => side + 2 * MARGIN);
-    const response = await send("POST", `${this.path}/tile`, { at: this.at, settings, middle, width, height });
-    const { places, label } = JSON.parse(response.headers.get("X-Tile"));
+    const response = await send("POST", `${this.path}/tile`, { at: this.at, ...this.#query, middle, width, height });
+    const places = JSON.parse(response.headers.get("X-Places"));
     const image = await decoded(response);
-    const { size } = this.geometry;
-    return [label, places.map((place, eye) => {
+    const { size } = this.plan;
+    return places.map((place, eye) => {
       const scales = [image.width / 2 / place[2], image.height / place[3]];
       // The margins are dropped, but for a pixel of overlap, and for those at the picture's edge.
       const first = [0, 1].map((axis) => (place[axis] > 0 ? MARGIN - 1 : 0));
@@ -79,12 +72,12 @@ export class Scene {
       const area = [...first, ...sides].map((value, index) => value * scales[index % 2]);
       area[0] += (eye * image.width) / 2;
       return { image, area, toView: product(inverse(onto([0, 0, ...size])), onto([place[0] + first[0], place[1] + first[1], ...sides])) };
-    })];
+    });
   }
 
   // Each tile in view, as its name and its middle in the left view's pixels, from the middle of the view outwards.
   tilesInView(view) {
-    const { size, toViews } = this.geometry;
+    const { size, toViews } = this.plan;
     const [, , width, height] = view.panes[0];
     const toPixels = product(onto([0, 0, ...size]), toViews[0], inverse(onto(view.frame)));
     const [centre, ...corners] = [[width / 2, height / 2], [0, 0], [width, 0], [0, height], [width, height]].map((each) => apply(toPixels, each));
