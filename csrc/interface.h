@@ -78,8 +78,8 @@ struct Picture {
 };
 
 struct Upsampler {
-  Matrix taps;  // Inputs are (side, side, channels), and outputs (3, scale, scale).
-  Index side, scale;
+  Matrix taps;  // Inputs are (side, side, channels), and outputs (3, scale x unshuffle, scale x unshuffle).
+  Index side, scale, unshuffle;
   bool skips_rim;  // The outermost features add no detail; the caller does that.
 };
 

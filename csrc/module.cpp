@@ -172,17 +172,19 @@ void borrow(const Kernels& k, CandidateArrays where, MatchArrays found, Array<3>
   k.borrow(c, m, v, first_row, f, like(f, target), b);
 }
 
-void upsample(const Kernels& k, MatrixArrays taps, Index kernel, Index scale, bool skips_rim, Array<3> source,
-              Array<3> small, Array<3> large, Rows rows) {
+void upsample(const Kernels& k, MatrixArrays taps, Index kernel, Index scale, Index unshuffle, bool skips_rim,
+              Array<3> source, Array<3> small, Array<3> large, Rows rows) {
   const Features f = stream(source);
   const Index height = side(small, 1), width = side(small, 2);
-  require(2 <= scale && scale <= 4 && kernel > 0 && kernel % 2 == 1, "dimensions");
-  require(side(small, 0) == 3 && height <= f.height && 0 < width && width <= f.width, "pictures");
+  require(2 <= scale && scale <= 4 && 1 <= unshuffle && unshuffle <= 2 && kernel > 0 && kernel % 2 == 1, "dimensions");
+  require(side(small, 0) == 3 && height <= unshuffle * f.height && 0 < width && width <= unshuffle * f.width,
+          "pictures");
   require(has_shape(large, {3, scale * height, scale * width}), "pictures");
-  const Upsampler weights{matrix(k, taps, kernel * kernel * f.channels, 3 * scale * scale), kernel, scale, skips_rim};
+  const Matrix m = matrix(k, taps, kernel * kernel * f.channels, 3 * scale * scale * unshuffle * unshuffle);
+  const Upsampler weights{m, kernel, scale, unshuffle, skips_rim};
   const nb::gil_scoped_release released;
   k.upsample(weights, f, {small.data(), height, width}, {large.data(), scale * height, scale * width},
-             band(rows, height));
+             band(rows, (height + unshuffle - 1) / unshuffle));
 }
 
 // The first view of `array`, which has the shape of `source`.

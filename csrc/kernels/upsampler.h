@@ -1,4 +1,5 @@
-// large = bicubic(small) + shuffle(convolution(source)), cropped to `small`, whose rows the band counts.
+// large = bicubic(small) + shuffle(convolution(source)), cropped to `small`. The band counts rows of `source`,
+// each pixel of which stands for `Unshuffle` by `Unshuffle` of `small`.
 #pragma once
 
 #include "product.h"
@@ -12,7 +13,7 @@ constexpr float cubic(double distance) {
   return d <= 1 ? (1.25 * d - 2.25) * d * d + 1 : d < 2 ? -0.75 * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-template <int Scale>
+template <int Scale, int Unshuffle>
 class UpsamplerWorker {
  public:
   UpsamplerWorker(const Upsampler& weights, Features source, Picture small, Picture large)
@@ -31,12 +32,15 @@ class UpsamplerWorker {
       ahead_.start(source_, y + reach + 1, piece.left, piece.columns, divide_up(piece.columns, ROWS));
       convolve(y, piece.columns);
       if (weights_.skips_rim) clear_rim(y, piece);
-      for (int colour = 0; colour < 3; ++colour) write(colour, y, piece);
+      const Index left = Unshuffle * piece.left, columns = least(Unshuffle * piece.columns, small_.width - left);
+      for (int colour = 0; colour < 3; ++colour)
+        for (Index row = Unshuffle * y; row < least(Unshuffle * (y + 1), small_.height); ++row)
+          write(colour, row, left, columns);
     }
   }
 
  private:
-  static constexpr int TAPS = 5;
+  static constexpr int TAPS = 5, SHUFFLE = Scale * Unshuffle;
 
   Index ring_start(Index y) const { return (y + side_) % side_ * pitch_; }
 
@@ -71,16 +75,16 @@ class UpsamplerWorker {
         __builtin_memset(detail_ + i * outputs_, 0, outputs_ * sizeof(float));
   }
 
-  // Whole vectors of columns are computed, so that a column rounds alike wherever it lies.
-  void write(int colour, Index y, const Piece& piece) const {
-    constexpr Index PADDED = STRIP + LANES;
-    float near[TAPS][PADDED] = {}, tall[PADDED], wide[Scale][STRIP];
+  // Enlarges part of a row of `small`. Whole vectors are computed, so that a column rounds alike wherever it lies.
+  void write(int colour, Index y, Index first_column, Index columns) const {
+    constexpr Index WIDTH = Unshuffle * STRIP, PADDED = WIDTH + LANES;
+    float near[TAPS][PADDED] = {}, tall[PADDED], wide[Scale][WIDTH];
     for (int tap = 0; tap < TAPS; ++tap) {
       const float* row = small_.data + (colour * small_.height + clamp(y + tap - 2, 0, small_.height - 1)) * small_.width;
-      const Index left = piece.left - 2, first = most(-left, 0), stop = least(piece.columns + 4, small_.width - left);
+      const Index left = first_column - 2, first = most(-left, 0), stop = least(columns + 4, small_.width - left);
       __builtin_memcpy(near[tap] + first, row + left + first, (stop - first) * sizeof(float));
       for (Index x = 0; x < first; ++x) near[tap][x] = row[0];
-      for (Index x = stop; x < piece.columns + 4; ++x) near[tap][x] = row[small_.width - 1];
+      for (Index x = stop; x < columns + 4; ++x) near[tap][x] = row[small_.width - 1];
     }
     const auto interpolate = [&](int place, const float* from, Index step, Index count, float* to) {
       for (Index x = 0; x < count; x += LANES) {
@@ -91,12 +95,14 @@ class UpsamplerWorker {
     };
     for (int down = 0; down < Scale; ++down) {
       interpolate(down, near[0], PADDED, PADDED, tall);
-      for (int across = 0; across < Scale; ++across) interpolate(across, tall, 1, STRIP, wide[across]);
-      float* to = large_.data + (colour * large_.height + y * Scale + down) * large_.width + piece.left * Scale;
-      const float* detail = detail_ + (colour * Scale + down) * Scale;
-      for (Index x = 0, columns = piece.columns; x < columns; ++x, detail += outputs_) {
-        SSRT_UNROLL for (int across = 0; across < Scale; ++across) *to++ = wide[across][x] + detail[across];
+      for (int across = 0; across < Scale; ++across) interpolate(across, tall, 1, WIDTH, wide[across]);
+      float* to = large_.data + (colour * large_.height + y * Scale + down) * large_.width + first_column * Scale;
+      const float* detail = detail_ + (colour * SHUFFLE + y % Unshuffle * Scale + down) * SHUFFLE;
+      Index x = 0;
+      for (const Index outputs = outputs_; x + Unshuffle <= columns; x += Unshuffle, detail += outputs) {
+        SSRT_UNROLL for (int i = 0; i < SHUFFLE; ++i) *to++ = wide[i % Scale][x + i / Scale] + detail[i];
       }
+      for (int i = 0; x < columns && i < Scale; ++i) *to++ = wide[i][x] + detail[i];
     }
   }
 
@@ -113,7 +119,11 @@ class UpsamplerWorker {
 
 template <int Scale>
 void upsample_by(const Upsampler& weights, Features source, Picture small, Picture large, Band band) {
-  for_pieces(band, small.width, STRIP, 1, [&] { return UpsamplerWorker<Scale>(weights, source, small, large); });
+  const Index width = divide_up(small.width, weights.unshuffle);
+  if (weights.unshuffle == 1)
+    for_pieces(band, width, STRIP, 1, [&] { return UpsamplerWorker<Scale, 1>(weights, source, small, large); });
+  else
+    for_pieces(band, width, STRIP, 1, [&] { return UpsamplerWorker<Scale, 2>(weights, source, small, large); });
 }
 
 void upsample(const Upsampler& weights, Features source, Picture small, Picture large, Band band) {

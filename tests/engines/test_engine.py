@@ -34,6 +34,17 @@ def test_a_guided_search(engine, seed, monkeypatch):
 
 
 @each_engine
+@pytest.mark.parametrize(
+    ("scale", "height", "width", "search"),
+    [(2, 1, 1, 0), (2, 37, 261, random_guide(1)), (3, 22, 129, 1), (4, 33, 18, random_guide(5))],
+)
+def test_a_network_at_half_resolution(engine, scale, height, width, search, monkeypatch):
+    thin_bands(monkeypatch)
+    model = random_model(scale=scale, unshuffle=2, upsampler="direct")
+    assert_engine_equals_model(model, engine, height, width, search)
+
+
+@each_engine
 @pytest.mark.parametrize(("height", "width"), [(1, 1), (1, 19), (19, 1), (2, 3), (4, 4), (9, 17)])
 @pytest.mark.parametrize("window", [4, 16])
 @pytest.mark.parametrize("search", [0, 5])

@@ -41,9 +41,10 @@ def narrowest_win(model, views):
     return min(margins)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(18))
 def test_one_file_serves_any_size(seed):
-    draw, model = random.Random(seed), random_model(seed, **random_settings(seed))
+    half_resolution = {"unshuffle": 2, "upsampler": "direct"} if seed >= 16 else {}
+    draw, model = random.Random(seed), random_model(seed, **random_settings(seed) | half_resolution)
     search = seed % 3 if model.config.cross_attention == "pixel" else 0
     model.stem.weight.data *= 20  # Features that are mostly bias would match everywhere alike, and so tie.
     session = open_session(to_onnx(model, search))

@@ -244,10 +244,11 @@ def test_each_way_of_viewing(page, put):
     for colour in (RED, BLUE):
         page.wait(lambda colour=colour: np.abs(colours() - colour).max() < 8)
     page.choose("mode", "parallel")
+    page.choose("compare", 0)  # Without the divider, whose outline is dark.
     for button, widest in (("zoom-in", 480), ("fit", 480), ("zoom-out", 330)):
         page[button].click()
         assert page.picture().shape[1] <= widest
-        assert page.picture().max(axis=2).min() > 10  # Nothing lies between the views.
+        assert page.picture()[:-40].max(axis=2).min() > 10  # Above the knob, nothing lies between the views.
 
 
 @pytest.mark.parametrize("orientation", [1, 6])

@@ -51,7 +51,8 @@ class PlainEngine(Engine):
 
     def enlarge(self, views: Tensor, search: SearchPlan, progress: Progress) -> Tensor:
         if not isinstance(search, int):
-            height, width = (side + -side % self.model.config.window for side in views.shape[-2:])
-            search = locate_search(search, height, width, self.device).increment
+            config = self.model.config
+            size = config.feature_size(*views.shape[-2:])
+            search = locate_search(search, *size, self.device, config.unshuffle).increment
         with mixed_precision(self.device, self.precision):
             return torch.cat(self.model(views[:1], views[1:], search)).float()

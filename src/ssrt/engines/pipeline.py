@@ -21,7 +21,7 @@ from ssrt.engines.search import Scope, SearchPlan, locate_search
 from ssrt.engines.walk import Table
 from ssrt.model import SSRT
 from ssrt.model.layers import pixels, planes
-from ssrt.model.network import pad_to_windows
+from ssrt.model.network import stem_input
 from ssrt.progress import Progress
 
 Layer = Callable[[Tensor, Tensor], None]
@@ -107,7 +107,7 @@ class Pipeline(Engine):
         return enlarged
 
     def _embed(self, view: Tensor) -> Tensor:
-        padded = pixels(pad_to_windows(view[None], self.model.config.window))[0].contiguous()
+        padded = pixels(stem_input(view[None], self.model.config))[0].contiguous()
         height, width, _ = padded.shape
         features = allocate(self.device, height, width, self.model.config.channels)
         for band in bands(0, height, band_height(self.device, features[0].nbytes)):
@@ -119,7 +119,7 @@ class Pipeline(Engine):
         features = [self._embed(view) for view in views]
         height, width, channels = features[0].shape
         features.append(allocate(self.device, height, width, channels))
-        scope = locate_search(search, height, width, self.device)
+        scope = locate_search(search, height, width, self.device, self.model.config.unshuffle)
         total = 1 + sum(1 + step.for_each_view for step in self.steps)
         shares = (done / total for done in range(1, total))
         for step in self.steps:

@@ -66,8 +66,13 @@ class Scope(NamedTuple):
 # Copying the tables to a GPU for every pass would stall it, and cannot be part of a CUDA graph.
 @lru_cache(maxsize=8)
 @torch.inference_mode(False)
-def locate_search(plan: SearchPlan, height: int, width: int, device: torch.device) -> Scope:
-    """Work out a search for features that are `height` by `width` pixels."""
+def locate_search(
+    plan: SearchPlan, height: int, width: int, device: torch.device, unshuffle: int = 1
+) -> Scope:
+    """Work out a search for features that are `height` by `width`, each `unshuffle` input pixels a side."""
+    if isinstance(plan, Guide):
+        least, greatest = plan.disparities
+        plan = Guide((least / unshuffle, greatest / unshuffle), plan.row_offsets / unshuffle)
     rows, columns = height // 2, width // 2
     views = [
         _guided(plan, view, rows, columns) if isinstance(plan, Guide) else _whole_rows(plan, rows, columns)

@@ -88,7 +88,7 @@ def _watch_transfer(
     merge(left, right, spare, where)
 
 
-def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
+def _watch_matches(merge: BandedMerge, found: Inspection, unshuffle: int) -> None:
     match = merge.match
     calls = list[dict[str, Tensor]]()
 
@@ -96,7 +96,8 @@ def _watch_matches(merge: BandedMerge, found: Inspection) -> None:
         result = match(own, other, candidates)
         middle = result.winners.long() + 1
         cells = torch.arange(own.shape[1], device=own.device)
-        maps = 2 * (cells - candidates.columns[middle] + 1), candidates.shifts[middle], result.scores
+        disparities = 2 * (cells - candidates.columns[middle] + 1)
+        maps = unshuffle * disparities, unshuffle * candidates.shifts[middle], result.scores
         calls.append(
             {name: each.cpu() for name, each in zip(("disparity", "rows", "cosine"), maps, strict=True)}
         )
@@ -120,7 +121,7 @@ def inspect(model: SSRT, views: Tensor, search: Search, device: str, progress: P
         ]
         for index, step in merges[:1]:
             if isinstance(step.run, BandedMerge):
-                _watch_matches(step.run, found)
+                _watch_matches(step.run, found, model.config.unshuffle)
             engine.steps[index] = step._replace(run=partial(_watch_transfer, found, step.run))
     together = upscale(views[0], views[1], search, progress=part(progress, 1, 2))[0].clamp_(0, 1)
     found.change = 255 * F.avg_pool2d(together.sub_(alone).abs_(), engine.scale).mean(dim=0)

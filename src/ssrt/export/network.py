@@ -51,8 +51,15 @@ def _build(model: SSRT, builders: list[Builder], search: int) -> bytes:
     config = model.config
     views = graph.node("Concat", *(Value(graph, name) for name in INPUTS), axis=0)
     given = size_of(views)
-    size = Size(*((length + (config.window - 1)) // config.window * config.window for length in given))
-    features = _convolve(_padded(views, given, size), model.stem)
+    windows = [(length + (config.window_pixels - 1)) // config.window_pixels for length in given]
+    size = Size(*(count * config.window for count in windows))
+    padded = _padded(views, given, Size(*(count * config.window_pixels for count in windows)))
+    if config.unshuffle > 1:
+        # ONNX puts the colour last among a block's channels, where PyTorch puts it first.
+        places = config.unshuffle**2
+        order = [3 * place + colour for colour in range(3) for place in range(places)]
+        padded = padded.then("SpaceToDepth", blocksize=config.unshuffle).then("Gather", order, axis=1)
+    features = _convolve(padded, model.stem)
     context = Context(size, cache(partial(Tiles, size, config.window)), search)
     for build in builders:
         features = build(features, context)

@@ -42,6 +42,8 @@ class Config:
     """A merge takes the best patch, or a softmax-weighted sum of all the pixels searched (Table 8)."""
     feed_forward_kind: str = "gated"
     """Each block's second half, by its name in variants.py."""
+    unshuffle: int = 1
+    """With 2, each 2x2 pixels become the channels of one, so that the stages work at half resolution."""
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -72,6 +74,24 @@ class Config:
         require(wide_enough, "feed_forward", self.feed_forward, f"at least 1/{channels}")
         require(math.isfinite(self.initial_gain), "initial_gain", self.initial_gain, "finite")
         require(0 <= (self.merges or 0) < self.stages, "merges", self.merges, f"from 0 to {self.stages - 1}")
+        require(self.unshuffle in (1, 2), "unshuffle", self.unshuffle, "1 or 2")
+        fits = self.unshuffle == 1 or self.upsampler == "direct"
+        require(fits, "unshuffle", self.unshuffle, "1 unless the upsampler is 'direct'")
+
+    @property
+    def shuffle(self) -> int:
+        """How many times larger each side of the output is than that of the features."""
+        return self.scale * self.unshuffle
+
+    @property
+    def window_pixels(self) -> int:
+        """The side of a window in input pixels. Views are padded to a multiple of it."""
+        return self.window * self.unshuffle
+
+    def feature_size(self, height: int, width: int) -> tuple[int, int]:
+        """Return the height and width of the features of a view of this size."""
+        down, across = (math.ceil(side / self.window_pixels) for side in (height, width))
+        return down * self.window, across * self.window
 
     @property
     def merging_stages(self) -> list[int]:

@@ -21,6 +21,12 @@ def pad_to_windows(pictures: Tensor, window: int) -> Tensor:
     return F.pad(pictures, (0, right, 0, down), "reflect" if down < height and right < width else "replicate")
 
 
+def stem_input(views: Tensor, config: Config) -> Tensor:
+    """Pad (batch, 3, height, width) to whole windows, and unshuffle it if the network works at half size."""
+    padded = pad_to_windows(views, config.window_pixels)
+    return padded if config.unshuffle == 1 else F.pixel_unshuffle(padded, config.unshuffle)
+
+
 def bicubic(pictures: Tensor, scale: int) -> Tensor:
     """PyTorch's bicubic enlargement of (batch, 3, height, width), to which the network adds detail."""
     return F.interpolate(pictures, scale_factor=scale, mode="bicubic", align_corners=False)
@@ -29,7 +35,7 @@ def bicubic(pictures: Tensor, scale: int) -> Tensor:
 def build_upsampler(config: Config) -> nn.Sequential:
     """(batch, channels, height, width) -> (batch, 3, scale x height, scale x width), with no activation."""
     channels = config.channels
-    scale = config.scale
+    scale = config.shuffle
     if config.upsampler == "direct":
         return nn.Sequential(nn.Conv2d(channels, 3 * scale**2, 3, padding=1), nn.PixelShuffle(scale))
     layers: list[nn.Module] = []
@@ -44,7 +50,7 @@ class SSRT(nn.Module):
     def __init__(self, config: Config | None = None) -> None:
         super().__init__()
         self.config = config = config or Config()
-        self.stem = nn.Conv2d(3, config.channels, 3, padding=1)
+        self.stem = nn.Conv2d(3 * config.unshuffle**2, config.channels, 3, padding=1)
         merging = config.merging_stages
         self.stages = nn.ModuleList(Stage(config, merges=index in merging) for index in range(config.stages))
         self.upsampler = build_upsampler(config)
@@ -52,7 +58,7 @@ class SSRT(nn.Module):
     def forward(self, left: Tensor, right: Tensor, search: int = 0) -> tuple[Tensor, Tensor]:
         """Two views (batch, 3, height, width), RGB in 0 to 1 -> the two enlarged, unclamped.
 
-        `search` is the paper's increment n: matches may lie up to 2n input rows above or below.
+        `search` is the paper's increment n: matches may lie up to 2n rows of features above or below.
         """
         if left.shape != right.shape or left.ndim != 4:
             shapes = f"{tuple(left.shape)} and {tuple(right.shape)}"
@@ -67,7 +73,7 @@ class SSRT(nn.Module):
 
     def embed(self, views: Tensor) -> Tensor:
         """(views, 3, height, width) -> (views, height, width, channels), padded to whole windows."""
-        features = pixels(self.stem(pad_to_windows(views, self.config.window)))
+        features = pixels(self.stem(stem_input(views, self.config)))
         # The stream that the blocks add to keeps the input's precision under autocast.
         return features.to(views.dtype).contiguous()
 

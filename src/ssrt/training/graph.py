@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ssrt.engines.search import locate_search
 from ssrt.model import SSRT
-from ssrt.model.network import pad_to_windows
 from ssrt.training.data.batches import Batch
 
 WARM_UP_PASSES = 2
@@ -35,8 +34,7 @@ class RecordedPass:
             with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
                 self._loss = backpropagate(self._batch)
         # The graph reads the merges' search tables by address, so they must outlive their cache.
-        padded = pad_to_windows(example.inputs[0], model.config.window)
-        self._search_tables = locate_search(0, padded.shape[-2], padded.shape[-1], device)
+        self._search_tables = locate_search(0, *model.config.feature_size(*example.inputs.shape[-2:]), device)
 
     def __call__(self, batch: Batch) -> Tensor:
         """Return the loss for a batch of the example's shape, and overwrite the model's gradients."""

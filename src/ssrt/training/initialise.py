@@ -83,7 +83,7 @@ def deepen(source: SSRT, stages: int) -> SSRT:
 
 def _resample_upsampler(source: SSRT, model: SSRT) -> None:
     """Interpolate a direct upsampler's kernels, one for each sub-pixel position, to a new scale."""
-    before, after = source.config.scale, model.config.scale
+    before, after = source.config.shuffle, model.config.shuffle
     for old, new in zip(source.upsampler.parameters(), model.upsampler.parameters(), strict=True):
         places = old.view(3, before, before, -1).permute(0, 3, 1, 2)
         places = F.interpolate(places, size=after, mode="bicubic", antialias=True)
@@ -102,7 +102,8 @@ def _start_quickly(model: SSRT) -> None:
 
     # Features begin as local contrast, not as brightness, which would dominate every norm and cosine.
     stem = model.stem.weight
-    stem.sub_(0.9 * stem.mean(dim=(2, 3), keepdim=True)).mul_(3)
+    by_colour = stem.view(len(stem), 3, -1)
+    by_colour.sub_(0.9 * by_colour.mean(dim=2, keepdim=True)).mul_(3)
     assert model.stem.bias is not None
     model.stem.bias.copy_(-0.45 * stem.sum(dim=(1, 2, 3)))
 

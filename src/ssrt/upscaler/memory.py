@@ -26,7 +26,7 @@ def bytes_per_pixel(engine: Engine, pairs: int = 1) -> float:
     converting = result * (1.5 if pairs == 1 else 2 * pairs)
     if engine.model is None:
         return inputs + converting
-    features = 4 * engine.model.config.channels
+    features = 4 * engine.model.config.channels / engine.model.config.unshuffle**2
     running = features * engine.feature_copies
     upsampling = 2 * features + 1.2 * result
     return inputs + max(max(running, upsampling) + result * (pairs - 1), converting)

@@ -1,5 +1,7 @@
 """The blocks' layers and the upsampler: each lays out its weights once, and then only calls its kernel."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -100,11 +102,13 @@ class Upsampler:
         self.scale = model.config.scale
         self.kernels = Kernels(precision)
         self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
-        weight, bias = fold_upsampler(model.upsampler, self.scale)
+        self.unshuffle = model.config.unshuffle
+        weight, bias = fold_upsampler(model.upsampler, model.config.shuffle)
         taps = self.kernels.matrix(weight.permute(0, 2, 3, 1).flatten(1), bias)
-        self.weights = taps, weight.shape[-1], self.scale, self.unfolded is not None
+        self.weights = taps, weight.shape[-1], self.scale, self.unshuffle, self.unfolded is not None
 
     def __call__(self, features: Tensor, view: Tensor, picture: Tensor) -> None:
-        self.kernels.sweep("upsample", view.shape[1], view.shape[2], *self.weights, features, view, picture)
+        rows = math.ceil(view.shape[1] / self.unshuffle)
+        self.kernels.sweep("upsample", rows, view.shape[2], *self.weights, features, view, picture)
         if self.unfolded is not None:
             add_rim(self.unfolded, self.scale, features, picture)

@@ -1,5 +1,7 @@
 """The upsampler as one convolution and one shuffle."""
 
+import math
+
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -16,16 +18,19 @@ class Upsampler:
 
     def __init__(self, model: SSRT, precision: str) -> None:
         self.scale = model.config.scale
+        self.shuffle = model.config.shuffle
         self.dtype = DTYPES[precision]
-        self.folded = Convolution(*fold_upsampler(model.upsampler, self.scale), self.dtype)
+        self.folded = Convolution(*fold_upsampler(model.upsampler, self.shuffle), self.dtype)
         self.unfolded = model.upsampler if model.config.upsampler == "paper" else None
 
     def __call__(self, features: Tensor, view: Tensor, picture: Tensor) -> None:
         scale = self.scale
+        shuffle = self.shuffle
         height, width, channels = features.shape
         for colour, plane in zip(view, picture, strict=True):
             plane.copy_(bicubic(colour[None, None], scale)[0, 0])
-        for band in bands(0, view.shape[1], band_height(features.device, 4 * width * channels)):
+        rows_used = math.ceil(picture.shape[1] / shuffle)
+        for band in bands(0, rows_used, band_height(features.device, 4 * width * channels)):
             rows, inner = with_halo(features, band, self.folded.reach)
             detail = self.folded(rows.to(self.dtype))[inner].float()
             if self.unfolded is not None:
@@ -34,7 +39,8 @@ class Upsampler:
                     detail[0] = 0
                 if band.stop == height:
                     detail[-1] = 0
-            detail = F.pixel_shuffle(detail.permute(2, 0, 1).contiguous(), scale)
-            picture[:, band.start * scale : band.stop * scale] += detail[..., : picture.shape[2]]
+            detail = F.pixel_shuffle(detail.permute(2, 0, 1).contiguous(), shuffle)
+            target = picture[:, band.start * shuffle : band.stop * shuffle]
+            target += detail[:, : target.shape[1], : target.shape[2]]
         if self.unfolded is not None:
             add_rim(self.unfolded, scale, features, picture)

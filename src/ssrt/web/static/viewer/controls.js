@@ -33,13 +33,15 @@ function caption() {
   const { plan } = scene;
   if (problem || !plan || !scene.hasAfter) return sentence(problem) || (plan ? "Making a preview…" : "Opening…");
   const isPartial = !plan.result && scene.tilesInView(state.view).length > scene.wantedTiles(state.view).length;
+  const cannotAlign = plan.canMove && !plan.depths && mode() !== "single";
+  const label = cannotAlign ? plan.label.replace(", aligned", "") : plan.label;
   return [
-    `After: ${plan.result ? "the result" : "a preview"}, ${plan.label}.`,
+    `After: ${plan.result ? "the result" : "a preview"}, ${label}.`,
     plan.problem && `Your settings give no file. ${sentence(plan.problem)}`,
-    plan.isForViewing && !plan.problem && "It is aligned here for viewing; “One eye” shows what “Upscale” makes.",
+    plan.isForViewing && !plan.problem && !cannotAlign && "It is aligned here for viewing; “One eye” shows what “Upscale” makes.",
     loading.after && !plan.result && "It is filling in from the middle.",
     isPartial && "It covers the middle; zoom in on any spot to compare that.",
-    plan.canMove && !plan.depths && mode() !== "single" && "The eyes have too little in common to be aligned.",
+    cannotAlign && "The eyes have too little in common to be aligned.",
   ].filter(Boolean).join(" ");
 }
 
