@@ -8,12 +8,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from importlib.metadata import distributions
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 HELD = ("torch", "torchvision", "torchaudio", "triton", "numpy")
-"""Packages that keep the host's versions. pip fails, and changes nothing, if ssrt needs later ones."""
+"""Packages that keep the host's versions."""
+LEAST = {"torch": (2, 11), "numpy": (2, 0)}
 
 
 def main() -> None:
@@ -25,15 +27,19 @@ def main() -> None:
         sys.exit(f"{nodes}: no such folder")
     if "torch" not in held:
         sys.exit(f"{sys.executable} has no torch, so it is not ComfyUI's Python")
+    for name, least in LEAST.items():
+        if name in held and tuple(map(int, held[name].split(".")[:2])) < least:
+            sys.exit(f"ssrt needs {name} {least[0]}.{least[1]} or later, and ComfyUI has {held[name]}.")
     with tempfile.TemporaryDirectory() as folder:
         (constraints := Path(folder, "held.txt")).write_text(
             "".join(f"{name}=={held[name]}\n" for name in held)
         )
-        if subprocess.call(
-            [sys.executable, "-m", "pip", "install", "--constraint", constraints, HERE.parent]
-        ):
-            needs = "It needs NumPy 2 and torch 2.11 or later"
-            sys.exit(f"ssrt was not installed. {needs}, and ComfyUI has torch {held['torch']}.")
+        install: list[str | Path] = [sys.executable, "-m", "pip", "install", "--constraint", constraints]
+        # The portable build's Python ignores PYTHONPATH, by which pip would isolate the build's tools.
+        tools = tomllib.loads((HERE.parent / "pyproject.toml").read_text("utf-8"))["build-system"]["requires"]
+        for packages in ([*tools, "cmake", "ninja"], ["--no-build-isolation", HERE.parent]):
+            if subprocess.call([*install, *packages]):
+                sys.exit("ssrt was not installed; pip's messages are above.")
     (nodes / "ssrt_stereo").mkdir(exist_ok=True)
     print(shutil.copy(HERE / "__init__.py", nodes / "ssrt_stereo"))
 

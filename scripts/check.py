@@ -13,17 +13,23 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import cross
+import wine
+from run import TORCH
+
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 UV = [sys.executable, "-m", "uv"]
 
-EXTRAS = ("heic", "lpips", "onnx", "ray", "ui", "video")
+EXTRAS = ("heic", "lpips", "onnx", "ray", "train", "ui", "video")
 ORACLE_TESTS = [
     "tests/engines/test_engine.py",
     "tests/model/test_parity.py",
     "tests/training/test_trainable.py",
 ]
 KERNEL_TESTS = [*ORACLE_TESTS, "tests/engines/test_native.py"]
+OWNERS_TESTS = "tests/project/test_under_wine.py"
+WINDOWS_TESTS = ["tests/cli", "tests/jobs", "tests/media", "--ignore=tests/jobs/test_ray.py"]
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Leaves out the tests that compile C++ or GPU kernels, which do not depend on what these checks vary."""
 WITHOUT_BROWSER = "--ignore=tests/web/test_page.py"
@@ -158,10 +164,24 @@ def wheel(arguments: list[str]) -> None:
         run(python, "-c", _TRY_THE_WHEEL, folder=Path(name), variables={"PATH": ""})
 
 
+def windows(arguments: list[str]) -> None:
+    """Cross-compile the Windows wheel, and test it under Wine."""
+    python, variables = wine.set_up(TORCH)
+    run(sys.executable, "-m", "pytest", OWNERS_TESTS, f"--windows-python={python}", variables=variables)
+    tests = ["-p", "no:cacheprovider", *WINDOWS_TESTS, *KERNEL_TESTS, *WITHOUT_TOOLCHAINS, *arguments]
+    # ExifTool and FFmpeg are Linux programs here, so the tests that need them skip.
+    sys.exit(wine.call([python, "-m", "pytest", *tests], variables | {"SSRT_REQUIRE_NATIVE": ""}))
+
+
+def macos(arguments: list[str]) -> None:
+    """Cross-compile the wheel for macOS on Arm, which nothing here can run."""
+    print(cross.build_wheel(cross.TARGETS["macos"]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for check in (newest, lowest, clang, arm, wheel):
+    for check in (newest, lowest, clang, arm, wheel, windows, macos):
         commands.add_parser(check.__name__, help=check.__doc__).set_defaults(check=check)
     options, arguments = parser.parse_known_args()
     options.check(arguments)

@@ -20,18 +20,39 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 TOOLS = ("ssrt", "pytest", "ruff", "mypy", "check")
+LOG = ENVIRONMENT / "setup.log"
+LINES_ON_FAILURE = 25
+USERS_OF_EXTRAS = {
+    "train": {"train", "study", "inspect"},
+    "lpips": {"train", "study", "eval"},
+    "onnx": {"export", "bench", ".onnx"},
+    "detail": {"--detail"},
+    "ray": {"--ray"},
+}
+"""The commands and options of ssrt that need more than the `app` extra."""
 
-TORCH = "torch==2.13.0"
+TORCH, TORCHVISION = "torch==2.13.0", "torchvision==0.28.0"
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 CUDA, NEWER_CUDA = "cu126", "cu130"
 """PyTorch's CUDA builds. The first suits the most cards and drivers; the RTX 50 series needs the second."""
 
 
-def pip_install(*arguments: str, quiet: bool = False) -> bool:
-    """Tell whether pip succeeded. Its output goes to stderr, since stdout is for the tool's results."""
-    output = subprocess.DEVNULL if quiet else sys.stderr
-    command = [str(PROGRAMS / "python"), "-m", "pip", "install", *arguments]
-    return subprocess.run(command, stdout=output, stderr=output, check=False).returncode == 0
+def pip_install(title: str, *arguments: str) -> bool:
+    """Tell whether pip succeeded. Its output goes to the log, and on a terminal one line follows it."""
+    command = [str(PROGRAMS / "python"), "-m", "pip", "install", "--no-compile", *arguments]
+    width = shutil.get_terminal_size().columns - 1
+    with (
+        LOG.open("ab") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as pip,
+    ):
+        for line in pip.stdout or ():
+            log.write(line)
+            if sys.stderr.isatty():
+                status = f"{title}: {line.decode(errors='replace').strip()}"
+                print(status[:width].ljust(width), end="\r", file=sys.stderr, flush=True)
+    if pip.returncode == 0:
+        print(f"{title}: installed".ljust(width * sys.stderr.isatty()), file=sys.stderr)
+    return pip.returncode == 0
 
 
 def why_no_torch(system: str, machine: str, macos: str) -> str | None:
@@ -63,29 +84,47 @@ def torch_build(system: str, capability: float | None) -> str | None:
     return (NEWER_CUDA if capability >= 10 else CUDA) if system == "win32" else None
 
 
-def install_torch(build: str) -> bool:
-    """Take pip's own copy if it has one, and otherwise PyTorch's."""
-    wheel = ("--no-deps", f"{TORCH}+{build}")
-    return pip_install(*wheel, quiet=True) or pip_install(*wheel, "--index-url", TORCH_INDEX + build)
+def install_torch(build: str, extras: list[str]) -> bool:
+    """Take pip's own copy if it has one, and otherwise PyTorch's, whose torchvision suits its torch."""
+    wheels = ["--no-deps", f"{TORCH}+{build}", *[f"{TORCHVISION}+{build}"] * ("detail" in extras)]
+    return pip_install("PyTorch", *wheels) or pip_install("PyTorch", *wheels, "-i", TORCH_INDEX + build)
 
 
-def set_up(*, development: bool) -> None:
-    """Make the environment, unless it was made from this very `pyproject.toml` and C++ source."""
+def extras_for(tool: str, arguments: list[str]) -> list[str]:
+    """Name the extras that a command needs, so that nobody waits for what only others use."""
+    if tool != "ssrt":
+        return ["dev"]
+    words = {word.partition("=")[0] for word in arguments}
+    if any(word.lower().endswith(".onnx") for word in arguments):
+        words = words - {"--detail"} | {".onnx"}  # Such a model needs no torchvision.
+    return ["app", *(extra for extra, users in USERS_OF_EXTRAS.items() if words & users)]
+
+
+def set_up(extras: list[str]) -> None:
+    """Install the extras, unless that was done from this very `pyproject.toml` and C++ source."""
     sources = [ROOT / "pyproject.toml", ROOT / "CMakeLists.txt", *sorted((ROOT / "csrc").rglob("*.*"))]
     wanted = hashlib.sha256(b"".join(path.read_bytes() for path in sources) + bytes(ROOT)).digest()
-    stamp = ENVIRONMENT / ("ssrt-dev.stamp" if development else "ssrt.stamp")
-    if stamp.exists() and stamp.read_bytes() == wanted:
+    stamps = [ENVIRONMENT / f"ssrt-{extra}.stamp" for extra in extras]
+    if all(stamp.exists() and stamp.read_bytes() == wanted for stamp in stamps):
         return
     if reason := why_no_torch(sys.platform, platform.machine(), platform.mac_ver()[0]):
         sys.exit(f"ssrt cannot run here: {reason}.")
-    print(f"Setting up {ENVIRONMENT}", file=sys.stderr)
-    if not shutil.which("pip", path=PROGRAMS):
+    capability = nvidia_capability()
+    if shutil.which("pip", path=PROGRAMS):
+        print(f"Updating {ENVIRONMENT} for the extras {', '.join(extras)}.", file=sys.stderr)
+    else:
+        size = "about 1 GB on disk" if capability is None else "several GB on disk, with CUDA"
+        print(f"Downloading PyTorch and ssrt's other packages into {ENVIRONMENT}: {size}.", file=sys.stderr)
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    build = torch_build(sys.platform, nvidia_capability())
-    project = f"{ROOT}[dev]" if development else f"{ROOT}[heic,lpips,onnx,ui,video]"
-    if (build and not install_torch(build)) or not pip_install(TORCH, "--editable", project):
-        sys.exit("Setting up failed; pip's messages are above.")
-    stamp.write_bytes(wanted)
+    print("That takes a few minutes, once, partly for compiling the fast engine.", file=sys.stderr)
+    LOG.unlink(missing_ok=True)
+    build = torch_build(sys.platform, capability)
+    project = f"{ROOT}[{','.join(extras)}]"
+    if (build and not install_torch(build, extras)) or not pip_install("ssrt", TORCH, "--editable", project):
+        last_lines = LOG.read_text("utf-8", "replace").splitlines()[-LINES_ON_FAILURE:]
+        sys.exit("\n".join([*last_lines, f"Setting up failed. All of pip's messages are in {LOG}."]))
+    for stamp in stamps:
+        stamp.write_bytes(wanted)
 
 
 def main() -> None:
@@ -94,7 +133,7 @@ def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] not in TOOLS:
         print(__doc__, file=sys.stderr)
         sys.exit(2)
-    set_up(development=sys.argv[1] != "ssrt")
+    set_up(extras_for(sys.argv[1], sys.argv[2:]))
     tool = [str(ROOT / "scripts" / "check.py")] if sys.argv[1] == "check" else ["-m", sys.argv[1]]
     command = [str(PROGRAMS / "python"), *tool, *sys.argv[2:]]
     if os.name == "nt":

@@ -135,7 +135,7 @@ def write(
     paths = file_paths(path, output_format)
     if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
         raise SSRTError("it exists already; pass overwrite=True to replace it", path=existing)
-    check_writable(paths, overwrite=overwrite)
+    check_writable(paths, overwrite=overwrite, is_video=isinstance(stereo, Video))
     output = resolve_output(output_format, paths, request, clip, files[0].view_size if files else (0, 0))
     record = layout_record(files, request, output_format)
     if isinstance(stereo, Video):

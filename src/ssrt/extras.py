@@ -11,5 +11,12 @@ def need(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError:
-        command = f"pip install '.[{extra}]'"
-        raise SSRTError(f"this needs the `{extra}` extra; in ssrt's folder, run: {command}") from None
+        raise SSRTError(f"this needs {advice(module, extra)}") from None
+
+
+def advice(module: str, extra: str) -> str:
+    """Name a missing package, and say how to get it."""
+    return (
+        f"{module.partition('.')[0]}, which ssrt's `{extra}` extra installs: add {extra} inside the brackets "
+        f"of your install line or, in a clone, run pip install '.[{extra}]'"
+    )

@@ -1,6 +1,5 @@
 """Writing files so that a failure leaves nothing behind and loses nothing."""
 
-import ctypes
 import os
 import platform
 import secrets
@@ -21,6 +20,10 @@ DRAFTS = ".ssrt-*.part"
 
 LONGEST_NAME = 255
 LONGEST_WINDOWS_PATH = 259
+DRAFT_ROOM = 40
+"""The most characters that a draft's name adds to the path of its folder."""
+VIDEO_ROOM = 50 + DRAFT_ROOM
+"""The same for a video, whose drafts lie two hidden folders further down."""
 ABANDONED_SECONDS = 3600
 """The age at which another machine's draft counts as abandoned."""
 
@@ -34,8 +37,31 @@ class NameTaken(SSRTError):
 def has_short_paths() -> bool:
     """Tell whether this is Windows without its setting for long paths."""
     if sys.platform == "win32":
-        return not ctypes.windll.ntdll.RtlAreLongPathsEnabled() & 0xFF
-    return False
+        import winreg
+
+        settings = r"SYSTEM\CurrentControlSet\Control\FileSystem"
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, settings) as key:
+            return not winreg.QueryValueEx(key, "LongPathsEnabled")[0]
+    return sys.platform == "win32"
+
+
+def _utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _check_lengths(path: Path, room: int) -> None:
+    """Refuse a name or a path that is too long. Windows and macOS count UTF-16 units, and Linux bytes."""
+    counts_bytes = sys.platform not in ("win32", "darwin")
+    lengths = (len(os.fsencode(part)) if counts_bytes else _utf16_length(part) for part in path.parts)
+    if max(lengths) > LONGEST_NAME:
+        unit = "bytes" if counts_bytes else "characters"
+        raise SSRTError(f"a name may have {LONGEST_NAME} {unit}; give -o a shorter one")
+    longest = max(_utf16_length(str(path)), _utf16_length(str(path.parent)) + room)
+    if longest > LONGEST_WINDOWS_PATH and has_short_paths():
+        raise SSRTError(
+            f"Windows takes paths of {LONGEST_WINDOWS_PATH} characters, and writing this needs {longest}; "
+            "give -o a shorter one"
+        )
 
 
 def without_detours(path: Path) -> Path:
@@ -46,16 +72,11 @@ def without_detours(path: Path) -> Path:
     return kept
 
 
-def check_writable(paths: Iterable[Path], *, overwrite: bool) -> None:
+def check_writable(paths: Iterable[Path], *, overwrite: bool, is_video: bool = False) -> None:
     """Refuse, before long work and without creating anything, outputs that could not be written."""
     for path in map(without_detours, paths):
         with error_context(path, "cannot be written"):
-            if max(len(os.fsencode(part)) for part in path.absolute().parts) > LONGEST_NAME:
-                raise SSRTError(f"a name may have {LONGEST_NAME} bytes; give -o a shorter one")
-            if has_short_paths() and len(str(path.absolute())) > LONGEST_WINDOWS_PATH:
-                raise SSRTError(
-                    f"Windows takes paths of {LONGEST_WINDOWS_PATH} characters; give -o a shorter one"
-                )
+            _check_lengths(path.absolute(), VIDEO_ROOM if is_video else DRAFT_ROOM)
             if path.is_dir():
                 raise SSRTError("it is a folder")
             if os.path.lexists(path) and not overwrite:

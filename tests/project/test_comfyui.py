@@ -76,13 +76,23 @@ def test_installing_holds_the_hosts_torch(tmp_path, monkeypatch, code):
     (tmp_path / "custom_nodes").mkdir()
     monkeypatch.setattr(sys, "argv", ["install.py", str(tmp_path)])
     monkeypatch.setattr(
-        subprocess, "call", lambda command: constraints.append(command[-2].read_text()) or code
+        subprocess, "call", lambda command: constraints.append(command[5].read_text()) or code
     )
     install = runpy.run_path(ROOT / "comfyui/install.py")["main"]
     if code:
-        with pytest.raises(SystemExit, match="ComfyUI has torch 2"):
+        with pytest.raises(SystemExit, match="pip's messages are above"):
             install()
     else:
         install()
     assert f"torch=={version('torch')}" in constraints[0].split()
     assert (tmp_path / "custom_nodes/ssrt_stereo/__init__.py").exists() != code
+
+
+def test_a_host_with_an_old_torch_is_told_so_and_left_alone(tmp_path, monkeypatch):
+    (tmp_path / "custom_nodes").mkdir()
+    monkeypatch.setattr(sys, "argv", ["install.py", str(tmp_path)])
+    monkeypatch.setattr(subprocess, "call", lambda command: pytest.fail("pip was run"))
+    old = SimpleNamespace(name="torch", version="2.9.1+cu128")
+    monkeypatch.setattr("importlib.metadata.distributions", lambda: [old])
+    with pytest.raises(SystemExit, match=r"needs torch 2\.11 or later, and ComfyUI has 2\.9\.1"):
+        runpy.run_path(ROOT / "comfyui/install.py")["main"]()

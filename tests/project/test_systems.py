@@ -2,9 +2,11 @@
 
 import os
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,6 +15,10 @@ from specimens import eyes, numbered_frames, write_video
 
 import ssrt
 from ssrt import files
+from ssrt.jobs import cluster
+from ssrt.jobs.request import Request
+from ssrt.jobs.resume import pieces_folder
+from ssrt.web import launcher
 from ssrt.web.uploads import stored_name
 
 SETUP = runpy.run_path(ROOT / "scripts/run.py")
@@ -122,3 +128,86 @@ def test_a_console_of_one_code_page_and_no_default_encoding(tmp_path, arguments)
 
 def test_uploads_get_names_that_windows_takes():
     assert [*map(stored_name, ["CON.jpg", "a:b?.png", "last. "])] == ["_CON.jpg", "a_b_.png", "last"]
+
+
+def test_a_video_is_refused_at_once_where_its_pieces_would_not_fit(cli, refused, monkeypatch):
+    write_video("a.mkv", numbered_frames(2), tag="left_right")
+    ssrt.write("b.mpo", tuple(eyes()))
+    monkeypatch.setattr(files, "has_short_paths", lambda: True)
+    folder = "d" * (200 - len(str(Path.cwd())))
+    refused(["upscale", "a.mkv", "-o", folder, *QUICK], "Windows takes paths of 259")
+    assert upscaled(cli, "b.mpo", "-o", folder)
+    pieces = pieces_folder(Path("out.mp4"), "key")
+    with files.drafted({pieces / "0.json": b""}) as (draft,):
+        assert len(str(draft)) < files.VIDEO_ROOM
+
+
+@pytest.mark.parametrize(("system", "longest"), [("linux", 85), ("win32", 255), ("darwin", 255)])
+def test_each_system_counts_a_name_in_its_own_units(monkeypatch, system, longest):
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(files, "has_short_paths", lambda: False)
+    files._check_lengths(Path("写" * longest), 0)
+    with pytest.raises(ssrt.SSRTError, match="a name may have 255"):
+        files._check_lengths(Path("写" * (longest + 1)), 0)
+
+
+def test_a_video_needs_no_performance_counters(cli, monkeypatch):
+    def disabled():
+        raise RuntimeError("PdhAddEnglishCounterW failed")
+
+    monkeypatch.setattr(psutil, "swap_memory", disabled)
+    write_video("a.mkv", numbered_frames(2), tag="left_right")
+    assert upscaled(cli, "a.mkv", "-o", "out")
+
+
+@pytest.mark.parametrize(
+    ("command", "extras"),
+    [
+        ("ssrt upscale a.mpo -o out", "app"),
+        ("ssrt upscale a.mpo --detail=x.pth", "app detail"),
+        ("ssrt upscale a.mpo --detail x.onnx", "app onnx"),
+        ("ssrt train smoke", "app train lpips"),
+        ("pytest --quick", "dev"),
+    ],
+)
+def test_setting_up_installs_only_what_a_command_needs(command, extras):
+    tool, *arguments = command.split()
+    assert SETUP["extras_for"](tool, arguments) == extras.split()
+
+
+@pytest.mark.parametrize("system", ["linux", "darwin"])
+def test_a_launcher_keeps_its_options_as_text(cli, refused, monkeypatch, tmp_path, system):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setattr(launcher, "sys", SimpleNamespace(platform=system, executable=sys.executable))
+    folder = tmp_path / """a "b" $(c) 'd' 5%"""
+    command = ["ui", "--shortcut", "--folder", folder]
+    text = Path(cli(*command).out.strip()).read_text()
+    if system == "linux":
+        assert rf'''"ui" "--folder={tmp_path}/a \\"b\\" \\$(c) 'd' 5%%"''' in text
+    else:
+        assert shlex.split(text.splitlines()[-1])[-3:] == ["ssrt", "ui", f"--folder={folder}"]
+    assert cli(*command).code == 0
+    refused(["ui", "--shortcut"], "exists already", "--overwrite")
+
+
+@pytest.mark.parametrize(
+    ("options", "offered", "gpus"),
+    [
+        ({}, {"GPU": 4}, 1),
+        ({}, {}, 0),
+        ({"device": "cpu"}, {"GPU": 4}, 0),
+        ({"engine": "native"}, {"GPU": 4}, 0),
+        ({"device": "cuda"}, {}, 1),
+    ],
+)
+def test_a_ray_worker_reserves_the_gpu_that_it_would_use(options, offered, gpus):
+    assert cluster.gpus_per_worker(Request(**options), offered) == gpus
+
+
+def test_a_gpus_number_limits_a_local_cluster_and_is_refused_for_another(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
+    assert cluster._without_gpu_number(Request(device="cuda:1"), "local").device == "cuda"
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "6"
+    with pytest.raises(ssrt.SSRTError, match="Ray chooses"):
+        cluster._without_gpu_number(Request(device="cuda:1"), "auto")

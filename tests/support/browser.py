@@ -78,14 +78,15 @@ def open_chromium(downloads):
 
 
 class Server:
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, python=(sys.executable,)):
+        self.python = python
         self.folder = folder
         self.options = options
         self.port = 0
         self.start()
 
     def start(self):
-        command = [sys.executable, "-m", "ssrt", "ui", "--no-browser", "--folder", self.folder]
+        command = [*self.python, "-m", "ssrt", "ui", "--no-browser", "--folder", self.folder]
         command += [f"--port={self.port}", *self.options]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.address = self.process.stdout.readline().strip()

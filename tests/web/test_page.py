@@ -170,6 +170,8 @@ def test_each_file_has_its_own_layout_and_message(page, put):
 
 
 def test_a_folder_is_paired_by_names_and_keeps_its_structure(page, put):
+    if page.browser.name == "firefox":
+        pytest.skip("Firefox's driver cannot choose a folder")
     for name, view in zip(("left", "right"), eyes(), strict=True):
         put(f"Trip/{name}/1.png", encoded(view, "PNG"))
     put("Trip/HNI_0001.JPG", encoded(eyes()[0]))
@@ -335,7 +337,14 @@ def test_the_example_by_keyboard_alone(page):
         for _ in range(60):
             if page.browser.switch_to.active_element == page[name]:
                 return
-            page.keys(Keys.TAB)
+            # Firefox leaves the page after its last control, and does not come round again.
+            is_behind = "return document.activeElement.compareDocumentPosition(arguments[0]) & 2"
+            if page.script(is_behind, page[name]):
+                ActionChains(page.browser).key_down(Keys.SHIFT).send_keys(Keys.TAB).key_up(
+                    Keys.SHIFT
+                ).perform()
+            else:
+                page.keys(Keys.TAB)
         pytest.fail(f"the keyboard never reaches {name}")
 
     page.set(model="clean")

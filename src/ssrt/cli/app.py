@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from typing import Annotated
@@ -43,14 +44,26 @@ def _program(
     """Enlarge a left and a right view together, each borrowing detail from the other."""
 
 
+def _skip_last_collection() -> None:
+    """Save Python from searching all of torch's objects for garbage as it ends.
+
+    Triton would report what is left as leaks, so it gets its collection.
+    """
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: with 0, with 1 after one line on bad input, or with 2 on wrong usage."""
     show_log()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the console cannot show must not end a batch.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Paths are printed as the file system spells them, where a Windows pipe would take an old code page.
+    encoding = None if os.environ.get("PYTHONIOENCODING") else sys.getfilesystemencoding()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     if arguments is None:  # Treat SIGTERM like Ctrl-C, so that drafts are removed and workers are stopped.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        atexit.register(gc.freeze)  # Otherwise Python ends by searching all of torch's objects for garbage.
+        atexit.register(_skip_last_collection)
     try:
         app(arguments, prog_name="ssrt")
     except SSRTError as error:

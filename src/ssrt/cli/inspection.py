@@ -7,6 +7,7 @@ import typer
 
 from ssrt.cli import options
 from ssrt.cli.display import printable, progress_bar, say
+from ssrt.extras import need
 
 
 def inspect(
@@ -26,6 +27,7 @@ def inspect(
 ) -> None:
     """Draw what the network matched and attended to."""
     increment = options.parse_search(search)
+    need("matplotlib", "train")
     from ssrt.diagnostics.inspection import inspect_files
     from ssrt.engines.hardware import use_threads
     from ssrt.jobs.request import Request

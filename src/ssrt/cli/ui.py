@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ssrt.cli import options
-from ssrt.cli.display import say
+from ssrt.cli.display import printable, say
 
 
 def ui(
@@ -20,6 +20,11 @@ def ui(
         ),
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+    shortcut: Annotated[
+        bool,
+        typer.Option("--shortcut", help="Only put a launcher in the system's menu."),
+    ] = False,
+    overwrite: options.Overwrite = False,
     model: Annotated[Path | None, typer.Option(help="Weights to offer besides the bundled ones.")] = None,
     detail: options.Detail = None,
     folder: Annotated[
@@ -40,6 +45,17 @@ def ui(
 
     need("fastapi", "ui")
     need("uvicorn", "ui")
+    if shortcut:
+        from ssrt.web.launcher import add_launcher
+
+        paths = {"model": model, "detail": detail, "folder": folder}
+        given = {name: path and Path(path).absolute() for name, path in paths.items()}
+        others = {"port": port, "engine": engine, "device": device, "precision": precision}
+        chosen = (given | others | {"threads": threads, "window": window}).items()
+        arguments = [f"--{name}={value}" for name, value in chosen if value not in (None, "auto")]
+        arguments += ["--no-browser"] * (not browser)
+        print(printable(str(add_launcher(arguments, overwrite=overwrite))))
+        return
     home = folder or need("platformdirs", "ui").user_data_path("ssrt", appauthor=False)
     from ssrt.jobs.request import Request
     from ssrt.web.options import Options

@@ -4,7 +4,7 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import fields, replace
 from pathlib import Path
@@ -99,11 +99,33 @@ def connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
+def gpus_per_worker(request: Request, offered: Mapping[str, float]) -> int:
+    """Count the GPUs to reserve. Without a reservation, all of a node's workers would share its first."""
+    if request.device == "auto" and request.engine != "triton":
+        return int("GPU" in offered and request.engine != "native" and request.precision != "int16")
+    return int(request.device == "auto" or request.device.startswith("cuda"))
+
+
+def _without_gpu_number(request: Request, address: str) -> Request:
+    """Turn `cuda:N` into a local cluster with that GPU alone, since each worker sees its own as the first."""
+    kind, _, number = request.device.partition(":")
+    if kind != "cuda" or not number.isdecimal():
+        return request
+    if address == "local":
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        chosen = number if visible is None else "".join(visible.split(",")[int(number) :][:1])
+        os.environ["CUDA_VISIBLE_DEVICES"] = chosen
+    elif int(number):
+        advice = "give --device cuda, and limit a node's GPUs by CUDA_VISIBLE_DEVICES when it starts"
+        raise SSRTError(f"{request.device}: Ray chooses each worker's GPU; {advice}")
+    return replace(request, device="cuda")
+
+
 def run_on_ray(address: str, entries: Sequence[PlanEntry], models: Models, on_event: OnEvent) -> None:
     """Run entries on as many workers as fit the cluster, each with the request's threads and GPU."""
     request = entries[0].request
     cpus = request.threads or 1
-    gpus = int(request.device.startswith("cuda") or request.engine == "triton")
+    request = _without_gpu_number(request, address)
     weights = str(models.file.absolute()) if models.file else None
     detail = str(models.detail_file.absolute()) if models.detail_file else None
     request = replace(request, model=weights or request.model, detail=detail, threads=cpus)
@@ -114,6 +136,7 @@ def run_on_ray(address: str, entries: Sequence[PlanEntry], models: Models, on_ev
             for index, entry in enumerate(entries)
         ]
         offered = ray.cluster_resources()
+        gpus = gpus_per_worker(request, offered)
         room = int(min(offered.get(name, 0) // each for name, each in (("CPU", cpus), ("GPU", gpus)) if each))
         if not room:
             raise SSRTError(

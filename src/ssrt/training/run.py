@@ -99,4 +99,5 @@ def save_run(folder: Path, run: Run, result: SSRT) -> None:
         METRICS: "".join(json.dumps(row) + "\n" for row in run.metrics).encode(),
         PLOT: draw_plot(run.metrics),
     }
-    write_atomically({folder / name: content for name, content in files.items()}, overwrite=True)
+    contents = {folder / name: content for name, content in files.items() if content is not None}
+    write_atomically(contents, overwrite=True)

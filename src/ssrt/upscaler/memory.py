@@ -40,7 +40,9 @@ def free_bytes(device: torch.device) -> float:
     if device.type == "mps":  # A GPU's memory is never swapped.
         allowed = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
         return max(min(allowed, psutil.virtual_memory().available), 0)
-    free = [psutil.virtual_memory().available + psutil.swap_memory().free]
+    free = [psutil.virtual_memory().available]
+    with suppress(RuntimeError, OSError):  # Windows reports swap by performance counters, which may be off.
+        free[0] += psutil.swap_memory().free
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
