@@ -164,6 +164,16 @@ def wheel(arguments: list[str]) -> None:
         run(python, "-c", _TRY_THE_WHEEL, folder=Path(name), variables={"PATH": ""})
 
 
+def gpu(arguments: list[str]) -> None:
+    """Rehearse gpu.py on a folder with `train` and `val`, with the PyTorch 2.11 that `lowest` installs."""
+    if not (python := BUILD / "lowest/bin/python").exists():
+        lowest([])
+    script = [sys.executable, ROOT / "scripts/gpu.py"]
+    with tempfile.TemporaryDirectory() as packed:
+        run(*script, "pack", f"--packed={packed}", *arguments[:1])
+        run(*script, "rehearse", f"--packed={packed}", f"--python={python}", *arguments[1:])
+
+
 def windows(arguments: list[str]) -> None:
     """Cross-compile the Windows wheel, and test it under Wine."""
     python, variables = wine.set_up(TORCH)
@@ -181,7 +191,7 @@ def macos(arguments: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for check in (newest, lowest, clang, arm, wheel, windows, macos):
+    for check in (newest, lowest, clang, arm, wheel, gpu, windows, macos):
         commands.add_parser(check.__name__, help=check.__doc__).set_defaults(check=check)
     options, arguments = parser.parse_known_args()
     options.check(arguments)

@@ -58,7 +58,9 @@ def fetch_python(target: Target) -> Path:
     folder = BUILD / target.conda / "python"
     if not (folder / target.headers).exists():
         options = ["--quiet", "--yes", "--platform", target.conda, "--channel", "conda-forge"]
-        subprocess.run(["micromamba", "create", f"--prefix={folder}", *options, f"python={PYTHON}"], check=True)
+        subprocess.run(
+            ["micromamba", "create", f"--prefix={folder}", *options, f"python={PYTHON}"], check=True
+        )
     return folder
 
 

@@ -5,10 +5,13 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
@@ -33,8 +36,19 @@ PROGRESS = "progress.json"
 """The file beside the weights that says what fraction of its training each has had."""
 
 TELLING_TESTS = "recorded or training_gradients or parity"
-ABSENT_PACKAGES = ("av", "simplejpeg", "imagecodecs", "pillow_heif", "fastapi", "ray")
-"""ssrt's dependencies that a machine set up for PyTorch does not usually have."""
+BORROWED_MACHINE = """
+import socket, sys
+absent = "av simplejpeg imagecodecs pillow_heif fastapi ray matplotlib tensorboard onnx onnxruntime"
+sys.modules |= dict.fromkeys([*absent.split(), "ssrt.engines.native._kernels"])
+sys.meta_path[:] = [each for each in sys.meta_path if "Scikit" not in type(each).__name__]
+
+def refuse_network(event, arguments):
+    if event == "socket.getaddrinfo" or (event == "socket.connect" and arguments[0].family != socket.AF_UNIX):
+        raise OSError("the borrowed machine has no network")
+
+sys.addaudithook(refuse_network)
+"""
+"""A `sitecustomize` that hides the network, the installed ssrt, and what a PyTorch machine may lack."""
 
 
 def checkout_files() -> list[Path]:
@@ -79,6 +93,8 @@ def train(options: argparse.Namespace) -> None:
     if find_spec("av") is None:
         print("PyAV is not installed, so `photo` trains on JPEG alone and sees no H.264")
 
+    saving = threading.Lock()
+
     def train_family(family: str) -> None:
         start = vars(options)[family]
         for scale in TIME_FRACTIONS:
@@ -87,12 +103,13 @@ def train(options: argparse.Namespace) -> None:
             weights = options.output / f"{name}.safetensors"
             if progress[name] < 1 and minutes_left > 0:
                 start = weights if progress[name] else start
-                run, progress[name] = train_stretch(
-                    options, family, scale, start, progress[name], minutes_left
-                )
-                shutil.copyfile(run / "model.safetensors", saved.with_name(f".{name}")).replace(weights)
-                saved.with_name(f".{name}").write_text(json.dumps(progress, indent=2))
-                saved.with_name(f".{name}").replace(saved)
+                draft = saved.with_name(f".{name}")
+                for run, done in train_stretch(options, family, scale, start, progress[name], minutes_left):
+                    with saving:
+                        progress[name] = done
+                        shutil.copyfile(run / "model.safetensors", draft).replace(weights)
+                        draft.write_text(json.dumps(progress, indent=2))
+                        draft.replace(saved)
             if progress[name] < 1:
                 return
             start = weights
@@ -107,8 +124,8 @@ def train(options: argparse.Namespace) -> None:
 
 def train_stretch(
     options: argparse.Namespace, family: str, scale: int, start: Path | None, done: float, minutes_left: float
-) -> tuple[Path, float]:
-    """Train one model from the weights `start`, and return the run's folder and the fraction now done.
+) -> Iterator[tuple[Path, float]]:
+    """Train one model from `start`. At each checkpoint, yield the run's folder and the fraction now done.
 
     Each stretch is a new run that takes up the learning rate's schedule, so only weights need be kept.
     """
@@ -138,10 +155,11 @@ def train_stretch(
     ) as process:
         for line in process.stderr or ():
             print(f"{family}-x{scale}: {line}", end="", flush=True)
+            if line.startswith("step ") and not line.startswith("step 0 "):
+                last_row = json.loads((folder / "run" / "metrics.jsonl").read_text().splitlines()[-1])
+                yield folder / "run", min(done + last_row["seconds"] / 60 / minutes, 1.0)
     if process.returncode:
         sys.exit(f"{family}-x{scale}: training failed with exit code {process.returncode}")
-    last_row = json.loads((folder / "run" / "metrics.jsonl").read_text().splitlines()[-1])
-    return folder / "run", min(done + last_row["seconds"] / 60 / minutes, 1.0)
 
 
 def check(options: argparse.Namespace) -> None:
@@ -174,15 +192,13 @@ def check(options: argparse.Namespace) -> None:
 
 
 def rehearse(options: argparse.Namespace) -> None:
-    """Train briefly as on a borrowed machine: each call gets a fresh upload, and few of ssrt's packages."""
+    """Train briefly as on a borrowed machine: kill the first call, and go on from its output in a second."""
     with tempfile.TemporaryDirectory() as temporary:
         site = Path(temporary, "site")
         returned = None
         site.mkdir()
-        (site / "sitecustomize.py").write_text(
-            f"import sys\nsys.modules |= dict.fromkeys({ABSENT_PACKAGES})\n"
-        )
-        for call, stop_after in enumerate((0.001, 60), 1):
+        (site / "sitecustomize.py").write_text(BORROWED_MACHINE)
+        for call in (1, 2):
             machine = Path(temporary, "machine")
             output = Path(temporary, f"call-{call}")
             for name in checkout_files():
@@ -194,20 +210,29 @@ def rehearse(options: argparse.Namespace) -> None:
             )
             if (size := folder_bytes(machine)) > UPLOAD_BYTES:
                 sys.exit(f"call {call} would upload {size / 2**20:.1f} MiB; pack with fewer --mebibytes")
-            budget = [f"--minutes={options.minutes}", f"--stop-after={stop_after}", "--cores=1"]
-            command = [
-                "scripts/gpu.py",
-                "train",
-                "-o",
-                output,
-                f"--recipe={options.recipe}",
-                *budget,
-                *resume,
-            ]
+            recipe = Path(temporary, "recipe.toml")
+            recipe.write_text(f"base = {json.dumps(options.recipe)}\ncheckpoint_every = 1\n")
+            budget = [f"--recipe={recipe}", f"--minutes={options.minutes}", "--stop-after=60", "--cores=1"]
+            command = [options.python.absolute(), "scripts/gpu.py", "train", "-o", output, *budget, *resume]
             environment = os.environ | {"PYTHONPATH": str(site)}
-            subprocess.run([sys.executable, *map(str, command)], cwd=machine, env=environment, check=True)
+            with subprocess.Popen(
+                [*map(str, command)], cwd=machine, env=environment, process_group=0
+            ) as process:
+                if call == 1:
+                    kill_once_saved(process, output / PROGRESS)
+            if process.returncode not in (0, -signal.SIGKILL):
+                sys.exit(f"call {call} failed")
+            print(f"call {call} returned {json.loads((output / PROGRESS).read_text())}", flush=True)
             shutil.rmtree(machine)
             returned = output
+
+
+def kill_once_saved(process: subprocess.Popen[bytes], path: Path) -> None:
+    """Kill a process and all its children with no warning, as soon as it has written a file."""
+    while process.poll() is None and not path.exists():
+        time.sleep(0.05)
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 def main() -> None:
@@ -240,6 +265,7 @@ def main() -> None:
     checking.add_argument("--seconds", type=float, default=285)
     checking.add_argument("--tests", default="", help="pytest's -k")
     rehearsing.add_argument("--recipe", default="smoke", help="a bundled name or an absolute path")
+    rehearsing.add_argument("--python", type=Path, default=Path(sys.executable), help="with another PyTorch")
     rehearsing.add_argument("--minutes", type=float, default=0.1)
     options = parser.parse_args()
     options.command(options)

@@ -30,6 +30,8 @@ def _is(value: object, kind: Any) -> bool:
         return any(_is(value, part) for part in parts)
     if origin is Literal:
         return isinstance(value, str) and value in parts
+    if origin is tuple and parts[-1] is ...:
+        return type(value) is tuple and all(_is(each, parts[0]) for each in value)
     if origin is tuple:
         return type(value) is tuple and len(value) == len(parts) and all(map(_is, value, parts))
     return type(value) is kind or (kind is float and type(value) is int)
@@ -42,7 +44,9 @@ def _in_words(kind: Any) -> str:
         return " or ".join(_in_words(part) for part in parts if part is not NoneType)
     if origin is Literal:
         return " or ".join(map(repr, parts))
-    return "a list of two numbers" if origin is tuple else f"of type {kind.__name__}"
+    if origin is tuple:
+        return "a list of names" if parts[-1] is ... else "a list of two numbers"
+    return f"of type {kind.__name__}"
 
 
 def from_mapping(cls: type[T], values: object) -> T:

@@ -46,14 +46,14 @@ def test_each_model_is_a_row_and_each_set_a_group_of_columns(cli, sets):
     ]
     for style, heading in (
         ("text", "two_&"),
-        ("markdown", "| two\\_& pair PSNR |"),
+        ("markdown", "| two\\_\\& pair PSNR |"),
         ("latex", r"{4}{c}{two\_\&}"),
     ):
         table = cli("eval", *command, "--format", style).out
         assert heading in table
         assert all(
             f"{each['psnr']:.3f}" in line
-            for line, row in zip([x for x in table.splitlines() if "." in x], alone, strict=True)
+            for line, row in zip([x for x in table.splitlines() if x.count(".") > 4], alone, strict=True)
             for each in row
         )
 

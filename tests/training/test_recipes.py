@@ -17,9 +17,8 @@ def test_each_bundled_recipe_takes_a_step(cli, data, name, request):
     assert cli("train", "small.toml", "--data=data", "-o", "run", "--steps=1").code == 0
     config = ssrt.load_weights("run/model.safetensors").config
     start = ssrt.load_weights(recipe.weights).config if recipe.weights else recipe.model
-    deepened = {"stages": recipe.deepen_to, "merges": 5} if recipe.deepen_to else {}
     widened = {"channels": 64, "channel_heads": 4} if recipe.widen_to else {}
-    assert config == replace(start, scale=recipe.model.scale, **deepened, **widened)
+    assert config == replace(start, scale=recipe.model.scale, **widened)
 
 
 @pytest.mark.parametrize("scale", [2, 4])

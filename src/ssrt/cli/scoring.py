@@ -9,21 +9,14 @@ import typer
 from ssrt.choices import check_search
 from ssrt.cli import options
 from ssrt.cli.display import print_json, progress_bar, say
+from ssrt.cli.score_tables import FURTHER, table_of_methods, table_of_scenes
 from ssrt.cli.tables import Style, print_scores
 from ssrt.weights.bundled import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from ssrt.evaluation.scoring import Report, SceneScores
+    from ssrt.evaluation.scoring import Report
     from ssrt.evaluation.workbench import Case
     from ssrt.upscaler.upscaler import Upscaler
-
-_USUAL = ["pair PSNR", "pair SSIM", "left PSNR", "left SSIM"]
-_FURTHER = {
-    "consistency": "consistency",
-    "lpips": "LPIPS",
-    "disparity": "disparity",
-    "agreement": "agreement",
-}
 
 
 def evaluate(
@@ -38,8 +31,12 @@ def evaluate(
         list[Path] | None,
         typer.Option(
             metavar="DIR",
-            help="Score the pictures DIR/SCENE/hr0.png and hr1.png. Repeatable.",
+            help="Score another method's pictures, laid out like any data set. Repeatable.",
         ),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(help="A row's name: one for each --model, and then one for each --results."),
     ] = None,
     scale: options.Scale = None,
     detail: options.Detail = None,
@@ -51,7 +48,7 @@ def evaluate(
         ),
     ] = "0",
     metrics: Annotated[
-        str, typer.Option(metavar="NAME[,NAME...]", help=f"Further measures: {', '.join(_FURTHER)}.")
+        str, typer.Option(metavar="NAME[,NAME...]", help=f"Further measures: {', '.join(FURTHER)}.")
     ] = "",
     style: Annotated[Style, typer.Option("--format", help="How the table is written.")] = "text",
     as_json: options.Json = False,
@@ -71,11 +68,14 @@ def evaluate(
     """Score models, or other methods' pictures, on data sets, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
     further = [name.strip().lower() for name in metrics.split(",") if name.strip()]
-    if unknown := set(further) - {*_FURTHER, "psnr", "ssim"}:
-        raise typer.BadParameter(f"{min(unknown)!r} is none of {', '.join(_FURTHER)}", param_hint="--metrics")
+    if unknown := set(further) - {*FURTHER, "psnr", "ssim"}:
+        raise typer.BadParameter(f"{min(unknown)!r} is none of {', '.join(FURTHER)}", param_hint="--metrics")
     models = [*dict.fromkeys(model or ([] if results else [DEFAULT_MODEL]))]
     if (save or sheet or detail) and not models:
         raise typer.BadParameter("--detail, --save and --sheet need a --model")
+    methods = len(models) + len(results or ())
+    if label and not len(set(label)) == len(label) == methods:
+        raise typer.BadParameter(f"give {methods} different names, one for each row", param_hint="--label")
     for each in asked:
         check_search(each)
     from ssrt.evaluation.crops import CropSheet
@@ -88,8 +88,9 @@ def evaluate(
         )
 
     crops = CropSheet(sheet, overwrite=overwrite) if sheet else None
+    searches = [*dict.fromkeys(asked)]
     bench = Workbench(
-        datasets, models, load, [*dict.fromkeys(asked)], results or (), scale, further, save, overwrite
+        datasets, models, load, searches, results or (), scale, further, save, overwrite, label or ()
     )
     with progress_bar("Scoring") as progress:
         reports = bench.run(progress, crops)
@@ -102,8 +103,10 @@ def evaluate(
     is_single = len({case[:2] for case in reports}) == 1
     if as_json:
         print_json(_as_json(reports, is_single=is_single, is_sweep=len(asked) > 1))
+    elif len(reports) == 1:
+        print_scores(style, table_of_scenes(*next(iter(reports.items())), further))
     else:
-        (_print_one if is_single else _print_many)(reports, further, style)
+        print_scores(style, table_of_methods(reports, further, is_sweep=is_single))
     if skipped:
         raise typer.Exit(1)
 
@@ -123,57 +126,7 @@ def _as_json(reports: "dict[Case, Report]", *, is_single: bool, is_sweep: bool) 
         return {"results": [case._asdict() | each for case, each in zip(reports, scores, strict=True)]}
     first = next(iter(reports))
     return (
-        {"scale": first.scale, "precision": first.precision}
+        {"scale": first.scale, "precision": first.precision, "parameters": first.parameters}
         | scores[0]
         | ({"sweep": scores} if is_sweep else {})
-    )
-
-
-def _cells(scores: "Report | SceneScores", further: list[str]) -> list[str]:
-    pair = scores.pair
-    left = scores.left
-    values = {
-        "consistency": (scores.consistency, 3),
-        "lpips": (pair.lpips, 4),
-        "disparity": (pair.disparity, 3),
-        "agreement": (pair.agreement, 3),
-    }
-    usual = [
-        (pair.psnr, 3),
-        (pair.ssim, 4),
-        (left.psnr if left else None, 3),
-        (left.ssim if left else None, 4),
-    ]
-    return [
-        "-" if value is None else f"{value:.{digits}f}"
-        for value, digits in usual + [values[name] for name in further]
-    ]
-
-
-def _print_one(reports: "dict[Case, Report]", asked: list[str], style: Style) -> None:
-    case, first = next(iter(reports.items()))
-    further = [name for name in _FURTHER if name in (*asked, "consistency")]
-    rows = [[f"n = {each.search}", *_cells(report, further)] for each, report in reports.items()]
-    if len(reports) == 1:
-        rows = [
-            *([scene.name, *_cells(scene, further)] for scene in first.scenes),
-            ["mean", *_cells(first, further)],
-        ]
-    title = f"{case.model} x{case.scale}, {case.precision}" if case.precision else case.model
-    print_scores(style, [], [[title, *_USUAL, *map(_FURTHER.__getitem__, further)], *rows])
-
-
-def _print_many(reports: "dict[Case, Report]", asked: list[str], style: Style) -> None:
-    further = [name for name in _FURTHER if name in asked]
-    rows = dict[str, list[str]]()
-    scales, searches = ({getattr(case, name) for case in reports} - {None} for name in ("scale", "search"))
-    for case, report in reports.items():
-        name = f"{case.model} x{case.scale}" if len(scales) > 1 and case.scale else case.model
-        if len(searches) > 1 and case.search is not None:
-            name += f", n = {case.search}"
-        rows.setdefault(name, [name]).extend(_cells(report, further))
-    datasets = [*dict.fromkeys(case.dataset for case in reports)]
-    measures = [*_USUAL, *map(_FURTHER.__getitem__, further)] * len(datasets)
-    print_scores(
-        style, datasets, [[f"x{scales.pop()}" if len(scales) == 1 else "model", *measures], *rows.values()]
     )

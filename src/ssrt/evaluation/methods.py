@@ -1,6 +1,9 @@
 """What is scored: one of our models, or the pictures that any method has written."""
 
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ssrt.choices import SCALES, Search
+from ssrt.datasets.discovery import find_pictures
 from ssrt.datasets.scenes import Scene, as_image, as_tensor, read_views
 from ssrt.errors import SSRTError
 from ssrt.files import write_atomically
@@ -30,6 +34,28 @@ class Attempt(NamedTuple):
 def result_paths(folder: Path, scene: Scene) -> list[Path]:
     """Return where a scene's results lie, left first."""
     return [folder / scene.name / f"hr{eye}.png" for eye in (0, 1)]
+
+
+def find_results(folder: Path, scenes: Sequence[Scene]) -> dict[str, list[tuple[Path, ...]]]:
+    """Return the pairs in a folder that may be each scene's results, or else where `--save` would put them.
+
+    A pair has the scene's name or, where that is unambiguous, the last part of that name.
+    """
+
+    def last_part(scene: Scene) -> str:
+        return scene.name.rpartition("/")[2]
+
+    by_name, by_last_part = (defaultdict[str, list[tuple[Path, ...]]](list) for _ in range(2))
+    names = {scene.name for scene in scenes}
+    for pair in find_pictures(folder).scenes:
+        (by_name[pair.name] if pair.name in names else by_last_part[last_part(pair)]).append(pair.truth)
+    uses = Counter(map(last_part, scenes))
+    return {
+        scene.name: by_name[scene.name]
+        or by_last_part[last_part(scene)] * (uses[last_part(scene)] == 1)
+        or [tuple(result_paths(folder, scene))]
+        for scene in scenes
+    }
 
 
 @dataclass(frozen=True)
@@ -59,20 +85,23 @@ class Results:
     Each picture has the ground truth's size, trimmed to a multiple of `scale` or, without one, of any scale.
     """
 
-    folder: Path
+    pairs: Mapping[str, list[tuple[Path, ...]]]
+    """What `find_results` returned."""
     scale: int | None = None
 
     def __call__(self, scene: Scene, progress: Progress) -> Attempt:
         truth = as_tensor(read_views(scene.truth))
-        views = []
         scales = [self.scale] if self.scale else [1, *SCALES]
         sizes = [tuple(side - side % each for side in truth.shape[-2:]) for each in scales]
-        for path in result_paths(self.folder, scene):
-            views.append(view := rgb_array(read_picture(path)))
+        paths, *others = self.pairs[scene.name]
+        if others:
+            raise SSRTError(f"{paths[0]} and {others[0][0]}: either may be the result for {scene.name}")
+        found = read_views(paths) if len(paths) == 1 else [rgb_array(read_picture(path)) for path in paths]
+        for path, view in zip(cycle(paths), found):
             if view.shape[:2] not in sizes:
                 raise SSRTError(
                     f"{path}: it is {view.shape[1]}x{len(view)}, and should be {sizes[0][1]}x{sizes[0][0]}"
                 )
             sizes = [view.shape[:2]]
         progress(1)
-        return Attempt(as_tensor(views), truth[..., : sizes[0][0], : sizes[0][1]])
+        return Attempt(as_tensor(found), truth[..., : sizes[0][0], : sizes[0][1]])

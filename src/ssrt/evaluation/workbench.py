@@ -7,28 +7,32 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from torch import Tensor
+
 from ssrt.choices import Search
 from ssrt.datasets.discovery import find_scenes
 from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError
 from ssrt.evaluation.crops import CropSheet
 from ssrt.evaluation.lpips import shared_network
-from ssrt.evaluation.methods import Model, Results, result_paths
+from ssrt.evaluation.methods import Model, Results, find_results, result_paths
 from ssrt.evaluation.scoring import Method, Report, evaluate
 from ssrt.files import check_writable
 from ssrt.progress import Progress, part
+from ssrt.upscaler.sizing import Sizing
 from ssrt.upscaler.upscaler import Upscaler
 from ssrt.weights.bundled import DEFAULT_SCALE
 
 
 class Case(NamedTuple):
-    """One method on one data set. A folder of results has no precision or search, and may have no scale."""
+    """One method on one data set. A folder of results has a name, and perhaps a scale."""
 
     model: str
     dataset: str
     scale: int | None
     precision: str | None
     search: Search | None
+    parameters: int | None
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -41,6 +45,12 @@ def short_names(paths: Sequence[Path]) -> list[str]:
         )
         names.append("/".join(parts[-next(lengths, len(parts)) :]))
     return names
+
+
+def _parameters(upscaler: Upscaler) -> int | None:
+    """Count the network's parameters. With a detail model, that count would be only a part."""
+    network = upscaler.engine_for(Sizing(upscaler.scale)).model
+    return None if upscaler.detail else sum(map(Tensor.numel, network.parameters() if network else ()))
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,8 @@ class Workbench:
     metrics: Sequence[str] = ()
     save: Path | None = None
     overwrite: bool = False
+    labels: Sequence[str] = ()
+    """The names of the models and then of the results, in place of their paths."""
 
     def run(self, progress: Progress, sheet: CropSheet | None = None) -> dict[Case, Report]:
         """Score every case, once all are known to be possible. The sheet shows the first."""
@@ -76,8 +88,9 @@ class Workbench:
         names = short_names([*map(Path, self.models), *self.results])
         find = cache(find_scenes)
         sets = dict(zip(short_names(self.datasets), self.datasets, strict=True))
+        labels = dict(zip(names, self.labels, strict=False))
         for name, upscaler in zip(names, map(self.load, self.models), strict=False):
-            label = f"{name} + {upscaler.detail}" if upscaler.detail else name
+            label = labels.get(name, f"{name} + {upscaler.detail}" if upscaler.detail else name)
             for search in self.searches:
                 for title, dataset in sets.items():
                     scenes = find(dataset, upscaler.scale)
@@ -88,7 +101,7 @@ class Workbench:
                     if folder:
                         self._check_saving(folder, scenes)
                     yield (
-                        Case(label, title, upscaler.scale, upscaler.precision, search),
+                        Case(label, title, upscaler.scale, upscaler.precision, search, _parameters(upscaler)),
                         Model(upscaler, search, folder, self.overwrite),
                         scenes,
                     )
@@ -97,11 +110,9 @@ class Workbench:
                 raise SSRTError(f"{folder}: no such folder")
             for title, dataset in sets.items():
                 own = folder / title if len(sets) > 1 and (folder / title).is_dir() else folder
-                yield (
-                    Case(name, title, self.scale, None, None),
-                    Results(own, self.scale),
-                    find(dataset, self.scale or DEFAULT_SCALE),
-                )
+                scenes = find(dataset, self.scale or DEFAULT_SCALE)
+                case = Case(labels.get(name, name), title, self.scale, None, None, None)
+                yield case, Results(find_results(own, scenes), self.scale), scenes
 
     def _check_saving(self, folder: Path, scenes: list[Scene]) -> None:
         paths = [path for scene in scenes for path in result_paths(folder, scene)]

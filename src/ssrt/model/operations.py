@@ -16,7 +16,7 @@ def count_operations(config: Config, height: int, width: int) -> float:
 
     A multiply-add counts as two, and the paper's upsampler as the 5x5 convolution that it folds into.
     """
-    height, width = (side + -side % config.window for side in (height, width))
+    height, width = config.feature_size(height, width)
     channels = config.channels
     matched = config.channels // 4
 
@@ -45,7 +45,7 @@ def count_operations(config: Config, height: int, width: int) -> float:
         feed_forward = cost(FEED_FORWARDS[config.feed_forward_kind](config))
         stage = sum(cost(ATTENTIONS[name](config)) + feed_forward for name in config.blocks.split("+"))
         merge = cost(MERGES[config.cross_attention](config), 0)
-    stem = 9 * 3 * channels
-    upsampler = (25 if config.upsampler == "paper" else 9) * channels * 3 * config.scale**2
+    stem = 9 * 3 * config.unshuffle**2 * channels
+    upsampler = (25 if config.upsampler == "paper" else 9) * channels * 3 * config.shuffle**2
     per_pixel = stem + config.stages * stage + len(config.merging_stages) * merge + upsampler
     return 2 * 2 * height * width * per_pixel

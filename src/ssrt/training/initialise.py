@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import re
 from dataclasses import replace
 
 import torch
@@ -9,10 +10,10 @@ import torch.nn.functional as F
 from torch import nn
 
 from ssrt.errors import SSRTError
-from ssrt.model import SSRT
+from ssrt.model import SSRT, Config
 from ssrt.model.merge import CrossMerge
 from ssrt.model.neighbourhood import NeighbourhoodAttention
-from ssrt.model.stage import Stage
+from ssrt.model.stage import Stage, TransformerBlock
 from ssrt.training.recipe import Recipe
 from ssrt.training.widening import widen
 from ssrt.weights.bundled import bundled_models
@@ -26,8 +27,10 @@ def initial_model(recipe: Recipe) -> SSRT:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(recipe.seed)
         if recipe.weights is not None:
-            deep = deepen(_take_over(recipe.weights, recipe), recipe.deepen_to or 0)
-            return widen(deep, recipe.widen_to or 0)
+            taken = _take_over(recipe.weights, recipe)
+            grown = widen(deepen(taken, recipe.deepen_to or 0), recipe.widen_to or 0)
+            _announce(recipe.weights, "growing", taken.config, grown.config)
+            return grown
         model = SSRT(recipe.model)
         if recipe.start == "quick":
             _start_quickly(model)
@@ -37,9 +40,9 @@ def initial_model(recipe: Recipe) -> SSRT:
 def _take_over(weights: str, recipe: Recipe) -> SSRT:
     scale = recipe.model.scale
     source = load_weights(weights, scale=scale if scale in bundled_models().get(weights, {}) else None)
-    model = SSRT(replace(source.config, scale=scale))
-    if model.config != recipe.model:
-        log.info("%s: training this network, in place of the recipe's", weights)
+    model = SSRT(recipe.applied_to(source.config))
+    _announce(weights, "its network replaces the recipe's", recipe.model, model.config)
+    _announce(weights, "the recipe changes", replace(source.config, scale=scale), model.config)
     if source.config.scale != scale:
         resamples = model.config.upsampler == "direct"
         fate = "is resampled" if resamples else "starts afresh"
@@ -49,8 +52,35 @@ def _take_over(weights: str, recipe: Recipe) -> SSRT:
         else:
             _start_near_bicubic(model)
         source.upsampler = model.upsampler
-    model.load_state_dict(source.state_dict())
+    if new := _load_what_fits(model, source):
+        layers = dict.fromkeys(re.sub(r"\b\d+\b", "*", name) for name in new)
+        log.info("%s: %s parameters are new: %s", weights, f"{sum(new.values()):,}", ", ".join(layers))
     return model
+
+
+def _announce(weights: str, event: str, before: Config, after: Config) -> None:
+    values = ((key, old, getattr(after, key)) for key, old in vars(before).items())
+    if differences := [f"{key} from {old!r} to {new!r}" for key, old, new in values if old != new]:
+        log.info("%s: %s: %s", weights, event, ", ".join(differences))
+
+
+def _load_what_fits(model: SSRT, source: SSRT) -> dict[str, int]:
+    """Copy each weight that has the same name and shape, and return the sizes of the others.
+
+    A branch that is mostly new gets a gain of zero, so that it adds no noise before it has learnt.
+    """
+    trained = source.state_dict()
+    own = model.state_dict()
+    kept = {name: trained[name] for name in own if name in trained and trained[name].shape == own[name].shape}
+    model.load_state_dict(kept, strict=False)
+    new = {name: own[name].numel() for name in own if name not in kept}
+    for place, block in model.named_modules():
+        if isinstance(block, TransformerBlock):
+            for branch, gain in (("attention", "beta"), ("feed_forward", "gamma")):
+                names = [name for name in own if name.startswith(f"{place}.{branch}.")]
+                if 2 * sum(new.get(name, 0) for name in names) > sum(own[name].numel() for name in names):
+                    getattr(block, gain).zero_()
+    return new
 
 
 def deepen(source: SSRT, stages: int) -> SSRT:

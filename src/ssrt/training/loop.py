@@ -133,6 +133,10 @@ def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
     return run, model
 
 
+def _log_row(row: dict[str, float]) -> None:
+    log.info("%s", "  ".join(f"{name} {value:.6g}" for name, value in row.items()))
+
+
 @dataclass
 class _Checkpointer:
     """The leader's work at a checkpoint."""
@@ -144,16 +148,26 @@ class _Checkpointer:
     precision: str
     add_event: Callable[[dict[str, float]], None] | None = None
 
+    def score(self) -> dict[str, float]:
+        return validate(self.trainer.result, self.scenes, self.trainer.processes.device, self.precision)
+
     def record(self, row: dict[str, float]) -> None:
-        row = row | validate(self.trainer.result, self.scenes, self.trainer.processes.device, self.precision)
+        row = row | self.score()
         sound = all(weight.isfinite().all() for weight in self.trainer.model.parameters())
         if not sound or any(map(math.isnan, row.values())):
             raise self.diverged()
+        self.add_row(row)
+        self.save()
+        _log_row(row)
+        first = self.run.metrics[0]
+        if self.run.fraction_done == 1 and first["step"] == 0 and row.get("psnr", math.inf) < first["psnr"]:
+            fall = first["psnr"] - row["psnr"]
+            log.warning("the result scores %.3f dB below the weights that it started from", fall)
+
+    def add_row(self, row: dict[str, float]) -> None:
         assert self.add_event is not None
         self.add_event(row)
         self.run.metrics.append(row)
-        self.save()
-        log.info("%s", "  ".join(f"{name} {value:.6g}" for name, value in row.items()))
 
     def save(self) -> None:
         self.run.learner = self.trainer.state()
@@ -170,6 +184,8 @@ def _spend_budget(
     run = checkpointer.run
     trainer = checkpointer.trainer
     processes = checkpointer.trainer.processes
+    starts_trained = run.step == 0 and run.recipe.weights is not None
+    first_scores = processes.from_leader(checkpointer.score) if starts_trained else {}
     losses = []
     saved = run.seconds
     start = time.perf_counter() - run.seconds
@@ -182,6 +198,9 @@ def _spend_budget(
         run.seconds = processes.total((time.perf_counter() - start) * processes.leads)
         if math.isnan(losses[-1]):
             raise checkpointer.diverged()
+        if first_scores and run.step == 1 and processes.leads:  # The first loss is the starting weights'.
+            checkpointer.add_row({"step": 0, "seconds": 0, "rate": rate, "loss": losses[0]} | first_scores)
+            _log_row(run.metrics[0])
         due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
         stops = bool(processes.total(time.monotonic() > deadline))
         if due or stops or run.fraction_done == 1:

@@ -13,6 +13,17 @@ Table = dict[str, Any]
 
 RECIPES, STUDIES = (Path(__file__).with_name(name) for name in ("recipes", "studies"))
 
+BLOCK_KEYS = (
+    "blocks",
+    "neighbourhood",
+    "channel_attention",
+    "window",
+    "feed_forward",
+    "feed_forward_kind",
+    "cross_attention",
+)
+"""The keys of [model] that change a block, and leave most trained weights fitting."""
+
 
 def bundled_names(folder: Path) -> list[str]:
     """Return the names in `RECIPES` or `STUDIES`."""
@@ -28,6 +39,16 @@ def changed(base: Table, changes: Table) -> Table:
     for name, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(result.get(name), dict)
         result[name] = changed(result[name], value) if both_tables else value
+    return result
+
+
+def with_block_changes(base: Table, own: Table) -> Table:
+    """Lay a user's settings over `base`, and note the blocks that they change in case it has weights."""
+    result = changed(base, own)
+    keys = [key for key in BLOCK_KEYS if isinstance(own.get("model"), dict) and key in own["model"]]
+    inherited = base.get("model_changes", [])
+    if keys and "model_changes" not in own and isinstance(inherited, list):
+        result["model_changes"] = [*inherited, *(key for key in keys if key not in inherited)]
     return result
 
 
@@ -53,10 +74,11 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
                 and table[key] not in bundled_models()
             ):
                 table[key] = str(path.parent / table[key])
+        lay_over = changed if name in names else with_block_changes
         if (base := values.pop("base", None)) is None:
-            return values
+            return lay_over({}, values)
         require(isinstance(base, str) and base != "", "base", base, "a recipe's name or path")
-        return changed(read_table(base, RECIPES, path.parent, (*inside, path.resolve())), values)
+        return lay_over(read_table(base, RECIPES, path.parent, (*inside, path.resolve())), values)
 
 
 def read_recipe(name: str, changes: Table | None = None) -> Recipe:

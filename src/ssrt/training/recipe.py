@@ -1,7 +1,7 @@
 """Recipes: everything that decides what a training run learns."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ssrt.datasets.camera.settings import Camera
@@ -197,7 +197,9 @@ class Recipe:
     start: Literal["paper", "quick"] = "paper"
     """The initialisation. `quick` suits a short run, and starts with the merges wide open."""
     weights: str | None = None
-    """Weights to fine-tune, by bundled name or path. They decide the network, except for `model.scale`."""
+    """Weights to fine-tune, by bundled name or path. They decide the network, but for `model.scale`."""
+    model_changes: tuple[str, ...] = ()
+    """The `[model]` keys that override `weights`. By default, those for blocks that your own files set."""
     deepen_to: int | None = None
     """Give `weights` this many stages if they have fewer. The new ones change nothing until they learn."""
     widen_to: int | None = None
@@ -220,10 +222,16 @@ class Recipe:
     def __post_init__(self) -> None:
         check_types(self)
         require(self.version == VERSION, "version", self.version, f"{VERSION} in this release of ssrt")
+        known = set(self.model_changes) <= vars(self.model).keys()
+        require(known, "model_changes", self.model_changes, "keys of [model]")
         _require_range(self, "seed", 0, 2**63)
         _require_range(self, "steps checkpoint_every micro_batch deepen_to widen_to", 1)
         _require_range(self, "stochastic_depth average", 0, 1)
         require(self.minutes is None or 0 < self.minutes < math.inf, "minutes", self.minutes, "above 0")
+
+    def applied_to(self, trained: Config) -> Config:
+        """Return the network that this recipe makes of a trained one, before any deepening or widening."""
+        return replace(trained, **{key: getattr(self.model, key) for key in ("scale", *self.model_changes)})
 
     def fraction_done(self, step: int, seconds: float) -> float:
         """Return the fraction of the run's budget that the given steps and seconds make up."""

@@ -61,8 +61,12 @@ def open_run(folder: Path, recipe: Recipe) -> Run:
             raise SSRTError(f"checkpoint format {version!r} is newer than this ssrt reads; upgrade ssrt")
         # Going through the class gives settings added since then their defaults.
         stored = from_mapping(Recipe, state["recipe"])
+        if recipe.weights is None or "model_changes" not in state["recipe"]:
+            recipe = replace(recipe, model_changes=stored.model_changes)
         if recipe.weights is not None and stored.weights is not None:
-            recipe = replace(recipe, model=replace(stored.model, scale=recipe.model.scale))
+            # The stored network is the one that the weights became.
+            deepen_to = recipe.deepen_to or stored.deepen_to
+            recipe = replace(recipe, model=recipe.applied_to(stored.model), deepen_to=deepen_to)
         if changes := "; ".join(_differences(asdict(stored), asdict(recipe))):
             raise SSRTError(f"this run was started with another recipe ({changes})")
     return replace(Run(**state), recipe=recipe)

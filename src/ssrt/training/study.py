@@ -15,7 +15,7 @@ from ssrt.model.operations import count_operations
 from ssrt.progress import Progress, ignore, part
 from ssrt.schema import from_mapping, require
 from ssrt.training.loop import Resources, train
-from ssrt.training.reading import STUDIES, Table, changed, read_table
+from ssrt.training.reading import STUDIES, Table, changed, read_table, with_block_changes
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import MODEL, Run, open_run
 from ssrt.training.validation import validation_scenes
@@ -58,7 +58,7 @@ def read_study(name: str, changes: Table) -> dict[str, Recipe]:
                 require(isinstance(own, dict), "it", own, "a table of settings")
                 if common := sorted(own.keys() & {"steps", "minutes", "weights"}):
                     raise SSRTError(f"all variants share their {common[0]}; set that at the top of the file")
-                recipes[title] = from_mapping(Recipe, changed(changed(shared, own), changes))
+                recipes[title] = from_mapping(Recipe, changed(with_block_changes(shared, own), changes))
     return recipes
 
 

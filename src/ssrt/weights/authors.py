@@ -49,6 +49,11 @@ def translate(theirs: dict[str, Tensor]) -> dict[str, Tensor]:
 def read_checkpoint(path: Path, window: int | None) -> tuple[Config, dict[str, Tensor]]:
     """Read a `torch.save` checkpoint. The shapes give every dimension but the window (the paper's is 16)."""
     checkpoint = load_plain(path)
+    if isinstance(checkpoint, dict) and "stem.weight" in checkpoint:
+        raise SSRTError(
+            "a state_dict does not record its network; build model = ssrt.SSRT(config), call "
+            "model.load_state_dict(torch.load(path)), and write it with ssrt.save_weights"
+        )
     theirs = checkpoint.get("model_state_dict") if isinstance(checkpoint, dict) else None
     if not isinstance(theirs, dict) or not all(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in theirs.items()
