@@ -29,7 +29,15 @@ ORACLE_TESTS = [
 ]
 KERNEL_TESTS = [*ORACLE_TESTS, "tests/engines/test_native.py"]
 OWNERS_TESTS = "tests/project/test_under_wine.py"
-WINDOWS_TESTS = ["tests/cli", "tests/jobs", "tests/media", "--ignore=tests/jobs/test_ray.py"]
+WINDOWS_TESTS = [
+    "tests/cli",
+    "tests/jobs",
+    "tests/media",
+    "tests/engines/test_native.py",
+    "tests/model/test_parity.py",
+]
+NOT_UNDER_WINE = ["--ignore=tests/jobs/test_ray.py", "--ignore=tests/jobs/test_defaults.py"]
+"""Ray is not installed there, and inferring from pixels is slow there and the same on every system."""
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Leaves out the tests that compile C++ or GPU kernels, which do not depend on what these checks vary."""
 WITHOUT_BROWSER = "--ignore=tests/web/test_page.py"
@@ -178,7 +186,7 @@ def windows(arguments: list[str]) -> None:
     """Cross-compile the Windows wheel, and test it under Wine."""
     python, variables = wine.set_up(TORCH)
     run(sys.executable, "-m", "pytest", OWNERS_TESTS, f"--windows-python={python}", variables=variables)
-    tests = ["-p", "no:cacheprovider", *WINDOWS_TESTS, *KERNEL_TESTS, *WITHOUT_TOOLCHAINS, *arguments]
+    tests = ["-p", "no:cacheprovider", *WINDOWS_TESTS, *NOT_UNDER_WINE, *WITHOUT_TOOLCHAINS, *arguments]
     # ExifTool and FFmpeg are Linux programs here, so the tests that need them skip.
     sys.exit(wine.call([python, "-m", "pytest", *tests], variables | {"SSRT_REQUIRE_NATIVE": ""}))
 

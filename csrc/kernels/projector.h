@@ -19,7 +19,11 @@ class Projector {
         pitch_(round_up(most_columns + 2, HALO_ROWS)),
         input_(pitch_, source.channels, HALO_ROWS),
         ring_(weights.pointwise.vectors * 3 * pitch_),
-        output_(2 * pitch_) {}
+        output_(2 * pitch_),
+        means_(pitch_ + LANES),
+        factors_(pitch_ + LANES) {
+    for (Index x = 0; x < pitch_; ++x) factors_[x] = 1;
+  }
 
   void start(Index left, Index columns) {
     left_ = left;
@@ -66,47 +70,55 @@ class Projector {
     const Index first = most(left_ - 1, 0), stop = least(left_ + columns_ + 1, source_.width);
     // No normalised value is larger than the root of the number of channels.
     const float unit = INT16 && weights_.normalises ? __builtin_sqrtf(source_.channels) / LARGEST_INPUT : 1;
-    Index x = first;
-    for (; x + LANES <= stop; x += LANES) read_pixels(y, x, LANES, unit);
-    if (x < stop) read_pixels(y, x, stop - x, unit);
+    if (source_.channels == 32)
+      read_pixels(pixel(source_, y, first), first - left_ + 1, stop - first, 32, unit);
+    else
+      read_pixels(pixel(source_, y, first), first - left_ + 1, stop - first, source_.channels, unit);
     unit_ = weights_.pointwise.unit * (weights_.normalises ? unit : input_.finish(first - left_ + 1, stop - first));
   }
 
-  SSRT_INLINE void read_pixels(Index y, Index x, Index count, float unit) {
-    const Index channels = source_.channels;
-    const float* from = pixel(source_, y, x);
-    alignas(Vec) float mean[LANES] = {}, factor[LANES];
-    store(factor, weights_.normalises ? measure(from, count, mean) * (1 / unit) : splat(1));
-    const auto value = [&](Index i, Index c) { return (load(from + i * channels + c) - mean[i]) * factor[i]; };
-#ifdef SSRT_INT16
+  // The whole row is measured first, so that no pixel waits for a square root.
+  SSRT_INLINE void read_pixels(const float* from, Index place, Index count, Index channels, float unit) {
+    float *const means = means_, *const factors = factors_;
     if (weights_.normalises) {
-      for (Index c = 0; c < channels; c += BLOCK) {
-        std::int16_t* to = input_.whole(x - left_ + 1, c);
-        for (Index i = 0; i < count; ++i) round_block(to + i * BLOCK, [&](int lane) { return value(i, c + lane); });
-      }
-      return;
+      Index x = 0;
+      for (; x + LANES <= count; x += LANES) measure(from + x * channels, LANES, channels, means + x, factors + x, unit);
+      if (x < count) measure(from + x * channels, count - x, channels, means + x, factors + x, unit);
     }
+    for (Index c = 0; c < channels; c += BLOCK) {
+      const auto value = [=](Index x, Index lane) { return (load(from + x * channels + c + lane) - means[x]) * factors[x]; };
+#ifdef SSRT_INT16
+      if (weights_.normalises) {
+        std::int16_t* to = input_.whole(place, c);
+        for (Index x = 0; x < count; ++x) round_block(to + x * BLOCK, [&](int lane) { return value(x, lane); });
+        continue;
+      }
 #endif
-    for (Index c = 0; c < channels; c += LANES) {
-      Narrow* to = input_.at(x - left_ + 1, c);
-      for (Index i = 0; i < count; ++i) store_narrow(to + i * BLOCK, value(i, c));
+      Narrow* to = input_.at(place, c);
+      for (Index x = 0; x < count; ++x) {
+        SSRT_UNROLL for (int lane = 0; lane < BLOCK; lane += LANES) store_narrow(to + x * BLOCK + lane, value(x, lane));
+      }
     }
   }
 
-  // Finds the means of up to a vector of pixels, and returns their inverse deviations.
-  SSRT_INLINE Vec measure(const float* from, Index count, float* mean) const {
-    const Index channels = source_.channels;
+  // Finds the means of up to a vector of pixels, and their inverse deviations in units.
+  static SSRT_INLINE void measure(const float* from, Index count, Index channels, float* means, float* factors, float unit) {
     const auto average = [&](const auto& term) __attribute__((always_inline)) {
       Vec sums[LANES] = {};
       for (Index c = 0; c < channels; c += LANES) {
         SSRT_UNROLL for (int i = 0; i < LANES; ++i) {
-          if (i < count) sums[i] += term(i, load(from + i * channels + c));
+          const Vec part = i < count ? term(i, load(from + i * channels + c)) : Vec{};
+          sums[i] = c ? sums[i] + part : part;
         }
       }
       return sum_each(sums) * (1.0f / channels);
     };
-    store(mean, average([](int, Vec value) { return value; }));
-    return inverse_root(average([&](int i, Vec value) { return (value - mean[i]) * (value - mean[i]); }) + EPSILON);
+    const Vec mean = average([](int, Vec value) { return value; });
+    store(means, mean);
+    // Where products round, so may the variance, which then need not wait for the mean.
+    const Vec variance = ROUNDS ? larger(average([](int, Vec value) { return value * value; }) - mean * mean, Vec{})
+                                : average([&](int i, Vec value) { return (value - means[i]) * (value - means[i]); });
+    store(factors, inverse_root(variance + EPSILON) * (1 / unit));
   }
 
   __attribute__((noinline)) void pointwise(Index y, Index first) {
@@ -153,6 +165,7 @@ class Projector {
   float unit_ = 1;
   Buffer<Vec> ring_;  // (vectors, 3 rows, pitch)
   Buffer<Vec> output_;
+  Buffer<float> means_, factors_;  // Of the row being read: 0 and 1 without a norm.
   Prefetcher source_ahead_, target_ahead_;
   Index left_ = 0, columns_ = 0, next_ = -1;
 };

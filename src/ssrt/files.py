@@ -7,9 +7,11 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
@@ -26,6 +28,10 @@ VIDEO_ROOM = 50 + DRAFT_ROOM
 """The same for a video, whose drafts lie two hidden folders further down."""
 ABANDONED_SECONDS = 3600
 """The age at which another machine's draft counts as abandoned."""
+BUSY_PAUSES = (0.01, 0.05, 0.2, 1.0)
+"""The seconds between tries at a file that is in use."""
+
+T = TypeVar("T")
 
 _MACHINE = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 
@@ -114,8 +120,20 @@ def take_lock(path: Path, refusal: str) -> AbstractContextManager[object]:
         raise SSRTError(refusal) from None
 
 
+def patiently(action: Callable[[], T]) -> T:
+    """Do something to a file. Windows refuses while another run or a virus scanner has it open, so wait."""
+    for pause in BUSY_PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return action()
+        time.sleep(pause)
+    return action()
+
+
 def _create(draft: Path, path: Path) -> None:
     """Give a draft a name that nothing has, in one atomic step, or raise `FileExistsError`."""
+    if sys.platform == "win32":  # There, renaming never replaces.
+        patiently(lambda: draft.rename(path))
+        return
     try:
         os.link(draft, path)
     except FileExistsError:
@@ -133,13 +151,13 @@ def publish(drafts: Sequence[Path], paths: Sequence[Path], *, overwrite: bool) -
     for draft, path in zip(drafts, map(without_detours, paths), strict=True):
         with error_context(path, "cannot be written"), suppress(FileExistsError):
             if overwrite:
-                draft.replace(path)
+                patiently(partial(draft.replace, path))
             else:
                 _create(draft, path)
             created[path] = draft
         if path not in created:
             for other_path, other_draft in created.items():
-                other_path.replace(other_draft)
+                patiently(partial(other_path.replace, other_draft))
             raise NameTaken("it exists already", Remedy.OVERWRITE, path=path)
     return paths
 

@@ -113,8 +113,10 @@ def test_bad_pictures(refused, pair, monkeypatch):
     Path("empty.png").touch()
     Image.new("RGB", (20, 11)).save("short.png")
     Image.new("F", (20, 12)).save("float.tif")
+    with pytest.raises(FileNotFoundError) as absent:
+        Path("absent.png").stat()
     for name, cause in [
-        ("absent.png", "No such file"),
+        ("absent.png", absent.value.strerror),
         ("text.png", "not a picture"),
         ("empty.png", "not a picture"),
         ("short.png", "left.png is 20x12 but short.png is 20x11"),

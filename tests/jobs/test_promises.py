@@ -308,7 +308,7 @@ def test_random_concurrent_runs_under_any_spelling_lose_nothing(cli, seed):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda each: ssrt.upscale(*each, model="bicubic", scale=2), runs))
     assert before.items() <= snapshot().items()
-    assert len(set(snapshot("o").values())) == len(snapshot("o")) == 15
+    assert len(set(snapshot("o").values())) == len(snapshot("o")) == len(before)
 
 
 def test_a_trial_is_not_the_whole_video(cli):
@@ -382,6 +382,7 @@ def test_linked_folders_are_followed_once(cli):
     assert "circle/link/a_x2.mpo: cannot be written" in cli("upscale", "in", "-o", "circle", *QUICK).err
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the limits and their words are Linux's")
 def test_long_names_a_narrow_console_and_our_own_faults_end_no_batch(cli, monkeypatch, caplog):
     for name in ("写真", "n" * 250, "unlucky"):
         put(f"in/{name}.mpo", photo(0))
@@ -392,7 +393,7 @@ def test_long_names_a_narrow_console_and_our_own_faults_end_no_batch(cli, monkey
     monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
     result = cli("upscale", "in", "x" * 300, "-o", "o", *QUICK)
     assert counts(result) == [1, 0, 3]
-    assert b"\\u5199\\u771f_x2.mpo" in console.buffer.getvalue()
+    assert "写真_x2.mpo".encode() in console.buffer.getvalue()
     assert all(words in result.err for words in ("255 bytes", "name too long", "ZeroDivisionError"))
     caplog.clear()
 

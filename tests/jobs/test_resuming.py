@@ -113,3 +113,14 @@ def test_the_first_releases_pieces_are_taken_up(cli, broken_off):
         record.write_text(json.dumps({"times": json.loads(record.read_text())["times"], "state": None}))
     assert "resuming after frame 15" in cli(*broken_off).err
     assert bars("out.mkv") == list(range(22))
+
+
+def test_a_repeated_frame_is_upscaled_once_in_each_piece(cli, monkeypatch):
+    numbers = [1, 1, 1, 2, 2, 2, 2, 3]
+    write_video("in.mkv", numbered_frames(4)[numbers], "ffv1", tag="left_right")
+    made, upscale = [], video._Upscaling._upscale
+    monkeypatch.setattr(
+        video._Upscaling, "_upscale", lambda self, frame: made.append(frame.number) or upscale(self, frame)
+    )
+    assert cli("upscale", "in.mkv", "-o", "out.mkv", *QUICK).code == 0
+    assert (made, bars("out.mkv")) == ([0, 3, 5, 7], numbers)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ssrt.errors import SSRTError, error_context
+from ssrt.files import patiently
 from ssrt.jobs.discovery import StereoInput, quick_digest
 from ssrt.jobs.inference import infer
 from ssrt.jobs.job import Job, PlanEntry, choose_model, is_eye_order_known
@@ -106,7 +107,7 @@ def examine(entry: PlanEntry, path: Path, eye: int) -> Finding:
     if not os.path.isfile(path):
         return Finding(State.FOREIGN if os.path.lexists(path) and not os.path.isdir(path) else State.ABSENT)
     files = entry.input.files
-    with error_context(path), path.open("rb") as stream:
+    with error_context(path), patiently(lambda: path.open("rb")) as stream:
         record = tail.read_record(stream)
         written = os.fstat(stream.fileno()).st_mtime_ns
         changed = max(

@@ -47,18 +47,32 @@ class _Upscaling(FrameProcessor):
         self._frames_done = self._frames_resumed = 0
         self._start = self._last_logged = time.monotonic()
         self._detail = ""
+        self._last: tuple[Frame, tuple[Pixels, Pixels]] | None = None
+        """The frame before, with its result."""
 
     def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
-        # The encoder wants planes, which is how tensors come back.
-        planes = [torch.from_numpy(np.ascontiguousarray(view.transpose(2, 0, 1))) for view in frame[2:]]
-        with error_context(self._path):
-            left, right = self._step(planes[0], planes[1], frame.number, self._report_within_frame)
+        if not (self._last and self._repeats(self._last[0], frame)):
+            self._last = None  # Its memory can hold the next result.
+            self._last = frame, self._upscale(frame)
         self._frames_done += 1
         self._detail = self.speed()
         self._report_within_frame(0)
         if time.monotonic() - self._last_logged > LOG_SECONDS:
             self._last_logged = time.monotonic()
             inform(self._detail, self._path)
+        return self._last[1]
+
+    def _repeats(self, earlier: Frame, frame: Frame) -> bool:
+        """Tell whether a frame would get an earlier one's result, as in a title or an animation."""
+        shot_at = self._step.alignment.shot_at
+        is_same_shot = shot_at(earlier.number) is shot_at(frame.number)
+        return is_same_shot and all(map(np.array_equal, earlier[2:], frame[2:]))
+
+    def _upscale(self, frame: Frame) -> tuple[Pixels, Pixels]:
+        # The encoder wants planes, which is how tensors come back.
+        planes = [torch.from_numpy(np.ascontiguousarray(view.transpose(2, 0, 1))) for view in frame[2:]]
+        with error_context(self._path):
+            left, right = self._step(planes[0], planes[1], frame.number, self._report_within_frame)
         return left.permute(1, 2, 0).numpy(), right.permute(1, 2, 0).numpy()
 
     def _report_within_frame(self, fraction: float) -> None:
@@ -70,6 +84,7 @@ class _Upscaling(FrameProcessor):
         self._frames_done = self._frames_resumed = frames
 
     def state(self) -> Any:
+        self._last = None  # A piece must be the same whether or not the run was broken off before it.
         return self._step.steady_search.state()
 
     def restore(self, state: Any) -> None:

@@ -19,6 +19,8 @@ MARGIN = 16
 """Pixels of disparity that are searched beyond those of the landmarks."""
 ROW_TOLERANCE = 0.5
 """Pixels by which a video's row offsets may move, on average, before the search follows."""
+STUDY_EVERY = 4
+"""Frames from one study of a video's views to the next. `MARGIN` covers the motion in between."""
 
 RECTIFIED = Guide((-128, 128), torch.zeros(2, 2, GRID, GRID, dtype=torch.float64))
 
@@ -91,9 +93,10 @@ class SteadySearch:
     def __init__(self) -> None:
         self._guide = RECTIFIED
 
-    def __call__(self, pair: Tensor) -> Guide:
-        """Return the guide for the next frame."""
-        if not still_serves(self._guide, guide := estimate_guide(pair)):
+    def __call__(self, pair: Tensor, frame: int = 0) -> Guide:
+        """Return the guide for the next frame, which has the given number."""
+        is_due = frame % STUDY_EVERY == 0 or self._guide is RECTIFIED
+        if is_due and not still_serves(self._guide, guide := estimate_guide(pair)):
             self._guide = guide
         return self._guide
 

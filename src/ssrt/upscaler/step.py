@@ -75,7 +75,7 @@ class Step:
             margin = min(WRAP_MARGIN, width) * self._processing.wraps
             padded = F.pad(pair, (margin, margin, 0, 0), "circular") if margin else pair
             if engine.model and engine.model.config.merging_stages:
-                search = self._search(padded)
+                search = self._search(padded, frame)
             enlarged = self._enlarge(
                 engine, padded, search, shot.correction, part(progress, index, batch + has_alpha)
             )
@@ -116,10 +116,10 @@ class Step:
         self._detail.add_detail(enlarged, pair, guide, correction, stages.second)
         return enlarged
 
-    def _search(self, pair: Tensor) -> SearchPlan:
+    def _search(self, pair: Tensor, frame: int) -> SearchPlan:
         if self._processing.search != "auto":
             return int(self._processing.search)
-        return self.steady_search(pair) if self._is_video else estimate_guide(pair)
+        return self.steady_search(pair, frame) if self._is_video else estimate_guide(pair)
 
 
 def _blank_views(pair: Tensor) -> Tensor:
