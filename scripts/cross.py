@@ -90,7 +90,6 @@ def build_wheel(target: Target) -> Path:
         **dict.fromkeys(["CMAKE_INSTALL_NAME_TOOL", "CMAKE_STRIP", "CMAKE_RC_COMPILER"], "/bin/true"),
         "Python_INCLUDE_DIR": python / target.headers,
         **({"Python_LIBRARY": python / target.library} if target.library else {}),
-        "NB_SUFFIX": target.module_suffix,
     }
     settings = {
         "build-dir": BUILD / target.conda / "cmake",
@@ -101,7 +100,7 @@ def build_wheel(target: Target) -> Path:
     subprocess.run(
         [*command, "--python", sys.executable, "-o", BUILD, *(f"-C{k}={v}" for k, v in settings.items())],
         cwd=ROOT,
-        env=os.environ | {"SSRT_REQUIRE_NATIVE": "1"},
+        env=os.environ | {"SSRT_REQUIRE_NATIVE": "1", "SETUPTOOLS_EXT_SUFFIX": target.module_suffix},
         check=True,
     )
     return max(BUILD.glob(f"*-cp{ABI}-{target.wheel}.whl"), key=lambda path: path.stat().st_mtime)
