@@ -12,10 +12,11 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from urllib import request
 
 import cross
 import wine
-from run import TORCH
+from run import TORCH, TORCH_INDEX
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
@@ -136,40 +137,43 @@ print(ssrt.__file__, "upscaled a photo and a video:", ssrt.load())
 """
 
 
+def _try_installed(folder: Path, python: Path) -> None:
+    """Use the ssrt that was installed in `folder`, with no other program on the PATH."""
+    run(python, "-c", _TRY_THE_WHEEL, folder=folder, variables={"PATH": ""})
+    command = [str(folder / "bin/ssrt"), "ui", "--no-browser", "--port=0", "--folder=queue"]
+    with subprocess.Popen(command, cwd=folder, env={"PATH": ""}, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip() if server.stdout else ""
+            browser = request.build_opener(request.ProxyHandler({}), request.HTTPCookieProcessor())
+            if b"<canvas" not in browser.open(address).read():
+                sys.exit("the installed ssrt serves no page")
+        finally:
+            server.terminate()
+
+
 def wheel(arguments: list[str]) -> None:
-    """Build this system's wheel, and use it outside the checkout with no program on the PATH."""
-    shutil.rmtree(folder := BUILD / "wheel", ignore_errors=True)
-    run(
-        *UV,
-        "build",
-        "--quiet",
-        "--python",
-        sys.executable,
-        "-o",
-        folder,
-        variables={"SSRT_REQUIRE_NATIVE": "1"},
-    )
+    """Build this system's wheel, install it by `uv tool install`, and use it outside the checkout."""
+    shutil.rmtree(built := BUILD / "wheel", ignore_errors=True)
+    python = f"--python={sys.executable}"
+    run(*UV, "build", "--quiet", python, "-o", built, variables={"SSRT_REQUIRE_NATIVE": "1"})
+    torch = ["--torch-backend=cpu"]
+    if links := os.environ.get("PIP_FIND_LINKS"):
+        torch = [f"--find-links={links}", f"--with={TORCH}+cpu"]
     with tempfile.TemporaryDirectory() as name:
-        pip = [sys.executable, "-m", "pip", "--python", python := Path(name, "environment/bin/python")]
-        run(*UV, "venv", "--quiet", "--python", sys.executable, python.parents[1])
-        torch = _output(sys.executable, "-c", "import torch; print(torch.__version__)")
-        indexes = (
-            []
-            if os.environ.get("PIP_FIND_LINKS")
-            else ["--extra-index-url=https://download.pytorch.org/whl/cpu"]
-        )
-        package = f"{next(folder.glob('*.whl'))}[video]"
-        run(
-            *pip,
-            "install",
-            "--quiet",
-            "--no-compile",
-            "--only-binary=:all:",
-            *indexes,
-            f"torch=={torch}",
-            package,
-        )
-        run(python, "-c", _TRY_THE_WHEEL, folder=Path(name), variables={"PATH": ""})
+        places = {"UV_TOOL_DIR": name, "UV_TOOL_BIN_DIR": f"{name}/bin"}
+        package = f"ssrt[app] @ {next(built.glob('*.whl'))}"
+        run(*UV, "tool", "install", "--quiet", python, *torch, package, variables=places)
+        _try_installed(Path(name), Path(name, "ssrt/bin/python"))
+
+
+def git(arguments: list[str]) -> None:
+    """Install the last commit from its git URL by `pipx install`, and use it outside the checkout."""
+    torch = TORCH if os.environ.get("PIP_FIND_LINKS") else f"--extra-index-url={TORCH_INDEX}cpu"
+    with tempfile.TemporaryDirectory() as name:
+        places = {"PIPX_HOME": name, "PIPX_BIN_DIR": f"{name}/bin", "PIPX_MAN_DIR": f"{name}/man"}
+        pipx = [*UV, "tool", "run", "pipx", "install", "--backend=pip", f"--python={sys.executable}"]
+        run(*pipx, f"--pip-args={torch}", f"ssrt[app] @ git+{ROOT.as_uri()}", variables=places)
+        _try_installed(Path(name), Path(name, "venvs/ssrt/bin/python"))
 
 
 def gpu(arguments: list[str]) -> None:
@@ -199,7 +203,7 @@ def macos(arguments: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for check in (newest, lowest, clang, arm, wheel, gpu, windows, macos):
+    for check in (newest, lowest, clang, arm, wheel, git, gpu, windows, macos):
         commands.add_parser(check.__name__, help=check.__doc__).set_defaults(check=check)
     options, arguments = parser.parse_known_args()
     options.check(arguments)

@@ -19,6 +19,19 @@ PYTHON = "{}.{}".format(*sys.version_info)
 """The wheels are for the version that builds them, since CMake asks that Python about itself."""
 ABI = PYTHON.replace(".", "")
 
+# Zig's linker for macOS makes no bundles and reads no list of Python's symbols. A library loads alike.
+_WRAPPER = """#!/bin/sh
+for word do
+  shift
+  case $word in
+    -bundle) set -- "$@" -shared ;;
+    -Wl,@*.sym) set -- "$@" -Wl,-undefined,dynamic_lookup ;;
+    *) set -- "$@" "$word" ;;
+  esac
+done
+exec {} "$@"
+"""
+
 
 class Target(NamedTuple):
     """A system's name to each tool, and where its Python keeps what the compiler needs."""
@@ -69,11 +82,10 @@ def zig_tool(target: Target, tool: str) -> Path:
     if not (zig := BUILD / "zig/ziglang/zig").exists():
         install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", f"--target={zig.parents[1]}"]
         subprocess.run([*install, ZIG], check=True)
-    # Without a named CPU, nothing but the baseline is assumed.
     words = [str(zig), tool, *(["-target", target.zig] if tool.startswith("c") else [])]
     program = BUILD / target.conda / tool
     program.parent.mkdir(exist_ok=True)
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    program.write_text(_WRAPPER.format(shlex.join(words)))
     program.chmod(0o755)
     return program
 
@@ -96,7 +108,7 @@ def build_wheel(target: Target) -> Path:
         "wheel.tags": f"cp{ABI}-cp{ABI}-{target.wheel}",
         **{f"cmake.define.{name}": value for name, value in definitions.items()},
     }
-    command = [sys.executable, "-m", "uv", "build", "--quiet", "--wheel", "--no-build-isolation"]
+    command = [sys.executable, "-m", "uv", "build", "--wheel", "--no-build-isolation"]
     subprocess.run(
         [*command, "--python", sys.executable, "-o", BUILD, *(f"-C{k}={v}" for k, v in settings.items())],
         cwd=ROOT,

@@ -59,10 +59,12 @@ def test_int16_sums_never_overflow(engine, size):
     kernels, taps = library.Kernels("int16"), torch.zeros(12, 9 * 64).add(size)
     picture, weights = torch.empty(3, 16, 16), kernels.matrix(taps, torch.zeros(12))
     arrays = torch.ones(8, 8, 64), torch.zeros(3, 8, 8), picture
-    kernels.call("upsample", slice(0, 8), weights, 3, 2, False, *arrays)
+    kernels.call("upsample", slice(0, 8), weights, 3, 2, 1, False, *arrays)
     assert picture[0, 8, 8] == pytest.approx(9 * 64 * size, rel=2e-3)
     dense = kernels.matrix(torch.ones(12, 576), torch.zeros(12))
-    kernels.call("upsample", slice(0, 8), dense, 1, 2, False, torch.zeros(8, 8, 576).add(size), *arrays[1:])
+    kernels.call(
+        "upsample", slice(0, 8), dense, 1, 2, 1, False, torch.zeros(8, 8, 576).add(size), *arrays[1:]
+    )
     assert picture[0, 8, 8] == pytest.approx(576 * size, rel=2e-3)
 
 
