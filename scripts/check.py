@@ -168,11 +168,13 @@ def wheel(arguments: list[str]) -> None:
 
 def git(arguments: list[str]) -> None:
     """Install the last commit from its git URL by `pipx install`, and use it outside the checkout."""
-    torch = TORCH if os.environ.get("PIP_FIND_LINKS") else f"--extra-index-url={TORCH_INDEX}cpu"
+    index = "" if os.environ.get("PIP_FIND_LINKS") else f"--extra-index-url={TORCH_INDEX}cpu"
+    package = f"ssrt[app] @ git+file://localhost{ROOT}"
     with tempfile.TemporaryDirectory() as name:
+        (pinned := Path(name, "torch.txt")).write_text(TORCH)
         places = {"PIPX_HOME": name, "PIPX_BIN_DIR": f"{name}/bin", "PIPX_MAN_DIR": f"{name}/man"}
         pipx = [*UV, "tool", "run", "pipx", "install", "--backend=pip", f"--python={sys.executable}"]
-        run(*pipx, f"--pip-args={torch}", f"ssrt[app] @ git+{ROOT.as_uri()}", variables=places)
+        run(*pipx, f"--pip-args=--constraint={pinned} {index}", package, variables=places)
         _try_installed(Path(name), Path(name, "venvs/ssrt/bin/python"))
 
 

@@ -113,7 +113,7 @@ def set_up(extras: list[str]) -> None:
     if shutil.which("pip", path=PROGRAMS):
         print(f"Updating {ENVIRONMENT} for the extras {', '.join(extras)}.", file=sys.stderr)
     else:
-        size = "about 1 GB on disk" if capability is None else "several GB on disk, with CUDA"
+        size = "1.1 GB on disk" if capability is None else "several GB on disk, with CUDA"
         print(f"Downloading PyTorch and ssrt's other packages into {ENVIRONMENT}: {size}.", file=sys.stderr)
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     print("That takes a few minutes, once, partly for compiling the fast engine.", file=sys.stderr)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Cut training pictures of foliage, grass, fur and water from Debian's wallpapers.
 
-running/README.md names the packages and credits the photographers. Unpack them with `dpkg-deb -x`.
+docs/models.md names the packages and credits the photographers. Unpack them with `dpkg-deb -x`.
 """
 
 import argparse

@@ -22,9 +22,9 @@ FLAGS = {
     "upscale": f"-o {RUNNING} --scale --search --for --size --denoise --align --no-align --converge "
     "--match-colour --layout --swap --to --quality --baseline --fov --codec --start --end "
     "--no-stereo-tag --overwrite --dry-run --ray --detail --detail-strength --strip-metadata --pair",
-    "ui": "--port --no-browser --folder --model --detail",
+    "ui": "--port --no-browser --shortcut --overwrite --folder --model --detail",
     "demo": "-o --model --scale",
-    "eval": f"{RUNNING} --scale --search --json --results --save --metrics --format --sheet --detail",
+    "eval": f"{RUNNING} --scale --search --json --results --save --metrics --format --sheet --detail --label",
     "inspect": "-o --model",
     "info": "--json --layout --window",
     "export": "-o --model --scale --search",
@@ -35,9 +35,9 @@ FLAGS = {
 }
 RECIPE_KEYS = {
     "": "version seed steps minutes checkpoint_every start weights deepen_to widen_to stochastic_depth "
-    "average activation_checkpointing micro_batch",
+    "average activation_checkpointing micro_batch model_changes",
     "model": "scale channels stages neighbourhood channel_heads window feed_forward initial_gain "
-    "upsampler blocks channel_attention merges cross_attention feed_forward_kind hidden",
+    "upsampler blocks channel_attention merges cross_attention feed_forward_kind hidden unshuffle",
     "data": "batch height width degradation alone grey overexposed mismatched sharpen candidates uses "
     "shrunk_copy halve_middlebury overlap jitter flips shuffle_colours mixup mixup_alpha",
     "synthetic": "share drawn layers disparity row_offset exposure",
