@@ -38,7 +38,7 @@ PROGRESS = "progress.json"
 TELLING_TESTS = "recorded or training_gradients or parity"
 BORROWED_MACHINE = """
 import socket, sys
-absent = "av simplejpeg imagecodecs pillow_heif fastapi ray matplotlib tensorboard onnx onnxruntime"
+absent = "av simplejpeg imagecodecs pillow_heif fastapi ray tensorboard onnx onnxruntime"
 sys.modules |= dict.fromkeys([*absent.split(), "ssrt.engines.native._kernels"])
 sys.meta_path[:] = [each for each in sys.meta_path if "Scikit" not in type(each).__name__]
 
@@ -140,6 +140,8 @@ def train_stretch(
         "minutes": (1 - done) * minutes,
         "optimiser.schedule_from": done,
     } | ({} if find_spec("av") or family != "photo" else {"camera.video": 0.0})
+    if options.trial:
+        settings |= {"data.batch": 1, "checkpoint_every": 1}
     (folder / "stretch.toml").write_text(
         "".join(f"{key} = {json.dumps(each)}\n" for key, each in settings.items())
     )
@@ -210,9 +212,8 @@ def rehearse(options: argparse.Namespace) -> None:
             )
             if (size := folder_bytes(machine)) > UPLOAD_BYTES:
                 sys.exit(f"call {call} would upload {size / 2**20:.1f} MiB; pack with fewer --mebibytes")
-            recipe = Path(temporary, "recipe.toml")
-            recipe.write_text(f"base = {json.dumps(options.recipe)}\ncheckpoint_every = 1\n")
-            budget = [f"--recipe={recipe}", f"--minutes={options.minutes}", "--stop-after=60", "--cores=1"]
+            shrink_validation(machine / "packed/val")
+            budget = ["--trial", f"--minutes={options.minutes}", "--stop-after=60", "--cores=1"]
             command = [options.python.absolute(), "scripts/gpu.py", "train", "-o", output, *budget, *resume]
             environment = os.environ | {"PYTHONPATH": str(site)}
             with subprocess.Popen(
@@ -225,6 +226,16 @@ def rehearse(options: argparse.Namespace) -> None:
             print(f"call {call} returned {json.loads((output / PROGRESS).read_text())}", flush=True)
             shutil.rmtree(machine)
             returned = output
+
+
+def shrink_validation(folder: Path) -> None:
+    """Cut each picture down to a corner, which a CPU scores in moments."""
+    from PIL import Image
+
+    for path in folder.rglob("*.*"):
+        with Image.open(path) as picture:
+            corner = picture.crop((0, 0, 48, 48))
+        corner.save(path)
 
 
 def kill_once_saved(process: subprocess.Popen[bytes], path: Path) -> None:
@@ -261,12 +272,12 @@ def main() -> None:
     training.add_argument("--engine", default="auto")
     training.add_argument("--runs", type=Path, default=RUNS)
     training.add_argument("--recipe", help="in place of the gpu-* recipes")
+    training.add_argument("--trial", action="store_true", help="one pair a step, and a checkpoint after each")
     checking.add_argument("-o", "--output", type=Path, default=Path("gpu-check.txt"))
     checking.add_argument("--seconds", type=float, default=285)
     checking.add_argument("--tests", default="", help="pytest's -k")
-    rehearsing.add_argument("--recipe", default="smoke", help="a bundled name or an absolute path")
     rehearsing.add_argument("--python", type=Path, default=Path(sys.executable), help="with another PyTorch")
-    rehearsing.add_argument("--minutes", type=float, default=0.1)
+    rehearsing.add_argument("--minutes", type=float, default=0.2)
     options = parser.parse_args()
     options.command(options)
 

@@ -115,6 +115,7 @@ def test_training_names_missing_charts_and_goes_on(cli, data, refused, pair, mon
         monkeypatch.setitem(sys.modules, module, None)
     result = cli("train", "smoke", "--data=data", "--steps=1", "-o", "run")
     assert (result.code, result.err.count("`train` extra")) == (0, 2)
+    refused(["train", "fast-trunk", "--data=data", "-o", "other"], "matplotlib", "`train` extra")
     refused(["inspect", *pair, "-o", "figures"], "matplotlib", "`train` extra")
 
 

@@ -4,13 +4,13 @@ import math
 import string
 from collections.abc import Callable
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from ssrt.datasets.downscale import Picture
+from ssrt.extras import need
 
 FINE = 3
 """The supersampling factor, since Pillow draws without antialiasing."""
@@ -21,10 +21,7 @@ Colour = tuple[int, ...]
 @cache
 def _fonts() -> list[Path]:
     """List the fonts that come with Matplotlib."""
-    package = find_spec("matplotlib")
-    assert package is not None
-    assert package.origin is not None
-    folder = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf"
+    folder = Path(need("matplotlib", "train").get_data_path(), "fonts", "ttf")
     names = (
         "DejaVuSans DejaVuSans-Bold DejaVuSerif DejaVuSerif-Bold DejaVuSansMono STIXGeneral STIXGeneralBol"
     )

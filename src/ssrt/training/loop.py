@@ -14,6 +14,7 @@ from ssrt.datasets.camera.settings import Camera
 from ssrt.datasets.scenes import Scene
 from ssrt.engines.choice import precision_for, require_available
 from ssrt.errors import SSRTError, error_context
+from ssrt.extras import need
 from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
@@ -63,6 +64,8 @@ def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress
     checked = processes.from_leader(lambda: _begin(folder, recipe))[0].recipe  # A refusal creates no folder.
     if checked.data.degradation != "sensor" and checked.camera != Camera():
         log.warning("the recipe's [camera] is ignored, since it configures only data.degradation = 'sensor'")
+    if checked.synthetic.drawn:
+        need("matplotlib", "train")  # The drawings are lettered in its fonts.
     files = find_training_files(resources.data, checked)
     scenes = processes.from_leader(
         lambda: validation_scenes(resources.validation, checked) if resources.validation else []
