@@ -95,14 +95,9 @@ def test_narrow_and_perfect_scenes_give_valid_json(cli, tmp_path):
         Image.new("RGB", (40, 40)).save(tmp_path / name)
     report = json.loads(cli("eval", ".", "--model=bicubic", "--json").out)
     assert (report["pair"], report["left"]) == ({"psnr": None, "ssim": 1}, None)
-    assert cli("eval", ".", "--model=bicubic").out.splitlines()[-1].split() == [
-        "mean",
-        "inf",
-        "1.0000",
-        "-",
-        "-",
-        "inf",
-    ]
+    *_, mean, legend = cli("eval", ".", "--model=bicubic").out.splitlines()
+    assert mean.split() == ["mean", "inf", "1.0000", "-", "-", "inf"]
+    assert "first 64 columns" in legend
 
 
 def test_bad_sets(refused, tmp_path):
@@ -132,7 +127,8 @@ def test_a_sweep_gives_what_each_search_gives_alone(cli, tmp_path, weights_x2):
         (each["search"], each["pair"]) for each in alone
     ]
     assert sweep[0]["pair"] != sweep[1]["pair"]
-    assert [line[:5] for line in cli(*command, "--search=0,2").out.splitlines()[1:]] == ["n = 0", "n = 2"]
+    _header, *rows, _legend = cli(*command, "--search=0,2").out.splitlines()
+    assert [row[:5] for row in rows] == ["n = 0", "n = 2"]
     assert cli(*command, "--search=0,x").code == 2
 
 
