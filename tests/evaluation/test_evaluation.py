@@ -95,7 +95,7 @@ def test_narrow_and_perfect_scenes_give_valid_json(cli, tmp_path):
         Image.new("RGB", (40, 40)).save(tmp_path / name)
     report = json.loads(cli("eval", ".", "--model=bicubic", "--json").out)
     assert (report["pair"], report["left"]) == ({"psnr": None, "ssim": 1}, None)
-    *_, mean, legend = cli("eval", ".", "--model=bicubic").out.splitlines()
+    *_, mean, _method, legend = cli("eval", ".", "--model=bicubic").out.splitlines()
     assert mean.split() == ["mean", "inf", "1.0000", "-", "-", "inf"]
     assert "first 64 columns" in legend
 
