@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK
+from helpers import QUICK, random_model
 from specimens import bars, numbered_frames, packets, scene, write_video
 
+import ssrt
 from ssrt.jobs import video
-from ssrt.jobs.resume import pieces_folder
+from ssrt.jobs.resume import Pieces, pieces_folder
 
 pytestmark = pytest.mark.usefixtures("short_pieces")
 
@@ -124,3 +125,15 @@ def test_a_repeated_frame_is_upscaled_once_in_each_piece(cli, monkeypatch):
     )
     assert cli("upscale", "in.mkv", "-o", "out.mkv", *QUICK).code == 0
     assert (made, bars("out.mkv")) == ([0, 3, 5, 7], numbers)
+
+
+@pytest.mark.parametrize(("unshuffle", "pieces"), [(1, 8), (2, 2)])
+def test_a_half_resolution_network_gets_longer_pieces(cli, monkeypatch, unshuffle, pieces):
+    frames, finish, made = numbered_frames(8), Pieces.finish, []
+    write_video("in.mkv", frames, "ffv1", tag="left_right")
+    ssrt.save_weights(random_model(scale=2, unshuffle=unshuffle, upsampler="direct"), "tiny.safetensors")
+    monkeypatch.setattr("ssrt.jobs.video_writing.PIECE_FRAMES", (1, 60))
+    monkeypatch.setattr("ssrt.jobs.video_writing.PIECE_PIXELS", frames[0, ..., 0].size // 2)
+    monkeypatch.setattr(Pieces, "finish", lambda *given: made.append(finish(*given)))
+    assert cli("upscale", "in.mkv", "-o", "out.mkv", "--model=tiny.safetensors").code == 0
+    assert len(made) == pieces

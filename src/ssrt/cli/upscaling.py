@@ -1,5 +1,6 @@
 """`ssrt upscale`."""
 
+import os
 import re
 from dataclasses import fields
 from fractions import Fraction
@@ -200,6 +201,9 @@ def upscale(
     if end is not None and end <= (start or 0):
         raise typer.BadParameter("it must be later than --start", param_hint="--end")
     request = Request(**{each.name: given[each.name] for each in fields(Request)})
+    # Idle threads of PyTorch and NumPy spin for milliseconds, on cores that the kernels and codecs need.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     from ssrt.cli.batches import run_batch
 
     if not run_batch(inputs, output, request, dry_run=dry_run, cluster=ray):

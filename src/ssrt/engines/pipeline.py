@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ssrt.engines.bands import band_height, bands, with_halo
+from ssrt.engines.bands import band_height, bands, halo_rows
 from ssrt.engines.base import Engine
 from ssrt.engines.hardware import mixed_precision
 from ssrt.engines.heap import allocate, retained_heap
@@ -21,7 +21,7 @@ from ssrt.engines.search import Scope, SearchPlan, locate_search
 from ssrt.engines.walk import Table
 from ssrt.model import SSRT
 from ssrt.model.layers import pixels, planes
-from ssrt.model.network import stem_input
+from ssrt.model.network import pad_to_windows
 from ssrt.progress import Progress
 
 Layer = Callable[[Tensor, Tensor], None]
@@ -107,12 +107,17 @@ class Pipeline(Engine):
         return enlarged
 
     def _embed(self, view: Tensor) -> Tensor:
-        padded = pixels(stem_input(view[None], self.model.config))[0].contiguous()
-        height, width, _ = padded.shape
-        features = allocate(self.device, height, width, self.model.config.channels)
+        config = self.model.config
+        padded = pad_to_windows(view[None], config.window_pixels)[0]
+        # A pixel unshuffle, copied band by band, which is several times as fast as PyTorch's.
+        step = config.unshuffle
+        inputs = [plane[y::step, x::step] for plane in padded for y in range(step) for x in range(step)]
+        height, width = inputs[0].shape
+        features = allocate(self.device, height, width, config.channels)
         for band in bands(0, height, band_height(self.device, features[0].nbytes)):
-            rows, inner = with_halo(padded, band, 1)
-            features[band] = pixels(self.model.stem(planes(rows[None])))[0, inner]
+            rows, inner = halo_rows(band, 1, height)
+            stacked = torch.stack([each[rows] for each in inputs], dim=-1)
+            features[band] = pixels(self.model.stem(planes(stacked[None])))[0, inner]
         return features
 
     def _features(self, views: Tensor, search: SearchPlan, progress: Progress) -> list[Tensor]:

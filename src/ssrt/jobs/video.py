@@ -125,6 +125,8 @@ def upscale_video(
     outputs = [replace(output, rig=rig) for output in outputs]
     processor = _Upscaling(job, step, report)
     processor.view_size = sizing.stored_size(view, step.alignment.kept)
+    if engine.model and "detail" not in job.record_settings:
+        processor.longer_pieces = engine.model.config.unshuffle**2
     processor.resume_key, outputs = choose_resume_key(
         job, outputs, record, fingerprint(job.model, engine.scale)
     )

@@ -33,6 +33,8 @@ class FrameProcessor:
     """A text that states all that the encoded frames depend on. Without one, the work cannot be resumed."""
     view_size: Size | None = None
     """The size of the changed views, if known. Older pieces of another size are made again."""
+    longer_pieces: int = 1
+    """A factor on `PIECE_PIXELS`, for quick work. Only what `resume_key` states may decide it."""
 
     def change(self, frame: Frame) -> tuple[Pixels, Pixels]:
         """Return the views to write."""
@@ -95,7 +97,8 @@ def _encode(
     if processor.view_size:
         wanted = outputs[0].frame_size(processor.view_size)
         intact = {piece for piece in intact if frame_size(pieces.files(piece)[0]) == wanted}
-    length = min(max(PIECE_PIXELS // (width * height), PIECE_FRAMES[0]), PIECE_FRAMES[1])
+    piece_pixels = PIECE_PIXELS * processor.longer_pieces
+    length = min(max(piece_pixels // (width * height), PIECE_FRAMES[0]), PIECE_FRAMES[1])
     if intact:
         processor.resume(sum(len(pieces.record(piece)["times"]) for piece in intact))
     made: set[int] = set()

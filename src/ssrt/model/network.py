@@ -18,13 +18,9 @@ def pad_to_windows(pictures: Tensor, window: int) -> Tensor:
     height, width = pictures.shape[-2:]
     down = -height % window
     right = -width % window
+    if down == right == 0:
+        return pictures
     return F.pad(pictures, (0, right, 0, down), "reflect" if down < height and right < width else "replicate")
-
-
-def stem_input(views: Tensor, config: Config) -> Tensor:
-    """Pad (batch, 3, height, width) to whole windows, and unshuffle it if the network works at half size."""
-    padded = pad_to_windows(views, config.window_pixels)
-    return padded if config.unshuffle == 1 else F.pixel_unshuffle(padded, config.unshuffle)
 
 
 def bicubic(pictures: Tensor, scale: int) -> Tensor:
@@ -73,7 +69,10 @@ class SSRT(nn.Module):
 
     def embed(self, views: Tensor) -> Tensor:
         """(views, 3, height, width) -> (views, height, width, channels), padded to whole windows."""
-        features = pixels(self.stem(stem_input(views, self.config)))
+        padded = pad_to_windows(views, self.config.window_pixels)
+        if self.config.unshuffle > 1:
+            padded = F.pixel_unshuffle(padded, self.config.unshuffle)
+        features = pixels(self.stem(padded))
         # The stream that the blocks add to keeps the input's precision under autocast.
         return features.to(views.dtype).contiguous()
 
