@@ -32,6 +32,8 @@ from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for
 from ssrt.media.example import CREDIT, VIEWS
 from ssrt.media.sheet import write_sheet
+from ssrt.media.source import Colours
+from ssrt.media.video.colour import Converter
 from ssrt.upscaler.memory import WORKING_BYTES, bytes_per_pixel
 from ssrt.weights.bundled import bundled_models
 
@@ -122,11 +124,21 @@ def memory(engine: str = "auto", width: int = 3584, height: int = 2016, scale: i
 
 
 @app.command()
-def flicker(scale: int = 2, noise: float = 3, frames: int = 6, detail: Path | None = None) -> None:
-    """Measure the root-mean-square change between frames, in levels, of a still scene with fresh noise."""
+def flicker(
+    scale: int = 2, noise: float = 3, frames: int = 6, detail: Path | None = None, subsampled: bool = False
+) -> None:
+    """Measure the root-mean-square change between frames, in levels, of a still scene with fresh noise.
+
+    `subsampled` stores the input's colour as 4:2:0, as nearly all video does.
+    """
     still = F.avg_pool2d(as_tensor(read_views(VIEWS)), 2).permute(0, 2, 3, 1).numpy()
     clip = (still + np.random.default_rng(0).normal(0, noise / 255, (frames, *still.shape))).clip(0, 1)
     frames_of_bytes = (255 * clip).round().astype(np.uint8)
+    if subsampled:
+        converter = Converter(Colours(matrix=1, range=1, primaries=1, transfer=1))
+        for view in frames_of_bytes.reshape(-1, *still.shape[1:]):
+            stored = converter.to_frame([view], 0, "yuv420p")
+            view[:] = np.rint(converter.to_pixels(stored, (stored.width, stored.height)) / 257)
     size = (scale * still.shape[2], scale * still.shape[1])
     lanczos = [
         [Image.fromarray(view).resize(size, Image.Resampling.LANCZOS) for view in pair]

@@ -1,7 +1,10 @@
+import pytest
 import torch
 
 from ssrt.model.network import bicubic
-from ssrt.training.losses import input_texture, stray_colour
+from ssrt.training.losses import STABILITY_NOISE, Objective, input_texture, stray_colour
+from ssrt.training.processes import Processes
+from ssrt.training.reading import read_recipe
 
 
 def test_the_inputs_texture_is_kept_only_where_the_truth_has_some():
@@ -24,3 +27,13 @@ def test_only_colour_that_the_truth_lacks_is_stray():
     assert stray_colour(blotched, plain, 4) > 0.01
     assert stray_colour(plain, blotched, 4) == 0
     assert stray_colour(blotched.mean(dim=1, keepdim=True).expand_as(plain), plain, 4) < 1e-6
+
+
+@pytest.mark.parametrize("passed", [0, 0.5, 1])
+def test_stability_costs_the_noise_that_a_network_lets_through(passed):
+    recipe = read_recipe("smoke", {"loss": {"stability": 2.0}})
+    objective = Objective(recipe, Processes(torch.device("cpu")), "fp32")
+    views = torch.rand(2, 3, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+    loss = objective.of_network(lambda given: passed * given, views, passed * views, 1, 0)
+    assert loss.item() == pytest.approx(2 * passed * STABILITY_NOISE * (2 / torch.pi) ** 0.5, rel=0.05)
+    assert not objective.is_fixed

@@ -19,7 +19,7 @@ ON_THE_EXAMPLE = {
     ("clean", 2): 31.47,
     ("clean", 3): 27.10,
     ("clean", 4): 24.53,
-    ("photo", 2): 30.35,
+    ("photo", 2): 29.66,
     ("photo", 3): 26.29,
     ("photo", 4): 24.06,
     ("fast", 2): 28.72,
@@ -60,6 +60,14 @@ def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):
     scores = json.loads(cli("eval", shared("data/camera"), "--model=fast", "--model=photo", "--json").out)
     fast, photo = (each["pair"]["psnr"] - LANCZOS_ON_THE_CAMERA_SET for each in scores["results"])
     assert fast > 2 / 3 * photo > 2 / 3
+
+
+@pytest.mark.parametrize("gains", [(1.2, 1, 0.8), (0.8, 1, 1.2)])
+def test_photo_at_x2_keeps_a_views_colour_beside_another_white_balance(gains):
+    (left, right), upscale = scene(160), ssrt.load("photo", scale=2)
+    tinted = (right * gains).clip(0, 255).round().astype(np.uint8)
+    shift = np.subtract(upscale(left, tinted)[0], upscale(left, right)[0], dtype=float)
+    assert np.abs(shift.mean(axis=(0, 1))).max() <= 1
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])

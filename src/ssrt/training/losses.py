@@ -1,5 +1,6 @@
 """What a run minimises: the mean absolute error, and whichever other terms its recipe asks for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,6 +14,9 @@ from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 from ssrt.training.rng import Purpose, seeded_rng
 from ssrt.upscaler.upscaler import load
+
+STABILITY_NOISE = 3 / 255
+"""The standard deviation of the noise in stability training (Zheng et al., 2016)."""
 
 
 def make_discriminator() -> nn.Module:
@@ -103,7 +107,7 @@ class Objective:
     @property
     def is_fixed(self) -> bool:
         """Tell whether the loss is the same function at every step, with no network of its own."""
-        return self._lpips is None and self._discriminator is None
+        return self._lpips is None and self._discriminator is None and not self._settings.stability
 
     def targets(self, inputs: Tensor, truth: Tensor) -> Tensor:
         """Mix any teacher's results into (2 views, pairs, 3, height, width) ground truth."""
@@ -111,6 +115,20 @@ class Objective:
             return truth
         taught = torch.stack(self._teacher(inputs[0], inputs[1], 0)).clamp(0, 1)
         return truth.lerp(taught, self._settings.taught)
+
+    def of_network(
+        self, network: Callable[[Tensor], Tensor], views: Tensor, truth: Tensor, weight: float, step: int
+    ) -> Tensor:
+        """Run the network on (2 views, pairs, 3, height, width), and return the loss times `weight`."""
+        inputs, truth = views.flatten(0, 1), truth.flatten(0, 1)
+        if not self._settings.stability:
+            return self(inputs, network(inputs), truth, weight, step)
+        # All pairs share the noise, so that the loss does not depend on how the batch is divided.
+        noise = seeded_rng(self._seed, Purpose.NOISE, step).normal(0, STABILITY_NOISE, views[:, :1].shape)
+        both = torch.cat([views, views + torch.from_numpy(noise).float().to(views)], dim=1)
+        results, disturbed = network(both.flatten(0, 1)).unflatten(0, (2, -1)).chunk(2, dim=1)
+        loss = self(inputs, results.flatten(0, 1), truth, weight, step)
+        return loss + weight * self._settings.stability * F.l1_loss(disturbed, results)
 
     def __call__(self, inputs: Tensor, results: Tensor, truth: Tensor, weight: float, step: int) -> Tensor:
         """Return the loss for one pass, times `weight`."""

@@ -157,6 +157,8 @@ class Loss:
     """The weight of small patches of colour that the ground truth lacks."""
     texture: float = 0.0
     """The levels, of 255, of the input's own texture to keep where the ground truth cannot be predicted."""
+    stability: float = 0.0
+    """The weight of the result's change when the input gets 3 levels of noise. Doubles the work."""
     perceptual: float = 0.0
     """The weight of LPIPS, which needs the `lpips` extra and downloads VGG16."""
     perceptual_side: int | None = None
@@ -174,7 +176,7 @@ class Loss:
 
     def __post_init__(self) -> None:
         check_types(self)
-        _require_range(self, "spectral colour stray_colour texture perceptual grid", 0)
+        _require_range(self, "spectral colour stray_colour texture stability perceptual grid", 0)
         _require_range(self, "adversarial discriminator_rate", 0)
         _require_range(self, "perceptual_side", 16)
         _require_fraction(self, "taught")

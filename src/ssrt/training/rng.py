@@ -11,6 +11,7 @@ class Purpose(IntEnum):
     DEPTH = 2
     DRAWING = 3
     SQUARE = 4
+    NOISE = 5
 
 
 def seeded_rng(seed: int, purpose: Purpose, step: int, place: int = 0) -> np.random.Generator:

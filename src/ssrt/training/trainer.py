@@ -109,8 +109,9 @@ class Trainer:
             ):
                 # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
                 weight = 2 * views.shape[1] * self.processes.size / self.recipe.data.batch
-                given = views.flatten(0, 1)
-                loss = self.objective(given, network(given, factors), truth.flatten(0, 1), weight, step)
+                loss = self.objective.of_network(
+                    lambda given: network(given, factors), views, truth, weight, step
+                )
                 loss.backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum()
