@@ -31,6 +31,7 @@ from ssrt.evaluation.metrics import psnr
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.evaluation.timing import peak_memory_mb, seconds_for
 from ssrt.media.example import CREDIT, VIEWS
+from ssrt.media.layouts import convert
 from ssrt.media.sheet import write_sheet
 from ssrt.media.source import Colours
 from ssrt.media.video.colour import Converter
@@ -138,7 +139,8 @@ def flicker(
         converter = Converter(Colours(matrix=1, range=1, primaries=1, transfer=1))
         for view in frames_of_bytes.reshape(-1, *still.shape[1:]):
             stored = converter.to_frame([view], 0, "yuv420p")
-            view[:] = np.rint(converter.to_pixels(stored, (stored.width, stored.height)) / 257)
+            decoded = converter.to_pixels(stored, (stored.width, stored.height))
+            view[:] = convert(decoded, colour=True, alpha=False, deep=False)
     size = (scale * still.shape[2], scale * still.shape[1])
     lanczos = [
         [Image.fromarray(view).resize(size, Image.Resampling.LANCZOS) for view in pair]
