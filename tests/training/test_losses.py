@@ -37,3 +37,15 @@ def test_stability_costs_the_noise_that_a_network_lets_through(passed):
     loss = objective.of_network(lambda given: passed * given, views, passed * views, 1, 0)
     assert loss.item() == pytest.approx(2 * passed * STABILITY_NOISE * (2 / torch.pi) ** 0.5, rel=0.05)
     assert not objective.is_fixed
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_stability_does_not_charge_for_what_comes_from_the_other_view(step):
+    recipe = read_recipe("smoke", {"loss": {"stability": 2.0}})
+    objective = Objective(recipe, Processes(torch.device("cpu")), "fp32")
+    views = torch.rand(2, 3, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+
+    def exchange(given):
+        return given.unflatten(0, (2, -1)).flip(0).flatten(0, 1)
+
+    assert objective.of_network(exchange, views, views.flip(0), 1, step) == 0

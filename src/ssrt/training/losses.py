@@ -124,11 +124,14 @@ class Objective:
         if not self._settings.stability:
             return self(inputs, network(inputs), truth, weight, step)
         # All pairs share the noise, so that the loss does not depend on how the batch is divided.
-        noise = seeded_rng(self._seed, Purpose.NOISE, step).normal(0, STABILITY_NOISE, views[:, :1].shape)
-        both = torch.cat([views, views + torch.from_numpy(noise).float().to(views)], dim=1)
+        noise = seeded_rng(self._seed, Purpose.NOISE, step).normal(0, STABILITY_NOISE, views.shape[2:])
+        # The views take turns, so that drawing on the other view costs nothing.
+        noisy, eye = views.clone(), step % 2
+        noisy[eye] += torch.from_numpy(noise).float().to(views)
+        both = torch.cat([views, noisy], dim=1)
         results, disturbed = network(both.flatten(0, 1)).unflatten(0, (2, -1)).chunk(2, dim=1)
         loss = self(inputs, results.flatten(0, 1), truth, weight, step)
-        return loss + weight * self._settings.stability * F.l1_loss(disturbed, results)
+        return loss + weight * self._settings.stability * F.l1_loss(disturbed[eye], results[eye])
 
     def __call__(self, inputs: Tensor, results: Tensor, truth: Tensor, weight: float, step: int) -> Tensor:
         """Return the loss for one pass, times `weight`."""

@@ -158,7 +158,7 @@ class Loss:
     texture: float = 0.0
     """The levels, of 255, of the input's own texture to keep where the ground truth cannot be predicted."""
     stability: float = 0.0
-    """The weight of the result's change when the input gets 3 levels of noise. Doubles the work."""
+    """The weight of a result's change when its own view gets 3 levels of noise. Doubles the work."""
     perceptual: float = 0.0
     """The weight of LPIPS, which needs the `lpips` extra and downloads VGG16."""
     perceptual_side: int | None = None
