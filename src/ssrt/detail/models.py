@@ -15,6 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ssrt.engines.hardware import mixed_precision
+from ssrt.engines.onnx_runtime import runtime_and_options
 from ssrt.errors import SSRTError, error_context, is_out_of_memory
 from ssrt.extras import need
 from ssrt.weights.pickles import load_plain
@@ -136,11 +137,7 @@ def _load_spandrel(path: Path, device: torch.device, precision: str) -> DetailMo
 
 
 def _load_onnx(path: Path, device: torch.device) -> DetailModel:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    runtime = need("onnxruntime", "onnx")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4
+    runtime, options = runtime_and_options()
     options.enable_mem_pattern = False  # Tiles come in many sizes, and each would keep its own memory.
     providers: list[object] = ["CPUExecutionProvider"]
     if device.type == "cuda" and "CUDAExecutionProvider" in runtime.get_available_providers():

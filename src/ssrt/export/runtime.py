@@ -1,15 +1,12 @@
 """Running an exported graph in onnxruntime."""
 
-import os
 from collections.abc import Callable
 from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
-from ssrt.extras import need
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Whatever imports onnxruntime after this module reports nothing.
+from ssrt.engines.onnx_runtime import runtime_and_options
 
 
 def is_installed() -> bool:
@@ -19,10 +16,7 @@ def is_installed() -> bool:
 
 def open_session(model: bytes) -> Callable[..., list[Tensor]]:
     """Return the graph as a function of its inputs, which runs on as many CPU threads as PyTorch uses."""
-    runtime = need("onnxruntime", "onnx")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4
+    runtime, options = runtime_and_options()
     session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def run(*inputs: Tensor) -> list[Tensor]:
