@@ -23,6 +23,7 @@ from ssrt.training.data.echoes import echoed
 from ssrt.training.data.files import Files, find_training_files
 from ssrt.training.data.resident import ResidentBatches
 from ssrt.training.data.store import PictureStore, fill_store
+from ssrt.training.data.teacher import Teacher
 from ssrt.training.initialise import initial_model
 from ssrt.training.optimisers import learning_rate
 from ssrt.training.processes import Processes
@@ -82,6 +83,7 @@ def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress
         if run.data != str(store):
             raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {store}")
         trainer = Trainer(model, recipe, processes, precision, resources.engine)
+        teacher = Teacher(recipe, processes.device, resources.precision)
         if run.learner:
             trainer.restore(run.learner)
             log.info("%s: resuming after step %d", folder, run.step)
@@ -91,7 +93,8 @@ def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress
         if run.fraction_done < 1:
             if processes.leads:
                 checkpointer.add_event = stack.enter_context(event_log(folder, run.step))
-            _spend_budget(checkpointer, _batches(store, recipe, resources, run.step), deadline, progress)
+            batches = _batches(store, recipe, resources, teacher, run.step)
+            _spend_budget(checkpointer, batches, deadline, progress)
     return run
 
 
@@ -110,20 +113,26 @@ def _pictures_of(run: Run, files: Files, path: Path) -> Iterator[PictureStore]:
         yield store
 
 
-def _batches(store: PictureStore, recipe: Recipe, resources: Resources, first_step: int) -> Iterator[Batch]:
+def _batches(
+    store: PictureStore, recipe: Recipe, resources: Resources, teacher: Teacher, first_step: int
+) -> Iterator[Batch]:
     processes = resources.processes
     places = range(processes.rank, recipe.data.batch, processes.size)
     if resources.resident and any(pair[2:] for pair in store.pairs):
         log.warning("--resident cannot use a data set's own inputs, so the batches are made on the CPU")
     elif resources.resident:
-        return ResidentBatches(store, recipe, places, processes.device).stream(first_step)
+        return teacher.teach(ResidentBatches(store, recipe, places, processes.device).stream(first_step))
     workers = (
         default_workers(processes.device, processes.size_here)
         if resources.workers is None
         else resources.workers
     )
     batches = Batches(store, recipe, places)
-    stream = partial(batches.stream, workers=workers, pinned=processes.device.type == "cuda")
+
+    def stream(first: int) -> Iterator[Batch]:
+        # The teacher comes before the echoes, so that it runs once for all uses of a batch.
+        return teacher.teach(batches.stream(first, workers, pinned=processes.device.type == "cuda"))
+
     uses = recipe.data.uses
     return stream(first_step) if uses == 1 else echoed(stream, uses, first_step, processes.device)
 

@@ -13,7 +13,6 @@ from ssrt.model.network import bicubic
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
 from ssrt.training.rng import Purpose, seeded_rng
-from ssrt.upscaler.upscaler import load
 
 STABILITY_NOISE = 3 / 255
 """The standard deviation of the noise in stability training (Zheng et al., 2016)."""
@@ -81,7 +80,7 @@ def grid_error(error: Tensor, scale: int) -> Tensor:
 
 
 class Objective:
-    """The loss, with the networks that it needs: LPIPS, a teacher, and a discriminator that it trains."""
+    """The loss, with the networks that it needs: LPIPS, and a discriminator that it trains."""
 
     def __init__(self, recipe: Recipe, processes: Processes, precision: str) -> None:
         self._settings = recipe.loss
@@ -91,10 +90,6 @@ class Objective:
         self._scale = recipe.model.scale
         device = processes.device
         self._lpips = LPIPS().to(device) if recipe.loss.perceptual else None
-        teacher = recipe.loss.teacher
-        self._teacher = (
-            load(teacher, scale=recipe.model.scale, device=device, precision=precision) if teacher else None
-        )
         self._discriminator = None
         if recipe.loss.adversarial:
             with torch.random.fork_rng(devices=[]):
@@ -108,13 +103,6 @@ class Objective:
     def is_fixed(self) -> bool:
         """Tell whether the loss is the same function at every step, with no network of its own."""
         return self._lpips is None and self._discriminator is None and not self._settings.stability
-
-    def targets(self, inputs: Tensor, truth: Tensor) -> Tensor:
-        """Mix any teacher's results into (2 views, pairs, 3, height, width) ground truth."""
-        if self._teacher is None:
-            return truth
-        taught = torch.stack(self._teacher(inputs[0], inputs[1], 0)).clamp(0, 1)
-        return truth.lerp(taught, self._settings.taught)
 
     def of_network(
         self, network: Callable[[Tensor], Tensor], views: Tensor, truth: Tensor, weight: float, step: int

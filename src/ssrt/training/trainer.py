@@ -86,8 +86,7 @@ class Trainer:
 
     @exact_float32()
     def _find_gradients(self, batch: Batch, step: int) -> Tensor:
-        inputs, truth = (each.to(self.processes.device, non_blocking=each.is_pinned()) for each in batch)
-        batch = Batch(inputs, self.objective.targets(inputs, truth))
+        batch = Batch(*(each.to(self.processes.device, non_blocking=each.is_pinned()) for each in batch))
         if not self._records:
             return self._backpropagate(batch, step)
         if self.recorded_pass is None:
