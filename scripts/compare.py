@@ -4,6 +4,7 @@
 Each figure is the best of several rounds, in which the two take turns.
 """
 
+import compileall
 import json
 import os
 import site
@@ -80,6 +81,7 @@ class Release:
 
 @contextmanager
 def _releases(commit: str) -> Iterator[tuple[Release, Release, Path]]:
+    compileall.compile_dir(ROOT / "src", quiet=1)  # pip has done so for the commit.
     with tempfile.TemporaryDirectory() as name:
         yield Release(commit, Path(name)), Release(None, Path(name)), Path(name)
 

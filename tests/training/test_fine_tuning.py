@@ -17,6 +17,7 @@ import ssrt
 from ssrt.model.variants import FEED_FORWARDS
 from ssrt.training.initialise import initial_model
 from ssrt.training.reading import RECIPES, bundled_names, read_recipe
+from ssrt.weights.bundled import bundled_models
 
 SMALL = "data = { batch = 1, height = 4, width = 8 }\n"
 
@@ -83,7 +84,7 @@ def test_a_released_run_of_a_trunk_still_resumes(cli, data):
     assert "resuming after step 1" in cli(*command).err
 
 
-@pytest.mark.parametrize("name", ["clean", "photo", "fast"])
+@pytest.mark.parametrize("name", bundled_models())
 def test_each_bundled_network_is_that_of_its_recipe_and_its_card(name):
     model, recipe = ssrt.load_weights(name), read_recipe(f"{name}-scratch")
     assert (recipe.weights, recipe.model) == (None, model.config)

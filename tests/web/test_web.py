@@ -124,6 +124,18 @@ def test_a_video_is_previewed_and_upscaled(client, tmp_path):
     assert message == "an MPO is for photos, not videos. Choose another kind of file."
 
 
+def test_a_preview_takes_the_network_of_the_whole_view(client, monkeypatch):
+    (item,) = dropped(client, {"a.mpo": PHOTO})
+
+    def tile(model):
+        query = {"middle": [9, 9], "width": 16, "height": 16, "settings": {"model": model, "scale": 2}}
+        return client.post(f"/api/queue/items/{item['id']}/tile", json=query).raise_for_status().content
+
+    at_full_resolution = tile("fast")
+    monkeypatch.setattr("ssrt.weights.bundled.HD_PIXELS", 16 * 16 + 1)
+    assert tile("fast") != at_full_resolution
+
+
 def test_a_result_keeps_its_own_warnings_and_no_other_threads(client, monkeypatch):
     def noisy(*arguments):
         (other := threading.Thread(target=warn, args=["another file's trouble", "b.mpo"])).start()

@@ -70,9 +70,9 @@ def test_photo_at_x2_keeps_a_views_colour_beside_another_white_balance(gains):
     assert np.abs(shift.mean(axis=(0, 1))).max() <= 1
 
 
-@pytest.mark.parametrize("scale", [2, 3, 4])
-def test_fast_flickers_no_more_than_lanczos(scale):
-    still, upscale = np.array(scene(160)), ssrt.load("fast", scale=scale)
+@pytest.mark.parametrize(("name", "scale"), [("fast", 2), ("fast", 3), ("fast", 4), ("fast-hd", 2)])
+def test_fast_flickers_no_more_than_lanczos(name, scale):
+    still, upscale = np.array(scene(160)), ssrt.load(name, scale=scale)
     frames = (still + np.random.default_rng(0).normal(0, 3, (2, *still.shape))).clip(0, 255).round()
     frames, size = frames.astype(np.uint8), (scale * still.shape[2], scale * still.shape[1])
     ours = [upscale(*pair)[0] for pair in frames]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ssrt.choices import BICUBIC, SCALES
 from ssrt.jobs.request import Request
-from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, bundled_models, locate
+from ssrt.weights.bundled import DEFAULT_MODEL, bundled_models, locate
 
 if TYPE_CHECKING:
     from ssrt.detail.transfer import DetailTransfer
@@ -46,8 +46,10 @@ class Models:
         """The weights file, if the model is the user's own."""
         self.detail_file = Path(request.detail) if request.detail else None
         self._detail = detail or _open_detail(request)
-        self.scales = self.upscaler(name).network_scales if self.file else SCALES
-        self.scale = request.scale or (self.scales[0] if self.file else DEFAULT_SCALE)
+        self.scales = (
+            self.upscaler(name).network_scales if self.file else [*bundled_models().get(name, SCALES)]
+        )
+        self.scale = request.scale or max(self.scales)
 
     def upscaler(self, name: str) -> "Upscaler":
         """Load a model, or return the one loaded earlier."""

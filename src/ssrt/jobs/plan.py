@@ -56,7 +56,7 @@ def make_entry(stereo_input: StereoInput, output: Path, request: Request, models
         destination=output,
         suffix=suffix,
     )
-    if not (request.scale or request.size or request.screen or models.file):
+    if len(models.scales) > 1 and not (request.scale or request.size or request.screen):
         entry = with_default_scale(replace(entry, paths=output_paths(entry)))
     recorded = replace(request, model=models.file_digest or entry.model, detail=models.detail_digest)
     settings = record_settings(stereo_input, recorded, entry.scale, output_format)

@@ -26,6 +26,7 @@ from ssrt.media.video.clip import Frame, facts_of
 from ssrt.notices import inform
 from ssrt.upscaler.memory import is_plentiful
 from ssrt.upscaler.step import Step
+from ssrt.weights.bundled import model_for_view
 
 LOG_SECONDS = 60
 """The time between notices of the speed, which are for logs. A terminal shows the speed all the time."""
@@ -127,9 +128,8 @@ def upscale_video(
     processor.view_size = sizing.stored_size(view, step.alignment.kept)
     if engine.model and "detail" not in job.record_settings:
         processor.longer_pieces = engine.model.config.unshuffle**2
-    processor.resume_key, outputs = choose_resume_key(
-        job, outputs, record, fingerprint(job.model, engine.scale)
-    )
+    weights = fingerprint(model_for_view(job.model, engine.scale, view), engine.scale)
+    processor.resume_key, outputs = choose_resume_key(job, outputs, record, weights)
     with recycling() if is_plentiful(engine, *view) else nullcontext():
         written = write_video(job.clip, outputs, processor, record, partial(publish_outputs, job))
     inform(processor.speed(finished=True), job.input.first.path)

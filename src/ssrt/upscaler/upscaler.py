@@ -2,8 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -29,7 +28,7 @@ from ssrt.upscaler.processing import Processing
 from ssrt.upscaler.sizing import Sizing
 from ssrt.upscaler.step import Step, require_one_size
 from ssrt.upscaler.views import to_tensors
-from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, bundled_models
+from ssrt.weights.bundled import DEFAULT_MODEL, DEFAULT_SCALE, bundled_models, model_for_view
 from ssrt.weights.storage import load_weights
 
 Picture = TypeVar("Picture", Image.Image, NDArray[Any], Tensor)
@@ -40,7 +39,7 @@ class Upscaler:
 
     def __init__(
         self,
-        load_network: Callable[[int], SSRT] | None,
+        model: str | SSRT,
         network_scales: Sequence[int],
         scale: float,
         engine: str,
@@ -50,11 +49,11 @@ class Upscaler:
     ) -> None:
         self.scale: Any = int(scale) if scale == int(scale) else scale
         self.network_scales = network_scales
-        self._load_network = load_network
-        """None means bicubic interpolation."""
+        self._model = model
+        """A network, a bundled model's name, or `bicubic`."""
         self._engine_options = engine, device, precision
         self.detail = detail
-        self._engines: dict[int, Engine] = {}
+        self._engines: dict[tuple[str | SSRT, int], Engine] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_engines": {}}
@@ -62,15 +61,19 @@ class Upscaler:
     def engine_for(self, sizing: Sizing, view: Size = (1, 1), kept: tuple[float, float] = (1, 1)) -> Engine:
         """Return the engine of the cheapest network that is large enough. Each is prepared on first use."""
         scale = sizing.network_scale(self.network_scales, view, kept)
-        if scale not in self._engines:
-            engine, device, precision = self._engine_options
-            if self._load_network:
-                self._engines[scale] = create_engine(self._load_network(scale), engine, device, precision)
-            else:
-                check_engine(engine)
-                precision_for("auto", precision, chosen := choose_device(device))
-                self._engines[scale] = BicubicEngine(scale, chosen, "fp32")
-        return self._engines[scale]
+        model = model_for_view(self._model, scale, view) if isinstance(self._model, str) else self._model
+        if (model, scale) not in self._engines:
+            self._engines[model, scale] = self._create_engine(model, scale)
+        return self._engines[model, scale]
+
+    def _create_engine(self, model: str | SSRT, scale: int) -> Engine:
+        engine, device, precision = self._engine_options
+        if model == BICUBIC:
+            check_engine(engine)
+            precision_for("auto", precision, chosen := choose_device(device))
+            return BicubicEngine(scale, chosen, "fp32")
+        network = model if isinstance(model, SSRT) else load_weights(model, scale=scale)
+        return create_engine(network, engine, device, precision)
 
     @property
     def engine(self) -> str:
@@ -130,10 +133,6 @@ class Upscaler:
         return step.upscale(first, second, 0, progress)
 
 
-def _network_at(model: str | SSRT, scale: int) -> SSRT:
-    return model if isinstance(model, SSRT) else load_weights(model, scale=scale)
-
-
 def open_model(
     model: str | os.PathLike[str] | SSRT,
     scale: float | None,
@@ -148,11 +147,9 @@ def open_model(
     require(isinstance(model, str | os.PathLike | SSRT), "model", model, "a name, a path or an SSRT module")
     options = engine, str(device), precision, detail
     if model == BICUBIC:
-        return Upscaler(None, SCALES, scale or DEFAULT_SCALE, *options)
-    if isinstance(model, str) and model in bundled_models() and window is None:
-        return Upscaler(
-            partial(_network_at, model), [*bundled_models()[model]], scale or DEFAULT_SCALE, *options
-        )
+        return Upscaler(BICUBIC, SCALES, scale or DEFAULT_SCALE, *options)
+    if isinstance(model, str) and DEFAULT_SCALE in bundled_models().get(model, {}) and window is None:
+        return Upscaler(model, [*bundled_models()[model]], scale or DEFAULT_SCALE, *options)
     whole = int(scale) if scale is not None and scale in SCALES else None
     network = (
         copy.deepcopy(model) if isinstance(model, SSRT) else load_weights(model, scale=whole, window=window)
@@ -160,7 +157,7 @@ def open_model(
     own_scale = network.config.scale
     if scale is not None and (scale > own_scale or whole not in (None, own_scale)):
         raise SSRTError(f"this network is for x{own_scale}, not x{scale:g}")
-    return Upscaler(partial(_network_at, network), [own_scale], scale or own_scale, *options)
+    return Upscaler(network, [own_scale], scale or own_scale, *options)
 
 
 def load(

@@ -160,7 +160,8 @@ class Preview:
         )
         processing = replace(job.processing, sizing=Sizing(scale), wraps=False)
         alignment = Alignment((Shot(curves=self.alignment(job).shots[0].curves),))
-        step = Step(upscaler.engine_for, processing, alignment, upscaler.detail)
+        engine = upscaler.engine_for(processing.sizing, self.size)  # The network suits the whole view.
+        step = Step(lambda *_: engine, processing, alignment, upscaler.detail)
         return replace(self.photo, left=left, right=right).map(partial(step, progress=progress))
 
 

@@ -10,6 +10,10 @@ PHOTO_MODEL = "photo"
 """The model for what cameras save: noisy, soft and compressed."""
 FAST_MODEL = "fast"
 """The model for long videos: like `photo`, with a fraction of the work."""
+FAST_HD_MODEL = "fast-hd"
+"""The model that stands in for `fast` on large views at x2. Its network works at half resolution."""
+HD_PIXELS = 600_000
+"""The size from which a view counts as large. Smaller ones hold more detail in each pixel."""
 DEFAULT_SCALE = 4
 
 
@@ -22,12 +26,18 @@ def bundled_models() -> dict[str, dict[int, Path]]:
     return models
 
 
+def model_for_view(model: str, scale: int, view: tuple[int, int]) -> str:
+    """Return the model that runs in the name of `model` on a view of this width and height."""
+    is_large = view[0] * view[1] >= HD_PIXELS
+    return FAST_HD_MODEL if (model, scale) == (FAST_MODEL, 2) and is_large else model
+
+
 def locate(model: str | Path, scale: int | None) -> Path:
     """Return the file that `model`, a bundled name or a path, stands for."""
     bundled = bundled_models()
     if isinstance(model, str) and model in bundled:
         files = bundled[model]
-        scale = DEFAULT_SCALE if scale is None else scale
+        scale = max(files) if scale is None else scale
         if scale not in files:
             scales = ", ".join(f"x{each}" for each in files)
             raise SSRTError(f"the bundled model {model!r} has no x{scale} weights, only {scales}")
