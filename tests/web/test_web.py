@@ -127,13 +127,14 @@ def test_a_video_is_previewed_and_upscaled(client, tmp_path):
 def test_a_preview_takes_the_network_of_the_whole_view(client, monkeypatch):
     (item,) = dropped(client, {"a.mpo": PHOTO})
 
-    def tile(model):
-        query = {"middle": [9, 9], "width": 16, "height": 16, "settings": {"model": model, "scale": 2}}
+    def tile():
+        settings = {"model": "fast", "scale": 2}
+        query = {"at": 0, "middle": [9, 9], "width": 16, "height": 16, "settings": settings}
         return client.post(f"/api/queue/items/{item['id']}/tile", json=query).raise_for_status().content
 
-    at_full_resolution = tile("fast")
+    at_full_resolution = tile()
     monkeypatch.setattr("ssrt.weights.bundled.HD_PIXELS", 16 * 16 + 1)
-    assert tile("fast") != at_full_resolution
+    assert tile() != at_full_resolution
 
 
 def test_a_result_keeps_its_own_warnings_and_no_other_threads(client, monkeypatch):
