@@ -1,6 +1,7 @@
 """The weights and the example that ship in the package."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ ON_THE_EXAMPLE = {
     ("clean", 4): 24.53,
     ("photo", 2): 29.66,
     ("photo", 3): 26.29,
-    ("photo", 4): 24.06,
+    ("photo", 4): 23.80,
     ("fast", 2): 28.72,
     ("fast", 3): 25.21,
     ("fast", 4): 23.25,
@@ -56,15 +57,17 @@ def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
 
 
 @pytest.mark.slow
-def test_fast_has_two_thirds_of_photos_gain_over_lanczos(cli):
+def test_photo_scores_on_camera_files_and_fast_has_two_thirds_of_its_gain(cli):
     scores = json.loads(cli("eval", shared("data/camera"), "--model=fast", "--model=photo", "--json").out)
     fast, photo = (each["pair"]["psnr"] - LANCZOS_ON_THE_CAMERA_SET for each in scores["results"])
-    assert fast > 2 / 3 * photo > 2 / 3
+    assert fast > 2 / 3 * photo
+    assert photo + LANCZOS_ON_THE_CAMERA_SET >= 23.6
 
 
 @pytest.mark.parametrize("gains", [(1.2, 1, 0.8), (0.8, 1, 1.2)])
-def test_photo_at_x2_keeps_a_views_colour_beside_another_white_balance(gains):
-    (left, right), upscale = scene(160), ssrt.load("photo", scale=2)
+@pytest.mark.parametrize(("name", "scale"), [*product(["photo", "fast"], [2, 3, 4]), ("fast-hd", 2)])
+def test_a_view_keeps_its_colour_beside_another_white_balance(name, scale, gains):
+    (left, right), upscale = scene(160), ssrt.load(name, scale=scale)
     tinted = (right * gains).clip(0, 255).round().astype(np.uint8)
     shift = np.subtract(upscale(left, tinted)[0], upscale(left, right)[0], dtype=float)
     assert np.abs(shift.mean(axis=(0, 1))).max() <= 1

@@ -9,6 +9,7 @@ from specimens import scene
 import ssrt
 from ssrt.datasets.discovery import find_scenes
 from ssrt.datasets.scenes import Scene
+from ssrt.diagnostics.demo import EXAMPLE
 from ssrt.evaluation.scoring import psnr_and_stereo_gain
 from ssrt.upscaler.sizing import Sizing
 
@@ -42,6 +43,11 @@ def test_fast_hd_can_be_named_at_its_one_scale(cli, refused):
     ssrt.write("in.mpo", tuple(scene(160)))
     assert cli("upscale", "in.mpo", "-o", ".", "--model=fast-hd").out == "in_x2.mpo\n"
     refused(["upscale", "in.mpo", "-o", ".", "--model=fast-hd", "--scale=4"], "fast-hd", "only x2")
+
+
+def test_the_weights_are_undamaged():
+    psnr, _ = psnr_and_stereo_gain(ssrt.load("fast-hd", precision="fp32"), [EXAMPLE])
+    assert psnr == pytest.approx(28.36, abs=0.02)
 
 
 class HalvedScene(Scene):
