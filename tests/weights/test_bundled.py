@@ -25,7 +25,7 @@ ON_THE_EXAMPLE = {
     ("photo", 4): 23.83,
     ("fast", 2): 28.72,
     ("fast", 3): 25.21,
-    ("fast", 4): 23.25,
+    ("fast", 4): 23.37,
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
