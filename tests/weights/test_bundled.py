@@ -22,9 +22,9 @@ ON_THE_EXAMPLE = {
     ("clean", 4): 24.53,
     ("photo", 2): 29.66,
     ("photo", 3): 25.84,
-    ("photo", 4): 23.83,
+    ("photo", 4): 23.85,
     ("fast", 2): 28.72,
-    ("fast", 3): 25.21,
+    ("fast", 3): 25.34,
     ("fast", 4): 23.37,
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
