@@ -9,7 +9,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -218,6 +220,43 @@ def test_concurrent_runs_into_one_folder_lose_nothing(cli, monkeypatch, has_link
     assert len(set(snapshot("o").values())) == 18 * (2 if to == "pair" else 1)
     for card in range(3):
         assert counts(cli("upscale", f"{card}/DCIM", "-o", "o", *QUICK, "--to", to)) == [0, 6, 0]
+
+
+@pytest.mark.parametrize("to", ["same", "pair"])
+@pytest.mark.parametrize("rival", ["mine", "other"])
+def test_another_run_may_finish_between_any_two_looks_at_a_name(cli, monkeypatch, rival, to):
+    put("mine/a.mpo", photo(0))
+    put("other/a.mpo", photo(1))
+    upscale = partial(ssrt.upscale, model="bicubic", scale=2, to=to)
+    own, rivals = (
+        {path.name: path.read_bytes() for path in upscale(folder, "ready/" + folder)}
+        for folder in ("mine", rival)
+    )
+
+    def interrupted(look, path, *arguments, **options):
+        nonlocal looks_left
+        try:
+            return look(path, *arguments, **options)
+        finally:
+            looks_left -= Path(str(path)).name in rivals
+            if looks_left == 0:
+                looks_left = -1
+                for name, content in rivals.items():
+                    with suppress(FileExistsError), (output / name).open("xb") as file:
+                        file.write(content)
+
+    for moment in count(1):
+        looks_left, output = moment, Path(f"o{moment}")
+        output.mkdir()
+        with monkeypatch.context() as patch:
+            for name in ("stat", "lstat"):
+                patch.setattr(os, name, partial(interrupted, getattr(os, name)))
+            reported = upscale("mine", output)
+        if looks_left > 0:
+            break
+        assert {path.read_bytes() for path in reported} == {*own.values()}
+        assert sorted(snapshot(output).values()) == sorted({*own.values(), *rivals.values()})
+    assert moment > 2
 
 
 @pytest.mark.parametrize("output", ["o", "o/a_x2.mkv"])

@@ -89,7 +89,8 @@ def make_plan(
             entry = _without_finished_outputs(*claims.choose(entry), is_batch=is_batch)
             if entry.missing and (resolve_all or not is_batch or resolves_without_decoding(entry)):
                 entry = resolve(entry)
-            check_writable(entry.missing, overwrite=request.overwrite, is_video=bool(entry.input.first.video))
+            # Another run may have taken a name since it was chosen. Publishing settles that, atomically.
+            check_writable(entry.missing, overwrite=True, is_video=bool(entry.input.first.video))
             claims.take(entry)
             (plan.entries if entry.missing else plan.finished).append(entry)
         except Exception as error:  # One file must not end a batch, even by a fault of ours.

@@ -104,8 +104,11 @@ def examine(entry: PlanEntry, path: Path, eye: int) -> Finding:
 
     The input is read whole only if it is newer than that file.
     """
+    # Absence is asked first, so that a result which appears between two looks is still read.
+    if not os.path.lexists(path) or os.path.isdir(path):
+        return Finding(State.ABSENT)
     if not os.path.isfile(path):
-        return Finding(State.FOREIGN if os.path.lexists(path) and not os.path.isdir(path) else State.ABSENT)
+        return Finding(State.FOREIGN)
     files = entry.input.files
     with error_context(path), patiently(lambda: path.open("rb")) as stream:
         record = tail.read_record(stream)
