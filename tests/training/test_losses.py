@@ -20,6 +20,16 @@ def test_the_inputs_texture_is_kept_only_where_the_truth_has_some():
     assert input_texture(inputs + 0.3, results, truth, 0.02).max() <= 0.02
 
 
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_an_outline_that_was_rightly_sharpened_is_not_blurred_again(share):
+    truth = torch.full((1, 3, 32, 64), 0.2)
+    truth[..., 30:] = 0.8
+    inputs = torch.nn.functional.avg_pool2d(truth, 4)
+    sharpening = share * (truth - bicubic(inputs, 4))
+    assert input_texture(inputs, bicubic(inputs, 4) + sharpening, truth, 0.06).abs().max() < 1e-4
+    assert input_texture(inputs, bicubic(inputs, 4) - sharpening, truth, 0.06).abs().max() > 0.03
+
+
 def test_only_colour_that_the_truth_lacks_is_stray():
     plain = torch.full((1, 3, 32, 32), 0.5)
     blotched = plain.clone()

@@ -16,6 +16,8 @@ from ssrt.training.rng import Purpose, seeded_rng
 
 STABILITY_NOISE = 3 / 255
 """The standard deviation of the noise in stability training (Zheng et al., 2016)."""
+GUESSED_COSINE, PREDICTED_COSINE = 0.35, 0.65
+"""Typical similarities of a network's detail to the ground truth's: in foliage, and on outlines."""
 
 
 def make_discriminator() -> nn.Module:
@@ -58,19 +60,37 @@ def stray_colour(results: Tensor, truth: Tensor, scale: int) -> Tensor:
     return F.relu(colour_contrast(results) - colour_contrast(truth)).mean()
 
 
+def _local_mean(pictures: Tensor, scale: int, side: int) -> Tensor:
+    """Average over a square of `side` input pixels around each input pixel."""
+    return F.avg_pool2d(F.avg_pool2d(pictures, scale), side, 1, side // 2, count_include_pad=False)
+
+
+def _guessed_share(drawn: Tensor, missing: Tensor, scale: int) -> Tensor:
+    """Rate each input pixel from 0, where the drawn detail resembles the missing detail, to 1."""
+    product, drawn_power, missing_power = (
+        _local_mean(each, scale, 5) for each in (drawn * missing, drawn.square(), missing.square())
+    )
+    cosine = product / (drawn_power * missing_power).sqrt().clamp(min=1e-8)
+    return ((PREDICTED_COSINE - cosine) / (PREDICTED_COSINE - GUESSED_COSINE)).clamp(0, 1)
+
+
 def input_texture(inputs: Tensor, results: Tensor, truth: Tensor, limit: float) -> Tensor:
     """Return what to add to the ground truth so that a network keeps some of its input's own texture.
 
     L1 alone paints foliage and water in flat strokes. Adding the input's difference in brightness from the
-    result makes training settle halfway between the two. The difference is capped at `limit`, so that edges
-    stay sharp, and at the local error, so that smooth areas stay free of noise.
+    result makes training settle halfway between the two. Nothing is added where the network predicts the
+    detail, so outlines stay sharp. The difference is capped at `limit`, and at the local error, so that
+    smooth areas stay free of noise.
     """
     scale = truth.shape[-1] // inputs.shape[-1]
-    errors = F.avg_pool2d((truth - results).mean(dim=1, keepdim=True).square(), scale)
-    local_error = F.avg_pool2d(errors, 3, stride=1, padding=1, count_include_pad=False).sqrt()
-    cap = F.interpolate(local_error.clamp(1e-4, limit), scale_factor=scale, mode="bilinear")
-    difference = bicubic(inputs.mean(dim=1, keepdim=True), scale) - results.mean(dim=1, keepdim=True)
-    return cap * torch.tanh(difference / cap)
+    enlarged = bicubic(inputs.mean(dim=1, keepdim=True), scale)
+    drawn, missing = (each.mean(dim=1, keepdim=True) - enlarged for each in (results, truth))
+    local_error = _local_mean((missing - drawn).square(), scale, 3).sqrt()
+    cap, share = (
+        F.interpolate(each, scale_factor=scale, mode="bilinear")
+        for each in (local_error.clamp(1e-4, limit), _guessed_share(drawn, missing, scale))
+    )
+    return -share * cap * torch.tanh(drawn / cap)
 
 
 def grid_error(error: Tensor, scale: int) -> Tensor:
