@@ -63,6 +63,16 @@ def test_false_colour_lies_among_edges_only():
     assert change[..., 44:].max() == 0
 
 
+def test_resharpening_gives_a_resaved_outline_halos():
+    truth = torch.full((1, 3, 64, 64), 80.0)
+    truth[..., 32:] = 160
+    web = Camera(flawless=0, grainy=0, resaved=1, mild=0, video=0, quality=(98, 98))
+    plain, sharpened = (
+        photograph(truth, 4, replace(web, resharpened=each), np.random.default_rng(0)) for each in (0, 1)
+    )
+    assert sharpened.min() + 2 < plain.min() < plain.max() < sharpened.max() - 2
+
+
 def test_the_colour_loss_ignores_brightness():
     error = torch.randn(2, 1, 8, 8).expand(2, 3, 8, 8)
     assert colour_error(error, 4) == pytest.approx(0, abs=1e-6)

@@ -105,6 +105,18 @@ def test_a_made_view_has_disparity_a_row_offset_and_its_own_exposure(batches, tm
     assert 0.04 < max(abs(right.mean() / left.mean() - 1) for left, right in pairs) < 0.11
 
 
+def test_specks_lie_in_the_scene_so_both_views_show_them(batches, tmp_path):
+    (tmp_path / "photos").mkdir()
+    Image.new("RGB", (120, 90), "grey").save(tmp_path / "photos/plain.png")
+    limits = {"share": 1, "speckled": 0.5, "layers": 0, "disparity": 0, "row_offset": 0, "exposure": 0}
+    made = batches(tmp_path / "photos", limits, height=32, width=32)
+    pairs = np.array(
+        [synthesise(made.photos, made.recipe, np.random.default_rng(seed)) for seed in range(20)]
+    )
+    assert 5 <= (pairs.std(axis=(1, 2, 3, 4)) > 5).sum() <= 15
+    np.testing.assert_array_equal(pairs[:, 0], pairs[:, 1])
+
+
 def test_layers_lie_at_their_own_depths(batches, tmp_path):
     def most_explained_by_one_shift(left, right):
         shifts = np.arange(-6, 6.1, 0.25)

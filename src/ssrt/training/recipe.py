@@ -97,6 +97,8 @@ class Synthetic:
     """The fraction of pairs that are synthetic."""
     drawn: float = 0.0
     """The fraction of their source pictures that are drawings of shapes and lettering."""
+    speckled: float = 0.0
+    """The fraction of their layers that get specks, like sunlit leaves too small to resolve."""
     layers: int = 2
     """Shapes cut from other photographs, which float in front of the background and occlude it."""
     disparity: float = 6.0
@@ -110,7 +112,7 @@ class Synthetic:
         check_types(self)
         _require_fraction(self, "share")
         _require_range(self, "layers disparity row_offset", 0, 1000)
-        _require_range(self, "exposure drawn", 0, 1)
+        _require_range(self, "exposure drawn speckled", 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,8 @@ MIDDLE_GREY = 0.18
 BLOTCH_RADII = (1.0, 2.5)
 STREAK_RADII = (1.0, 5.0)
 MOST_SHARPENING = 1.7
+RESHARPENING = (0.3, 1.2)
+RESHARPENING_RADII = (0.5, 0.9)
 
 APERTURE = 12**-0.5
 """The standard deviation of the square that a pixel gathers its light from."""
@@ -51,7 +53,10 @@ def photograph(truth: Tensor, scale: int, camera: Camera, random: np.random.Gene
         return to_bytes(small + random.uniform(*camera.noise) * grain)
     shot = _Shot(camera, random, mild=kind < camera.flawless + camera.mild)
     if kind > 1 - camera.grainy - camera.resaved:
-        return shot.save(downscale(clipped, scale), 1, video=shot.has(camera.video))
+        small = downscale(clipped, scale)
+        if camera.resharpened and shot.has(camera.resharpened):
+            small = to_bytes(sharpen(small, shot.draw(RESHARPENING_RADII), shot.draw(RESHARPENING)))
+        return shot.save(small, 1, video=shot.has(camera.video))
     size = np.array(truth.shape[-2:]) // scale
     oversampling = shot.draw(camera.oversampling) if shot.has(camera.resized) else 1
     light = shot.through_lens((truth / 255) ** GAMMA, np.ceil(size * oversampling).astype(int))

@@ -20,6 +20,8 @@ class Camera:
     """The fraction that are downscaled and given white noise, like scans. Half of that noise is grey."""
     resaved: float = 0.17
     """The fraction that are downscaled and compressed, like pictures from the web."""
+    resharpened: float = 0.0
+    """Of those, the fraction that are sharpened after downscaling, as photo sites do."""
     mild: float = 0.15
     """The fraction that sample only the first `mild_reach` of each range, with no digital zoom or zippers."""
     mild_reach: float = 0.35

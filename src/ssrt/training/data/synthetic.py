@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from ssrt.datasets.downscale import Picture
 from ssrt.training.data.store import Stored
@@ -14,6 +15,11 @@ Values = NDArray[np.float32]
 
 LOBES = 6
 """The Lanczos kernel's lobes. Fewer would leave the second view's ground truth softer than the first's."""
+
+SPECK_SIZES = (0.7, 1.3)
+THICKET_SIZE = 20
+"""The sizes, in input pixels, of `speckle`'s specks and of the areas that they cover."""
+SPECK_CONTRASTS = (0.12, 0.45)
 
 
 def shifted(texture: Values, start: float, width: int) -> Values:
@@ -33,6 +39,25 @@ def _texture(photo: Stored, height: int, width: int, random: np.random.Generator
     piece = photo.rows(top, rows)[:, first : first + columns]
     padding = [(missing // 2, missing - missing // 2) for missing in (height - rows, width - columns, 0)]
     return np.pad(piece, padding, "symmetric").astype(np.float32)
+
+
+def _smooth_noise(height: int, width: int, grain: float, random: np.random.Generator) -> Values:
+    """Return white noise enlarged by `grain`, as (height, width, 1)."""
+    noise = random.standard_normal((math.ceil(height / grain), math.ceil(width / grain)), np.float32)
+    enlarged = Image.fromarray(noise).resize((width, height), Image.Resampling.BICUBIC)
+    return np.asarray(enlarged)[..., None]
+
+
+def speckle(texture: Values, scale: int, random: np.random.Generator) -> Values:
+    """Cover parts of a texture with light and dark specks of about one input pixel, like sunlit leaves.
+
+    In photographs, such strong and fine contrast is mostly lettering or lattices. A network that has seen
+    no other kind joins specks into strokes.
+    """
+    height, width, _ = texture.shape
+    specks = _smooth_noise(height, width, scale * random.uniform(*SPECK_SIZES), random)
+    cover = (0.7 + _smooth_noise(height, width, scale * THICKET_SIZE, random)).clip(0, 1)
+    return (texture + cover * specks * random.uniform(*SPECK_CONTRASTS) * (texture + 40)).clip(0, 255)
 
 
 class _Shape:
@@ -69,6 +94,8 @@ def synthesise(photos: Sequence[Stored], recipe: Recipe, random: np.random.Gener
         first = LOBES + math.ceil(max(-disparity, 0))
         size = height + abs(row_offset), width + math.ceil(abs(disparity)) + 2 * LOBES
         texture = _texture(photos[int(random.integers(len(photos)))], *size, random)
+        if limits.speckled and random.random() < limits.speckled:
+            texture = speckle(texture, scale, random)
         left = texture[left_top : left_top + height, first : first + width]
         right = shifted(texture[right_top : right_top + height], first + disparity, width)
         if layer == 0:
