@@ -20,12 +20,12 @@ ON_THE_EXAMPLE = {
     ("clean", 2): 31.47,
     ("clean", 3): 27.10,
     ("clean", 4): 24.53,
-    ("photo", 2): 29.66,
-    ("photo", 3): 25.84,
-    ("photo", 4): 24.10,
-    ("fast", 2): 28.72,
-    ("fast", 3): 25.34,
-    ("fast", 4): 23.37,
+    ("photo", 2): 30.28,
+    ("photo", 3): 26.18,
+    ("photo", 4): 24.06,
+    ("fast", 2): 28.76,
+    ("fast", 3): 25.32,
+    ("fast", 4): 23.35,
 }
 """Pair PSNR, to catch damage. The example is a test scene, so it never decides between weights."""
 
@@ -71,6 +71,20 @@ def test_a_view_keeps_its_colour_beside_another_white_balance(name, scale, gains
     tinted = (right * gains).clip(0, 255).round().astype(np.uint8)
     shift = np.subtract(upscale(left, tinted)[0], upscale(left, right)[0], dtype=float)
     assert np.abs(shift.mean(axis=(0, 1))).max() <= 1
+
+
+@pytest.mark.parametrize(("name", "scale"), list(product(["photo", "fast"], [2, 3, 4])))
+def test_sunlit_leaves_are_not_joined_into_strokes(name, scale):
+    leaves = np.add(np.random.default_rng(0).normal(0, 40, (64, 64, 1)), (130, 130, 100)).clip(0, 255)
+    leaves = leaves.astype(np.uint8)
+
+    def power_finer_than_the_input(model):
+        grey = ssrt.load(model, scale=scale)(leaves, leaves)[0].mean(axis=2)
+        is_fine = np.abs(np.fft.fftfreq(len(grey))) > 0.5 / scale
+        return (np.abs(np.fft.fft2(grey)[is_fine[:, None] | is_fine]) ** 2).sum()
+
+    # A network that draws strokes here has two to three times bicubic's power.
+    assert power_finer_than_the_input(name) < 2 * power_finer_than_the_input("bicubic")
 
 
 @pytest.mark.parametrize(("name", "scale"), [("fast", 2), ("fast", 3), ("fast", 4), ("fast-hd", 2)])
