@@ -36,6 +36,11 @@ def spectral_error(error: Tensor) -> Tensor:
     return torch.fft.rfft2(error.float(), norm="ortho").abs().mean()
 
 
+def _local_mean(pictures: Tensor, scale: int, side: int) -> Tensor:
+    """Average over a square of `side` input pixels around each input pixel."""
+    return F.avg_pool2d(F.avg_pool2d(pictures, scale), side, 1, side // 2, count_include_pad=False)
+
+
 def _chroma(pictures: Tensor, scale: int) -> Tensor:
     """Average over each input pixel, and remove the brightness."""
     means = F.avg_pool2d(pictures, scale)
@@ -55,14 +60,9 @@ def stray_colour(results: Tensor, truth: Tensor, scale: int) -> Tensor:
 
     def colour_contrast(pictures: Tensor) -> Tensor:
         chroma = _chroma(pictures, scale)
-        return (chroma - F.avg_pool2d(chroma, 11, stride=1, padding=5, count_include_pad=False)).abs()
+        return (chroma - _local_mean(chroma, scale=1, side=11)).abs()
 
     return F.relu(colour_contrast(results) - colour_contrast(truth)).mean()
-
-
-def _local_mean(pictures: Tensor, scale: int, side: int) -> Tensor:
-    """Average over a square of `side` input pixels around each input pixel."""
-    return F.avg_pool2d(F.avg_pool2d(pictures, scale), side, 1, side // 2, count_include_pad=False)
 
 
 def _guessed_share(drawn: Tensor, missing: Tensor, scale: int) -> Tensor:
