@@ -42,7 +42,7 @@ NOT_UNDER_WINE = ["--ignore=tests/jobs/test_ray.py", "--ignore=tests/jobs/test_d
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Leaves out the tests that compile C++ or GPU kernels, which do not depend on what these checks vary."""
 WITHOUT_BROWSER = "--ignore=tests/web/test_page.py"
-"""The page's scripts do not depend on Python's packages, and tests/web/test_web.py covers its routes."""
+"""The page's scripts do not depend on Python's packages, and the rest of tests/web covers its routes."""
 
 
 def run(*command: object, folder: Path = ROOT, variables: Mapping[str, str] | None = None) -> None:

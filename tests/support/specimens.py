@@ -147,10 +147,12 @@ def write_video(
 ):
     """`times` are in milliseconds. `more` may have `colours` and `rotation`."""
     with av.open(str(path), "w") as file:
-        video = file.add_stream(codec, rate=25, options={"crf": "4", "x265-params": "log-level=none"})
-        video.height, video.width = frames[0].shape[:2]
+        options = {} if codec == "ffv1" else {"crf": "4"}
+        options |= {"x265-params": "log-level=none"} if codec in ("libx265", "hevc") else {}
+        video = file.add_stream(codec, rate=25, options=options)
         context = video.codec_context
-        video.pix_fmt, context.time_base, video.time_base = form, Fraction(1, 1000), Fraction(1, 1000)
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt, context.time_base, video.time_base = form, Fraction(1, 1000), Fraction(1, 1000)
         colours = more.get("colours", (2, 0, 2, 2))
         context.colorspace, context.color_range, context.color_primaries, context.color_trc = colours
         video.metadata.update({"stereo_mode": tag} if tag else {})

@@ -1,6 +1,7 @@
 """The routes by which the page adds files, and corrects how they are read."""
 
 import filecmp
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
@@ -48,7 +49,7 @@ class FileRoutes:
     def choices(self) -> dict[str, Any]:
         details = [
             {"digest": digest, "title": path.stem, "isStored": path.is_relative_to(self._details)}
-            for digest, path in self._options.details.items()
+            for digest, path in self._options.details.copy().items()
         ]
         return {
             "models": [asdict(each) for each in self._options.models],
@@ -83,13 +84,10 @@ class FileRoutes:
         own = self._store.folder / item.files[0]
         for other in self._store.in_order():
             for index, file in enumerate(other.files):
-                path = self._store.folder / file
-                if (
-                    other.as_dropped(index) == item.as_dropped(0)
-                    and path.exists()
-                    and filecmp.cmp(own, path, shallow=False)
-                ):
-                    return other
+                if other.as_dropped(index) == item.as_dropped(0):
+                    with suppress(FileNotFoundError):  # The other file was refused, or is being removed.
+                        if filecmp.cmp(own, self._store.folder / file, shallow=False):
+                            return other
         return None
 
     async def add_detail(self, name: str, request: Request) -> str:
@@ -132,10 +130,10 @@ class FileRoutes:
         return self._pairing.join(first, second).id
 
     def part(self, name: str) -> None:
-        self._pairing.part(self._store.find(name))
+        self._pairing.part(name)
 
     def _idle(self, name: str) -> QueueItem:
-        if (item := self._store.find(name)).job is not None:
+        if (item := self._store.find(name)).is_busy:
             raise SSRTError("it is being upscaled; cancel that first")
         return item
 

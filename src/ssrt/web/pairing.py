@@ -32,7 +32,10 @@ class Pairing:
         return [
             item
             for item in self._store.in_order()
-            if item.facts.get("isPlain") and item.layout == "auto" and not item.job and len(item.files) == 1
+            if item.facts.get("isPlain")
+            and item.layout == "auto"
+            and len(item.files) == 1
+            and not item.is_busy
         ]
 
     def _as_pair(self, first: QueueItem, second: QueueItem) -> Sources:
@@ -44,7 +47,7 @@ class Pairing:
 
     def join(self, first: QueueItem, second: QueueItem, *, is_two_shot: bool = False) -> QueueItem:
         """Make one item of two. Their names, or else their pixels, tell which is the left."""
-        if first is second:
+        if first.id == second.id:
             raise SSRTError("a file cannot be joined with itself")
         names = first.as_dropped(0), second.as_dropped(0)
         is_reversed = infer(self._as_pair(first, second), order=True)[0].is_right_view
@@ -52,7 +55,7 @@ class Pairing:
             first, second = second, first
         with self._store.lock:
             first, second = self._store.find(first.id), self._store.find(second.id)
-            if len(first.files + second.files) != 2 or first.job or second.job:
+            if len(first.files + second.files) != 2 or first.is_busy or second.is_busy:
                 raise SSRTError("only two single files that are not being upscaled can be joined")
             first.files = first.files + second.files
             first.folders = first.folders + second.folders
@@ -63,10 +66,11 @@ class Pairing:
             self._store.forget(second)
         return first
 
-    def part(self, item: QueueItem) -> None:
+    def part(self, name: str) -> None:
         """Make two items of a pair. Each gets its own results, and the first those of both."""
         with self._store.lock:
-            if len(item.files) != 2 or item.job:
+            item = self._store.find(name)
+            if len(item.files) != 2 or item.is_busy:
                 raise SSRTError("only a pair that is not being upscaled can be parted")
             other = QueueItem(files=[item.files.pop()], folders=[item.folders.pop()], added=item.added + 1e-6)
             own, theirs = (each.files[0].split("/")[1] for each in (item, other))
@@ -80,7 +84,7 @@ class Pairing:
 
     def partners(self, item: QueueItem) -> list[dict[str, str]]:
         """Try the single files that are nearest by name. Those that do not fit come last, with a reason."""
-        ranked = sorted([item, *(each for each in self._singles() if each is not item)], key=_by_name)
+        ranked = sorted([item, *(each for each in self._singles() if each.id != item.id)], key=_by_name)
         nearest = sorted(ranked, key=lambda each: abs(ranked.index(each) - ranked.index(item)))
         found = []
         for other in nearest[1 : MOST_PARTNERS + 1]:
@@ -114,8 +118,7 @@ class Pairing:
         with self._store.lock:
             new = [item for item in self._store.in_order() if item.is_new and item.state != "reading"]
             for item in new:
-                item.is_new = False
-                self._store.save(item)
+                self._store.save(item.model_copy(update={"is_new": False}))
         if not new:
             return
         free = {item.as_dropped(0): item for item in self._singles() if not item.results}
@@ -143,4 +146,5 @@ class Pairing:
                     sources[item.as_dropped(0)] = self._reader.sources(item)[0]
         for path in camera_copies(sources) & free.keys():
             with suppress(Missing), self._store.changing(free[path].id) as item:
-                item.set_state("skipped", "This is the camera's 2D copy of the 3D photo with its name.")
+                if not item.is_busy:
+                    item.set_state("skipped", "This is the camera's 2D copy of the 3D photo with its name.")

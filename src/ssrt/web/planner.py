@@ -7,6 +7,8 @@ from ssrt.jobs.job import Job, resolve
 from ssrt.jobs.names import output_paths
 from ssrt.jobs.plan import make_entry
 from ssrt.jobs.records import State, examine
+from ssrt.media.forms import input_layout
+from ssrt.media.layouts import MONO
 from ssrt.web.options import Options
 from ssrt.web.reader import Reader
 from ssrt.web.schemas import QueueItem, Result, Settings
@@ -50,7 +52,7 @@ class Planner:
         """Return the settings that the viewer shows: these, unless their result could not be fused in 3D."""
         job = self.job(item, settings)
         options = job.processing.alignment
-        if mode == "single" or job.input.first.spherical or not item.facts["isStereo"]:
+        if mode == "single" or job.input.first.spherical or input_layout(job.input.files) == MONO:
             return settings
         if job.output.format.kind == "spatial":  # Its player shifts the views, as its file does not.
             converge = {"converge": options.converge} if options.converges_by_tag else {}

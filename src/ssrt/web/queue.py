@@ -100,7 +100,7 @@ class Queue:
                 item.message_is_for = item.result_id(settings)
                 return
             if (result := self._planner.result(item, active.job)) and result.is_whole:
-                if item.job is not None:
+                if item.is_busy:
                     item.set_state("done")
                 return
             if not self._active:

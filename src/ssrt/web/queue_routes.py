@@ -68,10 +68,9 @@ class QueueRoutes:
         The size of an aligned photo is exact for the selected items, whose views are matched for it.
         """
         self._options.request(body.settings)
-        items = [item.model_copy() for item in self._store.in_order()]
         return {
             item.id: self._outlook(item, item.own_settings(body.settings), is_selected=item.id in body.items)
-            for item in items
+            for item in self._store.in_order()
             if item.facts.get("isClear") and item.state != "reading"
         }
 
@@ -128,7 +127,7 @@ class QueueRoutes:
 
     def download(self, name: str, result: str, index: int) -> FileResponse:
         found, folder = self._store.find_result(name, result)
-        if not 0 <= index < len(found.files):
+        if not (0 <= index < len(found.files) and (folder / found.files[index]).exists()):
             raise Missing
         return FileResponse(
             folder / found.files[index], media_type="application/octet-stream", filename=found.files[index]

@@ -78,7 +78,7 @@ class Reader:
 
     def refresh(self, item: QueueItem) -> None:
         """Describe an item in the background. One that was read before mostly keeps its state."""
-        self._thread.submit(self._describe, item.model_copy())
+        self._thread.submit(self._describe, item.model_copy(deep=True))
 
     def _describe(self, item: QueueItem) -> None:
         state: State = "refused"
@@ -107,7 +107,7 @@ class Reader:
                 return
             was_clear = current.facts.get("isClear")
             current.facts = facts
-            if current.state == "reading" or (was_clear != facts.get("isClear") and not current.job):
+            if current.state == "reading" or (was_clear != facts.get("isClear") and not current.is_busy):
                 current.set_state(state, message)
             if facts:
                 write_atomically(

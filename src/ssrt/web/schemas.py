@@ -121,6 +121,11 @@ class QueueItem(_Strict):
         parts = [*(file.split("/")[1] for file in self.files), self.layout, str(self.swap)]
         return " ".join(parts + [str(each) for each in (self.order, self.cut) if each])
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a job is waiting or running. With the default settings, its `job` is empty."""
+        return self.job is not None
+
     def as_dropped(self, index: int) -> Path:
         """Return a file's path within what the user dropped."""
         return Path("/", self.folders[index], PurePosixPath(self.files[index]).name)

@@ -68,9 +68,7 @@ def make_app(port: int, options: Options, folder: Path) -> FastAPI:
             app.include_router(ViewerRoutes(store, reader, planner, previews, options, stopping).router)
             app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
             for item in store.in_order():
-                if item.state == "reading":
-                    reader.read(item)
-                elif item.facts and item.facts.get("version") != facts.VERSION:
+                if item.state == "reading" or (item.facts and item.facts.get("version") != facts.VERSION):
                     reader.refresh(item)
                 if item.job is not None:
                     queue.start(item.id, item.job)

@@ -24,7 +24,10 @@ class Missing(SSRTError):
 
 
 class Store:
-    """The queue's items, each a file in `items`. Every change raises `revision`, which pages poll."""
+    """The queue's items, each a file in `items`. Every change raises `revision`, which pages poll.
+
+    A stored item is replaced and never changed, so any thread may go on reading one without the lock.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -42,10 +45,10 @@ class Store:
         self.changed_at = dict.fromkeys(self.items, 1)
 
     def find(self, name: str) -> QueueItem:
-        """Return an item by its ID."""
+        """Return a copy of an item, by its ID. To save a change, hold the lock from here on."""
         if (item := self.items.get(name)) is None:
             raise Missing
-        return item
+        return item.model_copy(deep=True)
 
     def find_result(self, name: str, result: str) -> tuple[Result, Path]:
         """Return an item's result and its folder, by their IDs."""
@@ -53,26 +56,40 @@ class Store:
             raise Missing
         return found[0], self.folder / "results" / result
 
+    def read(self, path: str | Path) -> bytes:
+        """Read one of the store's files, which another request may remove at any moment."""
+        try:
+            return (self.folder / path).read_bytes()
+        except FileNotFoundError:
+            raise Missing from None
+
     def in_order(self) -> list[QueueItem]:
-        """List the items as they were added."""
+        """List the items as they were added, for reading only."""
         with self.lock:
             return sorted(self.items.values(), key=lambda item: item.added)
 
     def save(self, item: QueueItem) -> None:
         """Save a new or changed item."""
         with self.lock:
-            content = json.dumps(item.model_dump()).encode()
-            write_atomically({self.folder / f"items/{item.id}.json": content}, overwrite=True)
-            self.revision += 1
-            self.items[item.id] = item
-            self.changed_at[item.id] = self.revision
+            self._write(item)
+            self._publish(item)
 
     @contextmanager
     def changing(self, name: str) -> Iterator[QueueItem]:
-        """Yield an item under the lock, and then save it."""
+        """Yield an item under the lock, and then save it. The page sees the change even on a full disk."""
         with self.lock:
             yield (item := self.find(name))
-            self.save(item)
+            self._publish(item)
+            self._write(item)
+
+    def _write(self, item: QueueItem) -> None:
+        content = json.dumps(item.model_dump()).encode()
+        write_atomically({self.folder / f"items/{item.id}.json": content}, overwrite=True)
+
+    def _publish(self, item: QueueItem) -> None:
+        self.revision += 1
+        self.items[item.id] = item.model_copy(deep=True)
+        self.changed_at[item.id] = self.revision
 
     def forget(self, item: QueueItem) -> None:
         """Remove an item whose files and results now belong to others."""

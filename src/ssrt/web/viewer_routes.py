@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Path, Query, Response
-from fastapi.responses import FileResponse
 
 from ssrt.errors import SSRTError
 from ssrt.jobs.inference import TYPICAL, decode_frame
@@ -22,7 +21,7 @@ from ssrt.web.planner import Planner
 from ssrt.web.preview import Previews, Shown, for_browser
 from ssrt.web.reader import Reader
 from ssrt.web.schemas import PreviewQuery, QueueItem, Settings, TileQuery
-from ssrt.web.store import Missing, Store
+from ssrt.web.store import Store
 
 Eye = Annotated[int, Path(ge=0, le=1)]
 Fraction = Annotated[float, Query(ge=0, le=1)]
@@ -64,11 +63,11 @@ class ViewerRoutes:
         router.post("/tile")(self.tile)
 
     def _item(self, name: str, query: PreviewQuery | None = None) -> QueueItem:
-        """Return a copy of an item, at the depth that is being dragged if there is one."""
-        is_dragged = query and query.depth is not None
-        return self._store.find(name).model_copy(
-            update={"converge": query.depth} if query and is_dragged else {}
-        )
+        """Return an item, at the depth that is being dragged if there is one."""
+        item = self._store.find(name)
+        if query and query.depth is not None:
+            item.converge = query.depth
+        return item
 
     def _shown(self, item: QueueItem, query: PreviewQuery) -> tuple[Settings, Job, str]:
         """Return the settings in view, their job, and why the chosen ones give no job, if they do not."""
@@ -83,9 +82,7 @@ class ViewerRoutes:
         return settings, self._planner.job(item, settings), problem
 
     def thumbnail(self, name: str) -> Response:
-        if not (path := self._store.folder / f"thumbnails/{self._store.find(name).id}.jpg").exists():
-            raise Missing
-        return FileResponse(path)
+        return _response(Shown(self._store.read(f"thumbnails/{self._store.find(name).id}.jpg"), "image/jpeg"))
 
     def scan(self, name: str, tilt: Annotated[float, Query(ge=-45, le=45)] = 0) -> Response:
         """Send the whole picture as it is stored, to choose a layout or a card's cut by."""
@@ -110,9 +107,7 @@ class ViewerRoutes:
         item = self._item(name)
         found, folder = self._store.find_result(name, result)
         if not (video := item.facts.get("video")):
-            if not (path := folder / f".view-{eye}").exists():
-                raise Missing
-            return FileResponse(path, media_type="application/octet-stream")
+            return _response(Shown(self._store.read(folder / f".view-{eye}"), "application/octet-stream"))
         files = tuple(probe(folder / file) for file in found.files)
         sources = pair_up(*files) if len(files) == 2 else files
         seconds = sources[0].video and sources[0].video.seconds
@@ -128,8 +123,8 @@ class ViewerRoutes:
         alignment = preview.alignment(job)
         frame = preview.frame(job, alignment)
         result_views = result and result.to_views
-        if result and job.input.first.video:
-            kept = result.frame_at(query.at * item.facts["video"]["seconds"])
+        if result and (video := job.input.first.video):
+            kept = result.frame_at(query.at * (video.seconds or 0))
             frame, result_views = (kept, kept["withBars"]) if kept else (frame, None)
         saved = (
             item.result_id(self._planner.for_saving(item, settings, query.mode))
