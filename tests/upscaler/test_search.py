@@ -5,11 +5,13 @@ from functools import cache
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import ssrt
 from ssrt.diagnostics.demo import EXAMPLE
 from ssrt.engines.search import locate_search
 from ssrt.evaluation.metrics import psnr
+from ssrt.geometry.landmarks import find_landmarks
 from ssrt.upscaler.guide import RECTIFIED, estimate_guide
 
 
@@ -86,3 +88,37 @@ def test_any_shape_gets_a_guide(size):
     guide = estimate_guide(torch.stack([view, view]))
     assert guide.row_offsets.abs().max() < 0.5
     assert guide.disparities[0] < 0 < guide.disparities[1]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_device_finds_the_landmarks_that_numpy_does(strict):
+    grey = example()[1].mean(dim=1)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    points, moves, tried = find_landmarks(grey.numpy(), 24, strict=strict)
+    found = find_landmarks(grey.to(device), 24, strict=strict)
+    assert {each.device.type for each in found} == {device}
+    theirs = {tuple(point): move for point, move in zip(found[0].tolist(), found[1].tolist(), strict=True)}
+    same = [
+        theirs.get(tuple(point)) == pytest.approx(move, abs=0.01)
+        for point, move in zip(points, moves, strict=True)
+    ]
+    assert sum(same) > 0.97 * len(theirs) > 50
+    assert int(found[2]) == pytest.approx(tried, abs=2)
+
+
+def test_finding_landmarks_waits_for_the_device_once():
+    waits = []
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), settings=None):
+            masks = "index" in str(operator) and any(
+                getattr(i, "dtype", 0) == torch.bool for i in arguments[1]
+            )
+            if masks or any(name in str(operator) for name in ("local_scalar", "nonzero")):
+                waits.append(operator)
+            return operator(*arguments, **(settings or {}))
+
+    grey = example()[1].mean(dim=1)
+    with Counting():
+        find_landmarks(grey, 24)
+    assert len(waits) == 1

@@ -8,11 +8,18 @@ from numpy.typing import NDArray
 Values = NDArray[Any]
 
 
-def box_means(pictures: Values, side: int) -> Values:
-    """Average every whole square of this side."""
-    height, width = (length - side + 1 for length in pictures.shape[-2:])
-    rows: Values = sum(pictures[..., first : first + height, :] for first in range(side))  # type: ignore[assignment]
-    return np.asarray(sum(rows[..., first : first + width] for first in range(side))) / side**2
+def _running_sums(values: Any, side: int) -> Any:
+    """Sum each `side` neighbours along the last axis, by doubling the runs."""
+    if side == 1:
+        return values
+    half = _running_sums(values, side // 2)
+    sums = half[..., : -(side // 2)] + half[..., side // 2 :]
+    return sums[..., :-1] + values[..., side - 1 :] if side % 2 else sums
+
+
+def box_means(pictures: Any, side: int) -> Any:
+    """Average every whole square of this side, in a NumPy array or a PyTorch tensor."""
+    return _running_sums(_running_sums(pictures.mT, side).mT, side) / side**2
 
 
 def box_blur(pictures: Values, radius: int) -> Values:

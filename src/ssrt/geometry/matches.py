@@ -61,7 +61,7 @@ def find_matches(views: Values, pixel_aspect: float = 1) -> Matches:
     left, right = (
         ((each[:, ::-1] + 0.5) / (width, height) * 2 - 1) * (1, shape) for each in (points, points + moves)
     )
-    return Matches(left, right, shape, tried)
+    return Matches(left, right, shape, int(tried))
 
 
 def pooled(frames: Sequence[Matches]) -> Matches:

@@ -52,8 +52,9 @@ def estimate_guide(views: Tensor) -> Guide:
     if min(height, width) < 3 * SIDE:
         return RECTIFIED
     reach = max(ROW_REACH, round(ROW_FRACTION * height))
-    found = find_landmarks(views.mean(dim=1).cpu().numpy(), reach)
-    points, moves = (torch.from_numpy(each).double() for each in found[:2])
+    grey = views.mean(dim=1)
+    found = find_landmarks(grey if grey.is_cuda else grey.cpu().numpy(), reach)
+    points, moves = (torch.as_tensor(each).cpu().double() for each in found[:2])
     if len(points) < LEAST_LANDMARKS:
         return RECTIFIED
     axis = torch.linspace(-1, 1, GRID, dtype=torch.float64)
