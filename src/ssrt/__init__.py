@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ssrt import metrics
     from ssrt.api import Stereo, Video, read, upscale, write
     from ssrt.model import SSRT, Config
+    from ssrt.model.variants import import_layers
     from ssrt.upscaler.upscaler import Upscaler, load
     from ssrt.weights.storage import load_weights, save_weights
 
@@ -25,6 +26,7 @@ __all__ = [
     "Stereo",
     "Upscaler",
     "Video",
+    "import_layers",
     "load",
     "load_weights",
     "metrics",
@@ -43,6 +45,7 @@ _HOMES = {
     "upscale": "api",
     "SSRT": "model",
     "Config": "model",
+    "import_layers": "model.variants",
     "Upscaler": "upscaler.upscaler",
     "load": "upscaler.upscaler",
     "load_weights": "weights.storage",

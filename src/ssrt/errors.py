@@ -50,6 +50,10 @@ class SSRTError(ValueError):
         self.path = path
 
 
+class ForeignWeights(SSRTError):
+    """A sound file of weights, but not those of an SSRT network."""
+
+
 @contextmanager
 def error_context(path: Path | str, failure: str = "") -> Iterator[None]:
     """Attribute any `SSRTError` or `OSError` from inside to `path`, with `failure` before its cause."""
@@ -58,7 +62,7 @@ def error_context(path: Path | str, failure: str = "") -> Iterator[None]:
         yield
     except SSRTError as error:
         inner = "" if error.path is None else f"{error.path}: "
-        raise SSRTError(f"{prefix}{inner}{error.problem}", error.remedy, path) from error
+        raise type(error)(f"{prefix}{inner}{error.problem}", error.remedy, path) from error
     except OSError as error:
         raise SSRTError(f"{prefix}{error.strerror or error}", path=path) from error
 

@@ -1,7 +1,9 @@
 """Opening what earlier releases stored. Only data of an old version leads here."""
 
 import json
+import logging
 import re
+import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -29,29 +31,13 @@ if TYPE_CHECKING:
     from ssrt.training.data.files import Files
     from ssrt.training.recipe import Recipe
 
+log = logging.getLogger(__name__)
+
 RENAMED_MODELS = {"clean": "clean-small"}
 """Today's name for the weights that each name stood for in records 1 and 2, pieces 1 and checkpoints 1."""
 MISREAD = "written by an older ssrt, which detected a different layout or used a different --for preset"
 
-_MORE = "minutes = 2\noptimiser = { rate = 1.5e-3, warmup_steps = 30, hold = 0.0 }"
-RETIRED_RECIPES = {
-    "gpu-clean": """base = "trunk"
-        widen_to = 64
-        minutes = 14
-        checkpoint_every = 1500
-        data = { batch = 24, width = 80, uses = 4, shrunk_copy = 0.7, mismatched = 0.03 }
-        synthetic.share = 0.55
-        loss.spectral = 2.0
-        optimiser = { rate = 2.5e-3, warmup_steps = 100, hold = 0.4 }""",
-    "gpu-photo": """base = "photo-trunk"
-        minutes = 14
-        checkpoint_every = 1500
-        data = { batch = 32, height = 40, width = 64, uses = 4 }
-        optimiser = { rate = 3e-3, hold = 0.4, weight_decay = 0.01 }""",
-    "gpu-clean-more": f"base = 'gpu-clean'\nseed = 1\n{_MORE}",
-    "gpu-photo-more": f"base = 'gpu-photo'\nseed = 2\n{_MORE}",
-}
-"""Recipes that were once bundled, and that a user's own may have as its base."""
+RETIRED_RECIPES = Path(__file__).with_name("retired_recipes.toml")
 
 _NEW_FISHEYE_TAGS = re.compile(r"(?i)f180|eac360|mkx2[02]0|vrca220|rf52")
 _FIRST_PAIRS = re.compile(r"(_[Ll]|[-_]left|\b(hr0|im0|im2|view1))\.\w+$|\b(image_0?2|colored_0)/")
@@ -308,6 +294,39 @@ def _first_release_keys(job: Job, outputs: list[Output], weights: str) -> Iterat
             for each in outputs
         )
         yield f"({files!r}, {job.request.swap!r}, {form_text}, [{described}], {work!r})"
+
+
+def retired_recipe(name: str) -> dict[str, Any] | None:
+    """Return the settings of a recipe that was once bundled under this name."""
+    return tomllib.loads(RETIRED_RECIPES.read_text("utf-8")).get(name)
+
+
+def upgraded_recipe(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Spell the settings of recipe format 1 as format 2 does, and say where a run will learn otherwise."""
+    recipe = {name: dict(each) if isinstance(each, Mapping) else each for name, each in values.items()}
+    if recipe.get("version") == 1:
+        recipe["version"] = 2
+    tables = [recipe.setdefault(name, {}) for name in ("model", "data", "camera", "loss", "optimiser")]
+    model, data, camera, loss, optimiser = tables
+    # A value of the wrong type leaves the rest as it is, for the recipe's own checks to name.
+    with suppress(TypeError, AttributeError):
+        for old, key in (("deepen_to", "stages"), ("widen_to", "channels")):
+            if (size := recipe.pop(old, None)) and recipe.get("weights"):
+                model[key] = size
+                recipe["model_changes"] = [*recipe.get("model_changes", ()), key]
+        data.pop("uses", None)
+        if shrunk := data.pop("shrunk_copy", 0):
+            data["sizes"] = [1.0, shrunk]
+        if data.get("degradation") == "camera":
+            log.warning("the `camera` degradation is retired, and `sensor` takes its place")
+            data["degradation"], camera["video"] = "sensor", 0.0
+        loss.pop("perceptual_side", None)
+        if loss.pop("adversarial", 0):
+            log.warning("loss.adversarial is retired, and a new pixel_discriminator takes its place")
+            loss |= {"pixel_discriminator": 0.25, "perceptual": loss.get("perceptual") or 0.15}
+        if done := min(optimiser.pop("schedule_from", 0), 0.999):
+            optimiser["hold"] = (optimiser.get("hold", 0) - done) / (1 - done)
+    return recipe
 
 
 def with_renamed_models(recipe: "Recipe") -> "Recipe":

@@ -45,7 +45,7 @@ def _in_words(kind: Any) -> str:
     if origin is Literal:
         return " or ".join(map(repr, parts))
     if origin is tuple:
-        return "a list of names" if parts[-1] is ... else "a list of two numbers"
+        return f"a list of {'names' if parts[0] is str else 'numbers' if parts[-1] is ... else 'two numbers'}"
     return f"of type {kind.__name__}"
 
 

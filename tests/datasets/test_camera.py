@@ -17,7 +17,7 @@ from ssrt.datasets.drawings import draw
 from ssrt.datasets.scenes import as_tensor, read_views
 from ssrt.evaluation.metrics import psnr
 from ssrt.media.example import VIEWS
-from ssrt.training.data.degradation import make_example
+from ssrt.training.data import degradation as examples
 from ssrt.training.recipe import Data, Recipe
 
 VIEW = read_views(VIEWS)[0][100:196, 150:294]
@@ -33,6 +33,12 @@ BARE = Camera(
     uncompressed=1,
     chroma_blur=(0, 0),
 )
+
+
+def make_example(truth, recipe, random):
+    return [
+        each[:, 0] for each in examples.photograph(truth[:, None], torch.empty(1, 1, 0), recipe, random)[:2]
+    ]
 
 
 @pytest.mark.parametrize(("kind", "name"), list(enumerate(["4:2:0", "4:2:2", "4:4:4"])))

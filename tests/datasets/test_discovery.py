@@ -100,6 +100,6 @@ def test_a_sets_own_inputs_are_cut_and_turned_with_their_truth(tmp_path, seed):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(picture).save(tmp_path / name)
     recipe = Recipe(seed=seed, data=Data(batch=4, height=8, width=12, overlap=True, jitter=3))
-    with fill_store(find_training_files([tmp_path], recipe), recipe, tmp_path / "store") as store:
-        inputs, truth = Batches(store, recipe, range(4))[0]
+    store = fill_store(find_training_files([tmp_path], recipe), recipe, tmp_path)
+    inputs, truth, _ = next(Batches(store, recipe, torch.device("cpu")).stream(0))
     torch.testing.assert_close(1 - inputs.repeat_interleave(4, -1).repeat_interleave(4, -2), truth)

@@ -1,8 +1,8 @@
 """What is written in `model/` is what runs: in every engine, in training and in an export."""
 
+import contextlib
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -194,26 +194,29 @@ def test_a_new_attention_or_merge_trains_scores_and_exports(table, setting, cli,
 
 @pytest.mark.slow
 def test_the_manuals_walk_through(data, tmp_path):
-    """Make the page's two edits in a copy of the package, and run the page's commands."""
     blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/changing-the-network.md").read_text("utf-8"), re.S)
-    layer, entry, recipe, commands = blocks[:4]
-    package = shutil.copytree(Path(ssrt.__file__).parent, tmp_path / "ssrt")
-    for name, text in (("layers.py", layer), ("variants.py", entry)):
-        with (package / "model" / name).open("a") as file:
-            file.write(text)
+    layer, recipe, commands = blocks[:3]
+    (tmp_path / "mine.py").write_text(f"{layer}\nopen('imported', 'w')")
     (tmp_path / "mlp.toml").write_text(recipe)
-    script = f"""
-import contextlib, sys
-sys.path += {sys.path!r}
-from ssrt.cli import main
-for line in {commands.replace("PICTURES", "data").splitlines()!r}:
-    with contextlib.suppress(SystemExit):
-        main(line.split()[1:])
-"""
-    printed = run(sys.executable, "-S", "-c", script, cwd=tmp_path).splitlines()
-    assert (printed[0], printed[-1]) == (str(Path("runs/mlp/model.safetensors")), "mlp.onnx")
-    assert json.loads("".join(printed[1:-1]))["pair"]["psnr"] > 15
+    printed = [
+        run(sys.executable, "-m", *line.replace("PICTURES", "data").split(), cwd=tmp_path).strip()
+        for line in commands.splitlines()
+    ]
+    assert (printed[0], printed[2]) == (str(Path("runs/mlp/model.safetensors")), "mlp.onnx")
+    assert json.loads(printed[1])["pair"]["psnr"] > 15
     views = torch.rand(2, 1, 3, 9, 21)
     assert open_session((tmp_path / "mlp.onnx").read_bytes())(*views)[0].isfinite().all()
-    with pytest.raises(ssrt.SSRTError, match="feed_forward_kind must be 'gated', not 'mlp'"):
-        ssrt.load(tmp_path / "runs/mlp/model.safetensors")
+    (tmp_path / "imported").unlink()
+    with (
+        contextlib.chdir(tmp_path),
+        pytest.raises(ssrt.SSRTError, match=r"--layers gives its file\), not 'MLP'"),
+    ):
+        ssrt.load("runs/mlp/model.safetensors")
+    assert not (tmp_path / "imported").exists()
+
+
+@pytest.mark.parametrize(("text", "words"), [("1 / 0", "ZeroDivisionError"), ("class (", "SyntaxError")])
+def test_a_file_of_layers_that_fails_is_named(refused, data, text, words, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("mine.py").write_text(text)
+    refused(["eval", "data", "--layers=mine.py"], "mine.py", words)

@@ -13,6 +13,7 @@ import pytest
 import torch
 from helpers import missing, random_model, run
 from oracle import CASES, assert_engine_equals_model, load_case, random_guide, thin_bands
+from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import ssrt
@@ -21,10 +22,10 @@ from ssrt.engines.hardware import exact_float32
 from ssrt.engines.parts import Searching, branches_of
 from ssrt.engines.search import locate_search
 from ssrt.progress import ignore
-from ssrt.training.data.batches import Batch
+from ssrt.training.data.degradation import Batch
 from ssrt.training.network import Trainable
 from ssrt.training.processes import Processes
-from ssrt.training.recipe import Data, Loss, Recipe
+from ssrt.training.reading import read_recipe
 from ssrt.training.trainer import Trainer
 
 GPU = torch.cuda.is_available()
@@ -217,22 +218,33 @@ def test_a_pair_takes_few_launches_and_never_waits_for_the_device(monkeypatch):
 
 
 @needs_gpu
-def test_a_recorded_pass_learns_as_the_model_does():
-    recipe = Recipe(model=random_model().config, data=Data(batch=2), loss=Loss(spectral=1, colour=1))
+@pytest.mark.parametrize("name", ["paper-x4", "photo", "fast-hd", "natural"])
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_a_recorded_step_learns_as_the_model_does(name, checkpointing, monkeypatch, request):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    recipe = read_recipe(
+        name, {"data": {"batch": 2, "height": 16, "width": 16}, "activation_checkpointing": checkpointing}
+    )
+    recipe = replace(recipe, model=random_model(scale=4).config)
+    if recipe.loss.perceptual:
+        request.getfixturevalue("vgg16")
     processes = Processes(torch.device("cuda:0"))
     recorded, plain = (
-        Trainer(random_model(), recipe, processes, "fp32", name) for name in ("triton", "plain")
+        Trainer(random_model(scale=4), recipe, processes, "fp32", each) for each in ("triton", "plain")
     )
-    for step in range(3):
-        batch = Batch(*(torch.rand(2, 2, 3, 8 * n, 12 * n) for n in (1, recipe.model.scale)))
-        assert recorded.learn(batch, step, 1e-3) == pytest.approx(plain.learn(batch, step, 1e-3), rel=1e-3)
-        ours, right = (
-            torch.cat([w.grad.flatten() for w in each.model.parameters()]) for each in (recorded, plain)
+    for step in range(4):
+        batch = Batch(
+            torch.rand(2, 2, 3, 16, 16), torch.rand(2, 2, 3, 64, 64), torch.randint(-1, 99, (1, 2, 64 * 64))
         )
-        assert (ours - right).norm() < 0.01 * right.norm()
+        before = parameters_to_vector(plain.model.parameters())
+        losses = [each.learn(batch, step, 1e-3 / (1 + step)).item() for each in (recorded, plain)]
+        assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+        ours, right = (parameters_to_vector(each.model.parameters()) - before for each in (recorded, plain))
+        assert (ours - right).norm() < 0.2 * right.norm()
         plain.model.load_state_dict(recorded.model.state_dict())
         locate_search.cache_clear()
-    assert recorded.recorded_pass is not None
+    assert len(replays) == 3
 
 
 @needs_gpu

@@ -14,7 +14,6 @@ from specimens import scene
 
 import ssrt
 from ssrt.evaluation import lpips
-from ssrt.training.losses import grid_error, spectral_error
 
 
 @pytest.fixture
@@ -138,45 +137,3 @@ def test_without_a_network_lpips_says_which_file_to_put_where(refused, sets, mon
 @pytest.mark.slow
 def test_results_beside_a_benchmarks_truth_are_no_scenes(cli):
     assert len(scores(cli, shared("data/camera"), "--model=bicubic")["scenes"]) == 10
-
-
-@pytest.mark.parametrize(
-    "loss",
-    [
-        "spectral = 3.0",
-        "perceptual = 0.3\nperceptual_side = 20",
-        "grid = 1.0",
-        "texture = 6.0",
-        "adversarial = 0.1",
-        'teacher = "clean"',
-    ],
-)
-@pytest.mark.slow
-def test_each_further_loss_changes_what_is_learnt_and_resumes_exactly(cli, data, loss, request):
-    if "perceptual" in loss:
-        request.getfixturevalue("vgg16")
-    Path("mine.toml").write_text(f'base = "smoke"\n[loss]\n{loss}\n')
-
-    def trained(recipe, folder, *more):
-        result = cli("train", recipe, "--data", data, "-o", folder, "--steps=3", *more)
-        assert result.code == 0, result.err
-        return Path(folder, "model.safetensors").read_bytes()
-
-    trained("mine.toml", "broken off", "--stop-after=0")
-    assert trained("mine.toml", "broken off") == trained("mine.toml", "whole") != trained("smoke", "plain")
-
-
-@pytest.mark.parametrize("scale", [2, 3, 4])
-def test_only_an_error_that_repeats_with_the_input_pixels_is_a_grid(scale):
-    chequers = torch.tensor([[1.0, -1.0], [-1.0, 1.0]])
-    cell = torch.nn.functional.pad(chequers, (0, scale - 2, 0, scale - 2))
-    assert grid_error(cell.repeat(2, 3, 4, 6) + 5, scale) == pytest.approx(4 / scale**2)
-    blocks = torch.kron(torch.randn(2, 3, 4, 6), torch.ones(scale, scale))
-    assert grid_error(blocks, scale) < 1e-6
-
-
-def test_the_spectral_error_minds_a_lost_dot_more_than_a_wrong_level():
-    dot, level = torch.zeros(1, 3, 16, 16), torch.full((1, 3, 16, 16), 1 / 256)
-    dot[..., 5, 7] = 1
-    assert spectral_error(dot) == pytest.approx(1 / 16)
-    assert spectral_error(level) == pytest.approx(1 / 16 / (16 * 9))

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,11 @@ from PIL import Image
 from specimens import assert_views, bars, decoded_frames, drawn_scene, scene
 
 import ssrt
+from ssrt.migrations import RETIRED_RECIPES
+from ssrt.training.initialise import initial_model
+from ssrt.training.optimisers import learning_rate
 from ssrt.training.reading import read_recipe
+from ssrt.training.recipe import Optimiser
 
 STORED = ROOT / "tests/stored"
 of_986596e = pytest.mark.parametrize("stored", ["986596e"], indirect=True)
@@ -149,10 +155,33 @@ def test_a_run_keeps_the_teacher_that_it_began_with(cli):
 def test_a_recipe_whose_base_is_retired_still_opens(tmp_path):
     (tmp_path / "mine.toml").write_text("base = 'gpu-clean-more'\nseed = 9")
     recipe = read_recipe(str(tmp_path / "mine.toml"))
-    assert (recipe.seed, recipe.widen_to, recipe.minutes, recipe.data.batch, recipe.weights) == (
-        9,
-        64,
-        2,
-        24,
-        "clean-small",
+    assert (recipe.seed, recipe.minutes, recipe.data.batch, recipe.data.sizes) == (9, 2, 24, (1, 0.7))
+    assert initial_model(recipe).config == replace(
+        ssrt.load_weights("clean-small").config, channels=64, channel_heads=4
     )
+
+
+@pytest.mark.parametrize("name", tomllib.loads(RETIRED_RECIPES.read_text()))
+def test_every_retired_recipe_opens(name):
+    assert read_recipe(name).version == 2
+
+
+def test_a_schedule_that_took_up_another_runs_keeps_its_rates(tmp_path):
+    (tmp_path / "mine.toml").write_text("optimiser = { hold = 0.1, schedule_from = 0.3 }")
+    rest, whole = read_recipe(str(tmp_path / "mine.toml")).optimiser, Optimiser(hold=0.1)
+    for done in (0, 0.1, 0.5, 1):
+        assert learning_rate(rest, 9, done) == pytest.approx(learning_rate(whole, 9, 0.3 + 0.7 * done))
+
+
+@pytest.mark.parametrize("stored", ["3c4a049"], indirect=True)
+def test_a_run_with_retired_keys_goes_on_with_its_optimisers(cli):
+    result = cli("train", "retired.toml", "--data=data", "-o", "retired")
+    assert (result.code, "resuming after step 1" in result.err) == (0, True), result.err
+    adamw = torch.load("retired/checkpoint.pt")["learner"]["optimisers"][0]
+    assert {int(each["step"]) for each in adamw["state"].values()} == {3}
+
+
+@pytest.mark.parametrize("stored", ["3c4a049"], indirect=True)
+def test_the_retired_gan_loss_becomes_todays(tmp_path, caplog):
+    assert read_recipe(str(tmp_path / "adversarial.toml")).loss.pixel_discriminator > 0
+    assert "loss.adversarial is retired" in caplog.text

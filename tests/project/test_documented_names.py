@@ -14,7 +14,7 @@ from helpers import ROOT, run
 import ssrt
 from ssrt.cli.app import app
 from ssrt.jobs.request import Request
-from ssrt.training.reading import RECIPES, STUDIES, bundled_names, read_recipe
+from ssrt.training.reading import STUDIES, bundled_names, read_recipe
 from ssrt.weights.bundled import bundled_models
 
 RUNNING = "--model --engine --device --precision --threads --window"
@@ -35,20 +35,20 @@ FLAGS = {
     "study": "-o --data --val --steps --minutes --json",
 }
 RECIPE_KEYS = {
-    "": "version seed steps minutes checkpoint_every start weights deepen_to widen_to stochastic_depth "
+    "": "version seed steps minutes checkpoint_every start weights grow layers stochastic_depth "
     "average activation_checkpointing micro_batch model_changes",
     "model": "scale channels stages neighbourhood channel_heads window feed_forward initial_gain "
     "upsampler blocks channel_attention merges cross_attention feed_forward_kind hidden unshuffle",
-    "data": "batch height width degradation alone grey overexposed mismatched sharpen candidates uses "
-    "shrunk_copy halve_middlebury overlap jitter flips shuffle_colours mixup mixup_alpha",
+    "data": "batch height width degradation alone grey overexposed mismatched sharpen candidates "
+    "sizes halve_middlebury overlap jitter flips shuffle_colours mixup mixup_alpha",
     "synthetic": "share drawn layers disparity row_offset exposure",
     "camera": "flawless grainy resaved mild mild_reach blur astigmatism fringe noise read_noise "
     "colour_gain bilinear edge_directed reduced reduction chroma_blur streaked blotched blotches "
     "false_coloured false_colour sharpened sharpening sharpening_radius unsharpened_blur resized "
     "oversampling uncompressed quality full_colour half_colour video quantiser",
-    "loss": "spectral colour stray_colour texture perceptual perceptual_side grid adversarial "
+    "loss": "spectral colour stray_colour texture perceptual grid absolute squared coarse agreement "
     "discriminator_rate teacher taught",
-    "optimiser": "name rate final_rate adamw_share warmup_steps hold schedule_from beta1 beta2 weight_decay",
+    "optimiser": "name rate final_rate adamw_share warmup_steps hold beta1 beta2 weight_decay",
 }
 
 
@@ -124,7 +124,7 @@ def test_bundled_names_and_extras():
         "photo-x3 photo-x4 smoke"
     )
     studies = "channel-attention blocks merges stages cross-attention merges-small"
-    assert set(recipes.split()) <= set(bundled_names(RECIPES))
+    assert all(map(read_recipe, recipes.split()))
     assert set(studies.split()) <= set(bundled_names(STUDIES))
     assert all(
         {2, 3, 4} <= bundled_models()[name].keys() for name in ("clean", "clean-small", "photo", "fast")

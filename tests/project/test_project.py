@@ -78,5 +78,5 @@ def test_without_a_compiler_the_wheel_runs_the_demo_and_says_what_it_lacks(tmp_p
     assert installed("-c", "import ssrt; print(ssrt.__file__)").stdout.startswith(str(tmp_path))
     installed("-m", "ssrt", "demo")
     assert (tmp_path / "ssrt-demo.png").stat().st_size > 100_000
-    assert (tmp_path / "site/ssrt/training/recipes/clean-x4.toml").exists()
+    assert (tmp_path / "site/ssrt/training/recipes/clean.toml").exists()
     assert "native, available False, reason it was not built" in installed("-m", "ssrt", "info").stdout

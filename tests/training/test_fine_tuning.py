@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, shared
+from helpers import ROOT, noise, run, shared
+from PIL import Image
 from torch import nn
 
 import ssrt
@@ -22,7 +23,7 @@ from ssrt.weights.bundled import bundled_models
 SMALL = "data = { batch = 1, height = 4, width = 8 }\n"
 
 
-def test_a_fine_tune_is_scored_before_its_first_step(cli, data):
+def test_a_fine_tune_is_scored_before_its_first_step_and_keeps_its_best_weights(cli, data):
     Path("harsh.toml").write_text(
         f"base = 'fine-tune'\n{SMALL}optimiser = {{ rate = 0.1, warmup_steps = 0 }}"
     )
@@ -34,24 +35,22 @@ def test_a_fine_tune_is_scored_before_its_first_step(cli, data):
     before = before["pair"]["psnr"]
     assert (first["step"], first["psnr"], first.keys()) == (0, pytest.approx(before), last.keys())
     assert f"scores {before - last['psnr']:.3f} dB below the weights that it started from" in result.err
+    torch.testing.assert_close(
+        *(ssrt.load_weights(each).state_dict() for each in ("run/best.safetensors", "clean-small"))
+    )
+    assert sorted(path.name for path in Path("run/crops").iterdir()) == ["000000.png", "000002.png"]
 
 
 @pytest.mark.parametrize("name", bundled_names(RECIPES))
-def test_a_bundled_recipe_keeps_the_network_of_the_given_weights(name):
-    model = initial_model(read_recipe(name, {"weights": "fast", "model": {"scale": 4}}))
-    assert model.config == ssrt.load_weights("fast").config
-
-
-def test_a_recipe_that_ends_a_run_never_starts_from_random_weights():
-    assert all(
-        read_recipe(name).weights for name in bundled_names(RECIPES) if re.search("branch|finish", name)
-    )
+def test_a_bundled_recipe_keeps_the_network_of_the_given_weights_unless_it_grows_them(name):
+    recipe = read_recipe(name, {"weights": "fast", "model": {"scale": 4}})
+    assert initial_model(recipe).config == (recipe.model if recipe.grow else ssrt.load_weights("fast").config)
 
 
 def test_growing_and_ignored_keys_are_announced(cli, data):
     Path("deep.toml").write_text(f"base = 'smoke'\n{SMALL}deepen_to = 4\nmodel.channels = 96")
     said = cli("train", "deep.toml", "--model=fast", "--data=data", "--steps=1", "-o", "run").err
-    assert "growing: stages from 2 to 4" in said
+    assert "the recipe changes: stages from 2 to 4" in said
     assert "channels from 96 to 32" in said
 
 
@@ -79,7 +78,8 @@ def test_a_released_run_of_a_trunk_still_resumes(cli, data):
     cli(*command)
     state = torch.load("run/checkpoint.pt")
     del state["recipe"]["model_changes"], state["recipe"]["model"]["unshuffle"]
-    state["recipe"]["deepen_to"] = 12
+    state["recipe"] |= {"deepen_to": 12, "version": 1}
+    state["version"] = 2
     torch.save(state, "run/checkpoint.pt")
     Path("mine.toml").write_text(Path("mine.toml").read_text() + "\nmodel.window = 16")
     assert "resuming after step 1" in cli(*command).err
@@ -87,10 +87,8 @@ def test_a_released_run_of_a_trunk_still_resumes(cli, data):
 
 @pytest.mark.parametrize("name", bundled_models())
 def test_each_bundled_network_is_that_of_its_recipe_and_its_card(name):
-    is_large = name in ("clean", "photo-large", "natural")
-    recipe = read_recipe("paper-x4" if is_large else f"{name.removesuffix('-small')}-scratch")
     model = ssrt.load_weights(name)
-    assert (recipe.weights, recipe.model) == (None, model.config)
+    assert initial_model(read_recipe(name)).config == model.config
     card = (ROOT / "docs/models.md").read_text("utf-8")
     stages, merges, parameters = re.search(
         rf"\|[^|]*`{name}`[^|]*\| (\d+) \| (\d+) \|.* ([\d,]+) \|", card
@@ -100,12 +98,24 @@ def test_each_bundled_network_is_that_of_its_recipe_and_its_card(name):
 
 
 def test_the_manifest_lists_every_training_picture():
-    folders = shared("data/train"), shared("data/val")
-    command = [sys.executable, ROOT / "scripts/manifest.py", *folders]
-    problems = subprocess.run(command, capture_output=True, text=True, check=False).stderr.splitlines()
-    with (ROOT / "docs/training-pictures.tsv").open() as file:
-        tiles = [row["name"] for row in csv.DictReader(file, delimiter="\t") if "wallpapers" in row["source"]]
-    assert problems == [f"{name}: missing" for name in sorted(tiles)]
+    assert "as listed" in run(
+        sys.executable, ROOT / "scripts/manifest.py", shared("data/train"), shared("data/val")
+    )
+    manifest = (ROOT / "docs/training-pictures.tsv").read_text("utf-8")
+    with shared("weights/pictures.tsv").open(encoding="utf-8") as file:
+        assert [row for row in csv.DictReader(file, delimiter="\t") if row["path"] not in manifest] == []
+
+
+def test_tiles_are_cut_from_any_photographs_but_not_from_their_sky(tmp_path):
+    picture = noise(250, 800).repeat(4, 0).repeat(4, 1)
+    picture[:, :1600] = 200
+    (tmp_path / "in/deep").mkdir(parents=True)
+    Image.fromarray(picture).save(tmp_path / "in/deep/a.bmp")
+    (tmp_path / "in/broken.jpg").write_text("no picture")
+    run(sys.executable, ROOT / "scripts/tiles.py", tmp_path / "in", "-o", tmp_path / "out")
+    assert [Image.open(path).size for path in sorted((tmp_path / "out").iterdir())] == [(512, 281)] * 2 + [
+        (512, 500)
+    ] * 2
 
 
 def test_a_state_dict_is_told_how_to_become_weights(tmp_path):
@@ -119,7 +129,7 @@ def test_training_names_missing_charts_and_goes_on(cli, data, refused, pair, mon
         monkeypatch.setitem(sys.modules, module, None)
     result = cli("train", "smoke", "--data=data", "--steps=1", "-o", "run")
     assert (result.code, result.err.count("`train` extra")) == (0, 2)
-    refused(["train", "fast-trunk", "--data=data", "-o", "other"], "matplotlib", "`train` extra")
+    refused(["train", "fast", "--data=data", "-o", "other"], "matplotlib", "`train` extra")
     refused(["inspect", *pair, "-o", "figures"], "matplotlib", "`train` extra")
 
 

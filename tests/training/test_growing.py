@@ -1,4 +1,4 @@
-"""Widening a trained network."""
+"""Growing a trained network."""
 
 import pytest
 import torch
@@ -9,6 +9,7 @@ from ssrt.diagnostics.demo import EXAMPLE
 from ssrt.evaluation.methods import Model
 from ssrt.evaluation.scoring import evaluate
 from ssrt.training.initialise import initial_model
+from ssrt.training.reading import read_recipe
 from ssrt.training.recipe import Recipe
 from ssrt.training.widening import widen
 from ssrt.weights.bundled import locate
@@ -40,8 +41,6 @@ def test_the_copies_of_a_channel_get_different_gradients():
 
 
 def test_what_cannot_be_widened_exactly_is_refused():
-    with pytest.raises(ssrt.SSRTError, match="multiple"):
-        widen(random_model(channels=64), 96)
     with pytest.raises(ssrt.SSRTError, match="would change"):
         widen(random_model(cross_attention="pixel", initial_gain=1.0), 128)
 
@@ -53,3 +52,15 @@ def test_the_papers_upsampler_is_resampled_to_another_scale(scale):
         evaluate(Model(ssrt.load(each, scale=scale)), [EXAMPLE]).pair.psnr for each in (model, "bicubic")
     )
     assert ours > bicubic + 1.5
+
+
+@pytest.mark.parametrize("scale", [2, 4])
+def test_the_small_network_grows_into_the_papers_and_keeps_its_score(scale):
+    model = initial_model(read_recipe("clean", {"model": {"scale": scale}}))
+    grown, small = (
+        evaluate(Model(ssrt.load(each, scale=scale)), [EXAMPLE]).pair.psnr for each in (model, "clean-small")
+    )
+    assert model.config == ssrt.Config(scale=scale)
+    assert grown > small - 0.15
+    torch.cat(model(*torch.rand(2, 1, 3, 16, 16))).square().mean().backward()
+    assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []

@@ -1,3 +1,4 @@
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import pytest
 
 import ssrt
 from ssrt.training.reading import RECIPES, bundled_names, read_recipe
-from ssrt.training.recipe import Optimiser
+from ssrt.training.recipe import Loss, Optimiser
 
 
 @pytest.mark.parametrize("name", bundled_names(RECIPES))
@@ -15,17 +16,21 @@ def test_each_bundled_recipe_takes_a_step(cli, data, name, request):
         request.getfixturevalue("vgg16")
     Path("small.toml").write_text(f"base = '{name}'\ndata = {{ batch = 2, height = 4, width = 8 }}")
     assert cli("train", "small.toml", "--data=data", "-o", "run", "--steps=1").code == 0
-    config = ssrt.load_weights("run/model.safetensors").config
-    start = ssrt.load_weights(recipe.weights).config if recipe.weights else recipe.model
-    widened = {"channels": 64, "channel_heads": 4} if recipe.widen_to else {}
-    assert config == replace(start, scale=recipe.model.scale, **widened)
+    start = ssrt.load_weights(recipe.weights).config if recipe.weights and not recipe.grow else recipe.model
+    assert ssrt.load_weights("run/model.safetensors").config == start
+
+
+def test_the_bundled_recipes_stand_alone_and_use_every_loss():
+    tables = [tomllib.loads(path.read_text()) for path in RECIPES.iterdir()]
+    assert not [each for each in tables if "base" in each]
+    assert {key for each in tables for key in each.get("loss", ())} | {"taught"} == vars(Loss()).keys()
 
 
 @pytest.mark.parametrize("scale", [2, 4])
 def test_the_papers_recipes(scale):
-    recipe = read_recipe(f"paper-x{scale}")
+    recipe = read_recipe("paper-x4", {"model": {"scale": scale}})
     assert recipe.model == ssrt.Config(scale=scale)
-    assert (recipe.steps, recipe.stochastic_depth, recipe.activation_checkpointing) == (200_000, 0.1, True)
+    assert (recipe.steps, recipe.stochastic_depth) == (200_000, 0.1)
     assert (recipe.data.batch, recipe.data.height, recipe.data.width, recipe.data.mixup) == (32, 48, 96, 0.7)
     assert recipe.optimiser == Optimiser(rate=2e-3, final_rate=1e-6, beta1=0.9, beta2=0.9, weight_decay=1e-4)
 
@@ -52,7 +57,10 @@ def test_a_recipe_changes_its_base_which_lies_beside_it(tmp_path):
         ("optimiser.rate = nan", "rate must be"),
         ("optimiser.name = 'sgd'", "muon"),
         ("model = 3", "expected a table"),
-        ("version = 2", "version must be 1"),
+        ("version = 3", "version must be 2"),
+        ("data.sizes = [2]", "sizes must be"),
+        ("loss.pixel_discriminator = 1", "perceptual must be above 0"),
+        ("layers = 'mine.py'", "No such file"),
         ("base = 'recipe.toml'", "its own base"),
         ("base = 'paper'", "paper-x4"),
         ("", "empty"),

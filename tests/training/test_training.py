@@ -56,7 +56,8 @@ def test_training_learns_and_fills_its_folder(cli):
     assert json.loads(Path("run/recipe.json").read_text())["steps"] == 25
     with Image.open("run/plot.png") as plot:
         assert plot.width > 400
-    assert not list(Path("run").glob(".pictures*"))
+    assert Path("run/best.safetensors").read_bytes() == Path("run/model.safetensors").read_bytes()
+    assert len(list(Path("run/crops").iterdir())) == 3
 
 
 @pytest.mark.slow
@@ -138,7 +139,7 @@ def test_a_folder_that_is_not_this_run_is_left_alone(cli, refused, data):
         refused(command, "run", "another process")
     write_pictures(data, "new_L.png", "new_R.png")
     refused(command, "started on 1 pairs", "now 2 pairs")
-    torch.save(torch.load("run/checkpoint.pt") | {"version": 3}, "run/checkpoint.pt")
+    torch.save(torch.load("run/checkpoint.pt") | {"version": 4}, "run/checkpoint.pt")
     refused(command, "checkpoint.pt", "upgrade ssrt")
     Path("run/checkpoint.pt").write_text("damaged")
     refused(command, "checkpoint.pt", "damaged")

@@ -70,7 +70,7 @@ def test_the_weights_are_undamaged_and_use_the_second_view(name, scale):
         ON_THE_EXAMPLE[name, scale], abs=0.02
     )
     family = name.removesuffix("-small")
-    recipe = read_recipe(f"{family}-branch", {"model": {"scale": scale}})
+    recipe = read_recipe(name, {"model": {"scale": scale}})
     suited = DegradedScene(EXAMPLE.name, EXAMPLE.truth, recipe=recipe)
     assert psnr_and_stereo_gain(upscale, [suited])[1] > {"clean": 0.2, "photo": 0.1, "fast": 0.05}[family]
 

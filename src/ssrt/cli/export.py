@@ -16,6 +16,7 @@ def export(
     search: Annotated[int, typer.Option(min=0, metavar="N", help="Match up to 2N rows above and below.")] = 0,
     overwrite: options.Overwrite = False,
     window: options.Window = None,
+    layers: options.Layers = None,
 ) -> None:
     """Write a model as one ONNX file, for any height and width."""
     from ssrt.export.writing import export

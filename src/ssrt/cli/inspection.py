@@ -24,6 +24,7 @@ def inspect(
     device: options.Device = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
+    layers: options.Layers = None,
 ) -> None:
     """Draw what the network matched and attended to."""
     increment = options.parse_search(search)

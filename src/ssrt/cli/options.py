@@ -17,7 +17,7 @@ SWAP_HELP = "Exchange the eyes."
 OVERWRITE_HELP = "Replace outputs that exist."
 
 Layout = Annotated[choices.LayoutName, typer.Option(help=LAYOUT_HELP)]
-MODEL_HELP = "photo, fast, clean, clean-small or bicubic; or a file of weights."
+MODEL_HELP = "natural, photo-large, photo, fast, clean, clean-small or bicubic; or a file of weights."
 Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="clean")]
 Detail = Annotated[
     str | None,
@@ -34,6 +34,24 @@ Window = Annotated[
         help="The attention window size, for a checkpoint of the paper's authors.",
         rich_help_panel=ADVANCED,
         show_default="16",
+    ),
+]
+
+
+def _import_layers(path: str | None) -> None:
+    if path is not None:
+        from ssrt.model.variants import import_layers
+
+        import_layers(path)
+
+
+Layers = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="Import this Python file, which runs its code, for weights with layers of your own.",
+        rich_help_panel=ADVANCED,
+        callback=_import_layers,
     ),
 ]
 SearchText = Annotated[

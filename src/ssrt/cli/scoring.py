@@ -1,6 +1,7 @@
 """`ssrt eval`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,7 +26,10 @@ def evaluate(
     ],
     model: Annotated[
         list[str] | None,
-        typer.Option(help=f"{options.MODEL_HELP} Repeatable.", show_default="clean"),
+        typer.Option(
+            help=f"{options.MODEL_HELP} Or a single-view model, as for --detail. Repeatable.",
+            show_default="clean",
+        ),
     ] = None,
     results: Annotated[
         list[Path] | None,
@@ -64,6 +68,7 @@ def evaluate(
     precision: options.Precision = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
+    layers: options.Layers = None,
 ) -> None:
     """Score models, or other methods' pictures, on data sets, as the paper does."""
     asked = [options.parse_search(each.strip()) for each in search.split(",")]
@@ -78,15 +83,21 @@ def evaluate(
         raise typer.BadParameter(f"give {methods} different names, one for each row", param_hint="--label")
     for each in asked:
         check_search(each)
+    from ssrt.engines.hardware import use_threads
+    from ssrt.evaluation.baselines import SingleView, stereo_or_single_view
     from ssrt.evaluation.crops import CropSheet
     from ssrt.evaluation.workbench import Workbench
 
-    def load(name: str) -> "Upscaler":
+    def load(name: str) -> "Upscaler | SingleView":
         own_window = window if len(models) == 1 or name.endswith(".tar") else None
-        return options.open_upscaler(
-            name, scale, own_window, engine, device, precision, threads, detail, detail_strength
+        settings = scale, own_window, engine, device, precision, threads, detail, detail_strength
+        return stereo_or_single_view(
+            name,
+            partial(options.open_upscaler, name, *settings),
+            partial(SingleView, name, scale, device, precision),
         )
 
+    use_threads(threads)
     crops = CropSheet(sheet, overwrite=overwrite) if sheet else None
     searches = [*dict.fromkeys(asked)]
     bench = Workbench(

@@ -22,7 +22,8 @@ MicroBatch = Annotated[
     int | None, typer.Option(min=1, help="The most pairs in one pass. Lower it if memory runs out.")
 ]
 Workers = Annotated[
-    int | None, typer.Option(min=0, help="Processes that make batches.", show_default="none on a CPU")
+    int | None,
+    typer.Option(min=0, help="Threads that make batches ahead, up to 4.", show_default="1, or none on a CPU"),
 ]
 
 
@@ -57,7 +58,7 @@ def _resources(
 
 def train(
     config: Annotated[
-        str, typer.Argument(help="A TOML file, or a bundled recipe such as smoke or paper-x4.")
+        str, typer.Argument(help="A TOML file, or a bundled recipe such as smoke, clean or paper-x4.")
     ],
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder.")],
@@ -76,8 +77,9 @@ def train(
     threads: options.Threads = None,
     workers: Workers = None,
     resident: Annotated[
-        bool, typer.Option("--resident", help="Keep the pictures on the device, and make the batches there.")
-    ] = False,
+        bool | None,
+        typer.Option(help="Keep the decoded pictures on the GPU.", show_default="if they fit easily"),
+    ] = None,
     stop_after: Annotated[
         float | None, typer.Option(min=0, help="Stop after so many minutes, with a checkpoint.")
     ] = None,

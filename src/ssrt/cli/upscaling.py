@@ -229,6 +229,7 @@ def upscale(
     precision: options.Precision = "auto",
     threads: options.Threads = None,
     window: options.Window = None,
+    layers: options.Layers = None,
 ) -> None:
     """Enlarge stereo photos and videos."""
     given: dict[str, Any] = locals() | {"search": options.parse_search(search), "screen": None}

@@ -37,6 +37,7 @@ class DetailModel:
     device: torch.device
     fixed_size: tuple[int, int] | None = None
     """The only (height, width) that the network takes, as in some ONNX files."""
+    parameters: int | None = None
     scale: int = 1
     seconds_per_pixel: float = 0
     """The time for each input pixel, as last measured. Only progress reports depend on it."""
@@ -133,7 +134,7 @@ def _load_spandrel(path: Path, device: torch.device, precision: str) -> DetailMo
         with mixed_precision(device, precision if descriptor.supports_bfloat16 else "fp32"):
             return descriptor(tile.contiguous(memory_format=torch.channels_last))
 
-    return DetailModel(network, device)
+    return DetailModel(network, device, parameters=sum(map(Tensor.numel, descriptor.model.parameters())))
 
 
 def _load_onnx(path: Path, device: torch.device) -> DetailModel:

@@ -42,7 +42,7 @@ class CropSheet:
             each[:, top : top + height, left : left + width].clamp(0, 1) for each in (plain, result, truth)
         ]
         scores = [f"{psnr(crop, crops[2]):.2f} dB" for crop in crops[:2]]
-        captions = f"Bicubic, {scores[0]}", f"ssrt, {scores[1]}", f"Truth: {name[-22:]}"
+        captions = f"Bicubic, {scores[0]}", f"Result, {scores[1]}", f"Truth: {name[-22:]}"
         self.rows.append([(caption, _magnified(crop)) for caption, crop in zip(captions, crops, strict=True)])
 
     def write(self) -> None:

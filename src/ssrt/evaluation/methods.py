@@ -1,5 +1,6 @@
 """What is scored: one of our models, or the pictures that any method has written."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ssrt.choices import SCALES, Search
 from ssrt.datasets.discovery import find_pictures
 from ssrt.datasets.scenes import Scene, as_image, as_tensor, read_views
 from ssrt.errors import SSRTError
+from ssrt.evaluation.baselines import SingleView
 from ssrt.files import write_atomically
 from ssrt.media.encoding import PNG, encode
 from ssrt.media.metadata import Metadata
@@ -36,10 +38,17 @@ def result_paths(folder: Path, scene: Scene) -> list[Path]:
     return [folder / scene.name / f"hr{eye}.png" for eye in (0, 1)]
 
 
+def _names_it_may_have(pair: Scene) -> list[str]:
+    """List a pair's name, and then each beginning of it that ends before a separator, longest first."""
+    ends = [found.start() for found in re.finditer(r"[-_. /]", pair.name)]
+    return [pair.name[:end] for end in (None, *reversed(ends))]
+
+
 def find_results(folder: Path, scenes: Sequence[Scene]) -> dict[str, list[tuple[Path, ...]]]:
     """Return the pairs in a folder that may be each scene's results, or else where `--save` would put them.
 
-    A pair has the scene's name or, where that is unambiguous, the last part of that name.
+    A pair has the scene's name or, where that is unambiguous, the last part of that name. Whatever follows a
+    view's name is ignored, as in `piano_L_SwinIR.png` and `piano/lr0_out.png`.
     """
 
     def last_part(scene: Scene) -> str:
@@ -47,9 +56,15 @@ def find_results(folder: Path, scenes: Sequence[Scene]) -> dict[str, list[tuple[
 
     by_name, by_last_part = (defaultdict[str, list[tuple[Path, ...]]](list) for _ in range(2))
     names = {scene.name for scene in scenes}
-    for pair in find_pictures(folder).scenes:
-        (by_name[pair.name] if pair.name in names else by_last_part[last_part(pair)]).append(pair.truth)
     uses = Counter(map(last_part, scenes))
+    for pair in find_pictures(folder).scenes:
+        if name := next((each for each in _names_it_may_have(pair) if each in names), None):
+            by_name[name].append(pair.truth)
+        elif part := next(
+            (each for each in (name.rpartition("/")[2] for name in _names_it_may_have(pair)) if each in uses),
+            None,
+        ):
+            by_last_part[part].append(pair.truth)
     return {
         scene.name: by_name[scene.name]
         or by_last_part[last_part(scene)] * (uses[last_part(scene)] == 1)
@@ -62,7 +77,7 @@ def find_results(folder: Path, scenes: Sequence[Scene]) -> dict[str, list[tuple[
 class Model:
     """A method that runs an upscaler, and may save the results in a folder."""
 
-    upscaler: Upscaler
+    upscaler: Upscaler | SingleView
     search: Search = 0
     save: Path | None = None
     overwrite: bool = False

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass, replace
 from statistics import fmean
 
+import torch
 from torch import Tensor
 
 from ssrt.datasets.scenes import Scene
@@ -116,13 +117,17 @@ def evaluate(
     return Report(pair, left, _mean_of([each.consistency for each in scored]), scored, skipped)
 
 
-def psnr_and_stereo_gain(upscaler: Upscaler, scenes: list[Scene]) -> tuple[float, float]:
+def psnr_and_stereo_gain(
+    upscaler: Upscaler, scenes: list[Scene], look: Callable[[Scene, Attempt], None] = lambda *_: None
+) -> tuple[float, float]:
     """Return the pair PSNR, and what it loses when each view is given itself as the other view, in dB."""
     together = []
     alone = []
     for scene in scenes:
         inputs, truth = scene.load(upscaler.scale)
-        for side, view in enumerate(upscaler(inputs[0], inputs[1], 0)):
+        results = torch.stack(upscaler(inputs[0], inputs[1], 0))
+        look(scene, Attempt(results, truth, inputs))
+        for side, view in enumerate(results):
             together.append(psnr(view.clamp(0, 1), truth[side]))
             alone.append(psnr(upscaler(inputs[side], inputs[side], 0)[side].clamp(0, 1), truth[side]))
     return fmean(together), fmean(together) - fmean(alone)

@@ -13,6 +13,7 @@ from ssrt.choices import Search
 from ssrt.datasets.discovery import find_scenes
 from ssrt.datasets.scenes import Scene
 from ssrt.errors import SSRTError
+from ssrt.evaluation.baselines import SingleView
 from ssrt.evaluation.crops import CropSheet
 from ssrt.evaluation.lpips import shared_network
 from ssrt.evaluation.methods import Model, Results, find_results, result_paths
@@ -47,8 +48,10 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-def _parameters(upscaler: Upscaler) -> int | None:
+def _parameters(upscaler: Upscaler | SingleView) -> int | None:
     """Count the network's parameters. With a detail model, that count would be only a part."""
+    if isinstance(upscaler, SingleView):
+        return upscaler.parameters
     network = upscaler.engine_for(Sizing(upscaler.scale)).model
     return None if upscaler.detail else sum(map(Tensor.numel, network.parameters() if network else ()))
 
@@ -62,7 +65,7 @@ class Workbench:
 
     datasets: Sequence[Path]
     models: Sequence[str]
-    load: Callable[[str], Upscaler]
+    load: Callable[[str], Upscaler | SingleView]
     searches: Sequence[Search]
     results: Sequence[Path] = ()
     scale: int | None = None
@@ -90,7 +93,8 @@ class Workbench:
         sets = dict(zip(short_names(self.datasets), self.datasets, strict=True))
         labels = dict(zip(names, self.labels, strict=False))
         for name, upscaler in zip(names, map(self.load, self.models), strict=False):
-            label = labels.get(name, f"{name} + {upscaler.detail}" if upscaler.detail else name)
+            detail = isinstance(upscaler, Upscaler) and upscaler.detail
+            label = labels.get(name, f"{name} + {detail}" if detail else name)
             for search in self.searches:
                 for title, dataset in sets.items():
                     scenes = find(dataset, upscaler.scale)

@@ -9,6 +9,8 @@ from ssrt.model.neighbourhood import HEAD_WIDTH
 from ssrt.model.variants import ATTENTIONS, CHANNEL_ATTENTIONS, FEED_FORWARDS, MERGES
 from ssrt.schema import check_types, require
 
+OWN_LAYERS = " (or a class of yours, once `layers` or --layers gives its file)"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
@@ -41,7 +43,7 @@ class Config:
     cross_attention: str = "patch"
     """A merge takes the best patch, or a softmax-weighted sum of all the pixels searched (Table 8)."""
     feed_forward_kind: str = "gated"
-    """Each block's second half, by its name in variants.py."""
+    """Each block's second half: `gated`, or a class in the recipe's `layers`."""
     unshuffle: int = 1
     """With 2, each 2x2 pixels become the channels of one, so that the stages work at half resolution."""
 
@@ -52,9 +54,10 @@ class Config:
             ("cross_attention", MERGES),
             ("feed_forward_kind", FEED_FORWARDS),
         ):
-            require(getattr(self, name) in table, name, getattr(self, name), " or ".join(map(repr, table)))
+            choices = " or ".join(map(repr, table)) + ("" if table is CHANNEL_ATTENTIONS else OWN_LAYERS)
+            require(getattr(self, name) in table, name, getattr(self, name), choices)
         known = set(self.blocks.split("+")) <= ATTENTIONS.keys()
-        require(known, "blocks", self.blocks, f"names of {', '.join(ATTENTIONS)}, joined by +")
+        require(known, "blocks", self.blocks, f"names of {', '.join(ATTENTIONS)}, joined by +{OWN_LAYERS}")
         channels = self.channels
         heads = self.channel_heads
         side = self.neighbourhood

@@ -1,10 +1,15 @@
-"""The layers that a configuration can name. A new one needs a line here: docs/changing-the-network.md."""
+"""The layers that a configuration can name: ours, and those of a user's file."""
 
+import os
+import sys
 from collections.abc import Callable
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch import nn
 
+from ssrt.errors import SSRTError, error_context
 from ssrt.model.channel import ChannelAttention, SingleGridAttention
 from ssrt.model.layers import GatedFeedForward
 from ssrt.model.merge import CrossMerge, PixelMerge
@@ -37,3 +42,23 @@ MERGES: dict[str, Callable[["Config"], nn.Module]] = {
     "pixel": lambda config: PixelMerge(config.channels, config.initial_gain),
 }
 """The choices for `cross_attention`. Each maps both views' features and the search increment to features."""
+
+
+def import_layers(path: str | os.PathLike[str]) -> None:
+    """Run a Python file, so that a configuration can name each module class that it defines.
+
+    Such a class is built from the `Config`. Import only a file that you trust: its code can do anything.
+    """
+    with error_context(Path(path)):
+        spec = spec_from_file_location(f"ssrt_layers_{Path(path).stem}", path)
+        if not (spec and spec.loader):
+            raise SSRTError("layers must be in a .py file")
+        Path(path).open("rb").close()
+        module = sys.modules[spec.name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:  # A user's code can fail with any type.
+            raise SSRTError(f"importing it fails ({type(error).__name__}: {error})") from error
+    for name, each in vars(module).items():
+        if isinstance(each, type) and issubclass(each, nn.Module) and each.__module__ == spec.name:
+            FEED_FORWARDS[name] = ATTENTIONS[name] = MERGES[name] = each

@@ -13,7 +13,12 @@ log = logging.getLogger(__name__)
 
 Metrics = list[dict[str, float]]
 
-_PANELS = {"loss": "Training loss", "psnr": "Validation PSNR (dB)", "stereo_gain": "Stereo gain (dB)"}
+_PANELS = {
+    "loss": "Training loss",
+    "psnr": "Validation PSNR (dB)",
+    "stereo_gain": "Stereo gain (dB)",
+    "lpips": "Validation LPIPS",
+}
 
 
 def _is_installed(module: str, purpose: str) -> bool:

@@ -1,44 +1,57 @@
-"""A forward and backward pass recorded as a CUDA graph.
+"""Keeping a GPU from waiting for the host.
 
-A pass is thousands of short kernels, and Python takes far longer to launch them than a GPU to run them.
+A step is thousands of short kernels, and Python takes far longer to launch them than a GPU to run them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from ssrt.engines.search import locate_search
-from ssrt.model import SSRT
-from ssrt.training.data.batches import Batch
 
-WARM_UP_PASSES = 2
-"""Passes before the recording, in which Triton compiles and PyTorch's libraries choose their kernels."""
+class RecordedStep:
+    """Takes the first step as usual, records it as a CUDA graph, and replays that for the others.
 
+    `step` must launch the same kernels whatever its tensors hold, and update all of its state in place.
+    """
 
-class RecordedPass:
-    """Replays `backpropagate`, which returns a batch's loss and leaves its gradients in `model`."""
-
-    def __init__(self, backpropagate: Callable[[Batch], Tensor], model: SSRT, example: Batch) -> None:
-        self._batch = Batch(*(each.clone() for each in example))
+    def __init__(self, step: Callable[[Sequence[Tensor]], Tensor], device: torch.device) -> None:
+        self._step = step
+        self._device = device
         self._graph = torch.cuda.CUDAGraph()
-        device = example.inputs.device
-        with torch.cuda.device(device):
-            stream = torch.cuda.Stream()
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                for _ in range(WARM_UP_PASSES):
-                    backpropagate(self._batch)
-            torch.cuda.current_stream().wait_stream(stream)
-            # Other threads go on pinning batches meanwhile, which the default mode forbids.
-            with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-                self._loss = backpropagate(self._batch)
-        # The graph reads the merges' search tables by address, so they must outlive their cache.
-        self._search_tables = locate_search(0, *model.config.feature_size(*example.inputs.shape[-2:]), device)
+        self._inputs: list[Tensor] = []
 
-    def __call__(self, batch: Batch) -> Tensor:
-        """Return the loss for a batch of the example's shape, and overwrite the model's gradients."""
-        for recorded, new in zip(self._batch, batch, strict=True):
-            recorded.copy_(new)
-        self._graph.replay()
-        return self._loss
+    def __call__(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Take a step on tensors of the first step's shapes, which may be on the CPU."""
+        with torch.cuda.device(self._device):
+            if not self._inputs:
+                return self._begin(inputs)
+            for recorded, new in zip(self._inputs, inputs, strict=True):
+                recorded.copy_(new.pin_memory() if new.is_cpu and new.numel() else new, non_blocking=True)
+            self._graph.replay()
+            return self._result.clone()
+
+    def _begin(self, inputs: Sequence[Tensor]) -> Tensor:
+        self._inputs = [each.to(self._device).clone(memory_format=torch.contiguous_format) for each in inputs]
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):  # Triton compiles, and the optimisers make their state.
+            first = self._step(self._inputs)
+        torch.cuda.current_stream().wait_stream(stream)
+        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+            self._result = self._step(self._inputs)
+        return first
+
+
+def read_later(value: Tensor) -> Callable[[], float]:
+    """Start copying a number from its device. Reading it then waits for no work that was queued since."""
+    if not value.is_cuda:
+        return value.item
+    copied, event = value.to("cpu", non_blocking=True), torch.cuda.Event()
+    event.record(torch.cuda.current_stream(value.device))
+
+    def read() -> float:
+        event.synchronize()
+        return copied.item()
+
+    return read

@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,24 +13,25 @@ from statistics import fmean
 from ssrt.datasets.camera.settings import Camera
 from ssrt.datasets.scenes import Scene
 from ssrt.engines.choice import precision_for, require_available
+from ssrt.engines.walk import CPU
 from ssrt.errors import SSRTError, error_context
+from ssrt.evaluation.crops import CropSheet
 from ssrt.extras import need
 from ssrt.model import SSRT
 from ssrt.progress import Progress, ignore
 from ssrt.training.charts import event_log
-from ssrt.training.data.batches import Batch, Batches, default_workers
-from ssrt.training.data.echoes import echoed
+from ssrt.training.data.batches import Batches
+from ssrt.training.data.degradation import Batch
 from ssrt.training.data.files import Files, find_training_files
-from ssrt.training.data.resident import ResidentBatches
 from ssrt.training.data.store import PictureStore, fill_store
-from ssrt.training.data.teacher import Teacher
+from ssrt.training.graph import read_later
 from ssrt.training.initialise import initial_model
 from ssrt.training.optimisers import learning_rate
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
-from ssrt.training.run import Run, claim, open_run, save_run
+from ssrt.training.run import CROPS, Run, claim, open_run, save_run
 from ssrt.training.trainer import Trainer
-from ssrt.training.validation import validate, validation_scenes
+from ssrt.training.validation import merit, validate, validation_scenes
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +49,8 @@ class Resources:
     precision: str = "auto"
     workers: int | None = None
     engine: str = "auto"
-    resident: bool = False
-    """Keep the pictures on the device, and make the batches there."""
+    resident: bool | None = None
+    """Whether the pictures stay on a GPU. None decides by their size."""
     stop_after: float = math.inf
     """Minutes after which this call ends with a checkpoint."""
 
@@ -78,65 +79,46 @@ def train(recipe: Recipe, folder: Path, resources: Resources, progress: Progress
         recipe = run.recipe
         with error_context(folder, "cannot be written"):
             folder.mkdir(parents=True, exist_ok=True)
-        store = stack.enter_context(_pictures_of(run, files, folder / f".pictures-{processes.rank}"))
+        store = _pictures_of(run, files, folder)
         run.data = run.data or processes.from_leader(lambda: str(store))
         if run.data != str(store):
             raise SSRTError(f"{folder}: this run was started on {run.data}, but the data is now {store}")
+        batches = stack.enter_context(closing(_batches(store, run, resources)))
         trainer = Trainer(model, recipe, processes, precision, resources.engine)
-        teacher = Teacher(recipe, processes.device, resources.precision)
         if run.learner:
             trainer.restore(run.learner)
             log.info("%s: resuming after step %d", folder, run.step)
         log.info("training on %s; %s engine, %s, %s", store, trainer.engine, processes.device, precision)
         checkpointer = _Checkpointer(folder, run, trainer, scenes, precision)
-        processes.from_leader(checkpointer.save)
+        first_scores = processes.from_leader(checkpointer.begin)
         if run.fraction_done < 1:
             if processes.leads:
                 checkpointer.add_event = stack.enter_context(event_log(folder, run.step))
-            batches = _batches(store, recipe, resources, teacher, run.step)
-            _spend_budget(checkpointer, batches, deadline, progress)
+            _spend_budget(checkpointer, batches, first_scores, deadline, progress)
     return run
 
 
-@contextmanager
-def _pictures_of(run: Run, files: Files, path: Path) -> Iterator[PictureStore]:
+def _pictures_of(run: Run, files: Files, folder: Path) -> PictureStore:
     """Decode the training pictures. A run from the first release gets only those that it took."""
-    with fill_store(files, run.recipe, path) as store:
-        if run.data in (None, str(store)) or run.version > 1:
-            yield store
-            return
+    store = fill_store(files, run.recipe, folder)
+    if run.data in (None, str(store)) or run.version > 1:
+        return store
     from ssrt.migrations import files_of_the_first_release
 
     earlier = files_of_the_first_release(files, run.recipe)
     kept = {scene.truth for scene in earlier.scenes}
     if dropped := ", ".join(str(scene.truth[0]) for scene in files.scenes if scene.truth not in kept):
         log.warning("this run began without these pairs, so it goes on without them: %s", dropped)
-    with fill_store(earlier if dropped else files, run.recipe, path) as store:
-        yield store
+    return fill_store(earlier, run.recipe, folder) if dropped else store
 
 
-def _batches(
-    store: PictureStore, recipe: Recipe, resources: Resources, teacher: Teacher, first_step: int
-) -> Iterator[Batch]:
-    processes = resources.processes
-    places = range(processes.rank, recipe.data.batch, processes.size)
-    if resources.resident and any(pair[2:] for pair in store.pairs):
-        log.warning("--resident cannot use a data set's own inputs, so the batches are made on the CPU")
-    elif resources.resident:
-        return teacher.teach(ResidentBatches(store, recipe, places, processes.device).stream(first_step))
-    workers = (
-        default_workers(processes.device, processes.size_here)
-        if resources.workers is None
-        else resources.workers
-    )
-    batches = Batches(store, recipe, places)
-
-    def stream(first: int) -> Iterator[Batch]:
-        # The teacher comes before the echoes, so that it runs once for all uses of a batch.
-        return teacher.teach(batches.stream(first, workers, pinned=processes.device.type == "cuda"))
-
-    uses = recipe.data.uses
-    return stream(first_step) if uses == 1 else echoed(stream, uses, first_step, processes.device)
+def _batches(store: PictureStore, run: Run, resources: Resources) -> Generator[Batch, None, None]:
+    device = resources.processes.device
+    # Apple's GPUs lack some of the operations, and a CPU that trains has no core to spare for a worker.
+    maker = device if device.type == "cuda" else CPU
+    workers = int(device != CPU) if resources.workers is None else resources.workers
+    store.move_to(maker, resources.resident)
+    return Batches(store, run.recipe, maker).stream(run.step, workers)
 
 
 def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
@@ -145,10 +127,6 @@ def _begin(folder: Path, recipe: Recipe) -> tuple[Run, SSRT]:
     model = initial_model(replace(run.recipe, weights=None) if run.learner else recipe)
     run.recipe = replace(run.recipe, model=model.config)
     return run, model
-
-
-def _log_row(row: dict[str, float]) -> None:
-    log.info("%s", "  ".join(f"{name} {value:.6g}" for name, value in row.items()))
 
 
 @dataclass
@@ -163,29 +141,45 @@ class _Checkpointer:
     add_event: Callable[[dict[str, float]], None] | None = None
 
     def score(self) -> dict[str, float]:
-        return validate(self.trainer.result, self.scenes, self.trainer.processes.device, self.precision)
+        """Validate the weights as they are, and draw their crops."""
+        if not self.scenes:
+            return {}
+        sheet = CropSheet(self.folder / CROPS / f"{self.run.step:06}.png", overwrite=True)
+        device = self.trainer.processes.device
+        scores = validate(self.trainer.result, self.scenes, self.run.recipe, device, self.precision, sheet)
+        sheet.write()
+        return scores
+
+    def begin(self) -> dict[str, float]:
+        """Save the run as it stands, and return the scores of weights that are about to be fine-tuned."""
+        scores = self.score() if self.run.step == 0 and self.run.recipe.weights is not None else {}
+        self.save(scores)
+        return scores
 
     def record(self, row: dict[str, float]) -> None:
-        row = row | self.score()
         sound = all(weight.isfinite().all() for weight in self.trainer.model.parameters())
-        if not sound or any(map(math.isnan, row.values())):
+        if not sound or math.isnan(row["loss"]):
             raise self.diverged()
-        self.add_row(row)
-        self.save()
-        _log_row(row)
+        scores = self.score()
+        self.add_row(row | scores)
+        self.save(scores)
         first = self.run.metrics[0]
-        if self.run.fraction_done == 1 and first["step"] == 0 and row.get("psnr", math.inf) < first["psnr"]:
-            fall = first["psnr"] - row["psnr"]
-            log.warning("the result scores %.3f dB below the weights that it started from", fall)
+        if self.run.fraction_done == 1 and first["step"] == 0 and scores and merit(scores) < merit(first):
+            fall = f"{merit(first) - merit(scores):.3f} {'in LPIPS' if 'lpips' in scores else 'dB'}"
+            log.warning("the result scores %s below the weights that it started from", fall)
 
     def add_row(self, row: dict[str, float]) -> None:
         assert self.add_event is not None
         self.add_event(row)
         self.run.metrics.append(row)
+        log.info("%s", "  ".join(f"{name} {value:.6g}" for name, value in row.items()))
 
-    def save(self) -> None:
-        self.run.learner = self.trainer.state()
-        save_run(self.folder, self.run, self.trainer.result)
+    def save(self, scores: dict[str, float]) -> None:
+        run = self.run
+        if is_best := bool(scores) and (run.best is None or merit(scores) >= run.best):
+            run.best = merit(scores)
+        run.learner = self.trainer.state()
+        save_run(self.folder, run, self.trainer.result, is_best=is_best)
 
     def diverged(self) -> SSRTError:
         advice = "the last checkpoint is kept; fine-tune its model at a lower rate"
@@ -193,32 +187,35 @@ class _Checkpointer:
 
 
 def _spend_budget(
-    checkpointer: _Checkpointer, batches: Iterator[Batch], deadline: float, progress: Progress
+    checkpointer: _Checkpointer,
+    batches: Iterator[Batch],
+    first_scores: dict[str, float],
+    deadline: float,
+    progress: Progress,
 ) -> None:
     run = checkpointer.run
     trainer = checkpointer.trainer
     processes = checkpointer.trainer.processes
-    starts_trained = run.step == 0 and run.recipe.weights is not None
-    first_scores = processes.from_leader(checkpointer.score) if starts_trained else {}
     losses = []
     saved = run.seconds
     start = time.perf_counter() - run.seconds
     stops = False
     while run.fraction_done < 1 and not stops:
         rate = learning_rate(run.recipe.optimiser, run.step, run.fraction_done)
-        losses.append(trainer.learn(next(batches), run.step, rate))
+        losses.append(read_later(trainer.learn(next(batches), run.step, rate)))
         # Every process goes by the leader's clock, so that all stop and save together.
         run.step = run.step + 1
         run.seconds = processes.total((time.perf_counter() - start) * processes.leads)
-        if math.isnan(losses[-1]):
+        # The step before is waited for while this one runs, so the device always has work.
+        if len(losses) > 1 and math.isnan(losses[-2]()):
             raise checkpointer.diverged()
         if first_scores and run.step == 1 and processes.leads:  # The first loss is the starting weights'.
-            checkpointer.add_row({"step": 0, "seconds": 0, "rate": rate, "loss": losses[0]} | first_scores)
-            _log_row(run.metrics[0])
+            checkpointer.add_row({"step": 0, "seconds": 0, "rate": rate, "loss": losses[0]()} | first_scores)
         due = run.step % run.recipe.checkpoint_every == 0 or run.seconds - saved > LONGEST_UNSAVED
         stops = bool(processes.total(time.monotonic() > deadline))
         if due or stops or run.fraction_done == 1:
-            row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": fmean(losses)}
+            loss = fmean(read() for read in losses)
+            row = {"step": run.step, "seconds": run.seconds, "rate": rate, "loss": loss}
             processes.from_leader(partial(checkpointer.record, row))
             losses = []
             saved = processes.total((time.perf_counter() - start) * processes.leads)

@@ -1,34 +1,23 @@
-"""What a run minimises: the mean absolute error, and whichever other terms its recipe asks for."""
-
-from collections.abc import Callable
-from typing import Any
+"""The terms of the loss that need no network. Pictures are (left views + right views, 3, height, width)."""
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from ssrt.engines.hardware import mixed_precision
-from ssrt.evaluation.lpips import LPIPS
 from ssrt.model.network import bicubic
-from ssrt.training.processes import Processes
-from ssrt.training.recipe import Recipe
-from ssrt.training.rng import Purpose, seeded_rng
 
-STABILITY_NOISE = 3 / 255
-"""The standard deviation of the noise in stability training (Zheng et al., 2016)."""
 GUESSED_COSINE, PREDICTED_COSINE = 0.35, 0.65
 """Typical similarities of a network's detail to the ground truth's: in foliage, and on outlines."""
+UNMATCHED_WEIGHT = 0.6
+"""The cost of a fine error that has no match, beside a disagreement. At 0, invention would be free there."""
+SPECTRUM_SIDE, SPECTRUM_STRIDE = 16, 12
+GRID_AREA = 4
+"""The side, in input pixels, of the squares within which a pattern must repeat to count as a grid."""
 
 
-def make_discriminator() -> nn.Module:
-    """Make a PatchGAN discriminator, which judges each patch of about 70 pixels."""
-    layers = [nn.Conv2d(before, after, 4, 2, 1) for before, after in ((3, 32), (32, 64), (64, 128))]
-    normed = [
-        nn.utils.parametrizations.spectral_norm(each) for each in (*layers, nn.Conv2d(128, 128, 3, padding=1))
-    ]
-    return nn.Sequential(
-        *(part for each in normed for part in (each, nn.LeakyReLU(0.2))), nn.Conv2d(128, 1, 3, padding=1)
-    )
+def root_mean_square(error: Tensor) -> Tensor:
+    """Average each picture's root-mean-square error. The floor keeps blank pictures from counting most."""
+    return (error.square().mean(dim=(1, 2, 3)) + 1e-4).sqrt().mean()
 
 
 def spectral_error(error: Tensor) -> Tensor:
@@ -93,105 +82,32 @@ def input_texture(inputs: Tensor, results: Tensor, truth: Tensor, limit: float) 
     return -share * cap * torch.tanh(drawn / cap)
 
 
+def fine_part(error: Tensor, scale: int) -> Tensor:
+    """Remove what is coarser than two input pixels."""
+    coarse = F.avg_pool2d(error.detach(), 2 * scale, ceil_mode=True)
+    return error - F.interpolate(coarse, error.shape[2:], mode="bilinear")
+
+
 def grid_error(error: Tensor, scale: int) -> Tensor:
-    """Measure how each picture's mean error differs between the places within an input pixel."""
-    means = F.pixel_unshuffle(error.unsqueeze(2), scale).mean(dim=(-2, -1))
+    """Measure how the local mean error differs between the places within an input pixel."""
+    means = F.avg_pool2d(F.pixel_unshuffle(error, scale), GRID_AREA, ceil_mode=True).unflatten(1, (3, -1))
     return (means - means.mean(dim=2, keepdim=True)).abs().mean()
 
 
-class Objective:
-    """The loss, with the networks that it needs: LPIPS, and a discriminator that it trains."""
+def disagreement(error: Tensor, matches: Tensor) -> Tensor:
+    """Measure how the views' errors differ at `Batch.matches`. Detail invented alike costs nothing."""
+    left, right = error.flatten(2).chunk(2)
+    places = matches.transpose(0, 1)
+    is_matched = places >= 0
+    differences = left.gather(2, places.clamp(min=0).expand_as(left)) - right
+    unmatched = left.abs() * ~is_matched.any(dim=2, keepdim=True) + right.abs() * ~is_matched
+    return (differences.abs() * is_matched + UNMATCHED_WEIGHT / 2 * unmatched).mean()
 
-    def __init__(self, recipe: Recipe, processes: Processes, precision: str) -> None:
-        self._settings = recipe.loss
-        self._processes = processes
-        self._precision = precision
-        self._seed = recipe.seed
-        self._scale = recipe.model.scale
-        device = processes.device
-        self._lpips = LPIPS().to(device) if recipe.loss.perceptual else None
-        self._discriminator = None
-        if recipe.loss.adversarial:
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(recipe.seed)
-                self._discriminator = make_discriminator().to(device)
-            self._optimiser = torch.optim.Adam(
-                self._discriminator.parameters(), recipe.loss.discriminator_rate, (0.9, 0.99)
-            )
 
-    @property
-    def is_fixed(self) -> bool:
-        """Tell whether the loss is the same function at every step, with no network of its own."""
-        return self._lpips is None and self._discriminator is None and not self._settings.stability
-
-    def of_network(
-        self, network: Callable[[Tensor], Tensor], views: Tensor, truth: Tensor, weight: float, step: int
-    ) -> Tensor:
-        """Run the network on (2 views, pairs, 3, height, width), and return the loss times `weight`."""
-        inputs, truth = views.flatten(0, 1), truth.flatten(0, 1)
-        if not self._settings.stability:
-            return self(inputs, network(inputs), truth, weight, step)
-        # All pairs share the noise, so that the loss does not depend on how the batch is divided.
-        noise = seeded_rng(self._seed, Purpose.NOISE, step).normal(0, STABILITY_NOISE, views.shape[2:])
-        # The views take turns, so that drawing on the other view costs nothing.
-        noisy, eye = views.clone(), step % 2
-        noisy[eye] += torch.from_numpy(noise).float().to(views)
-        both = torch.cat([views, noisy], dim=1)
-        results, disturbed = network(both.flatten(0, 1)).unflatten(0, (2, -1)).chunk(2, dim=1)
-        loss = self(inputs, results.flatten(0, 1), truth, weight, step)
-        return loss + weight * self._settings.stability * F.l1_loss(disturbed[eye], results[eye])
-
-    def __call__(self, inputs: Tensor, results: Tensor, truth: Tensor, weight: float, step: int) -> Tensor:
-        """Return the loss for one pass, times `weight`."""
-        if self._settings.texture:
-            truth = truth + input_texture(inputs, results.detach(), truth, self._settings.texture / 255)
-        loss = F.l1_loss(results, truth)
-        if self._settings.colour:
-            loss = loss + self._settings.colour * colour_error(results - truth, self._scale)
-        if self._settings.stray_colour:
-            loss = loss + self._settings.stray_colour * stray_colour(results, truth, self._scale)
-        if self._settings.spectral:
-            loss = loss + self._settings.spectral * spectral_error(results - truth)
-        if self._settings.grid:
-            loss = loss + self._settings.grid * grid_error(results - truth, self._scale)
-        with mixed_precision(results.device, self._precision):
-            if self._lpips:
-                seen = (self._square(each, step) for each in (results, truth))
-                loss = loss + self._settings.perceptual * self._lpips(*seen).mean()
-            if judge := self._discriminator:
-                real, made = (
-                    judge.requires_grad_(True)(torch.cat([truth, results.detach()]) - 0.5).float().chunk(2)
-                )
-                (weight * (F.softplus(-real) + F.softplus(made)).mean()).backward()
-                verdict = judge.requires_grad_(False)(results - 0.5).float()
-                loss = loss + self._settings.adversarial * F.softplus(-verdict).mean()
-        return weight * loss
-
-    def _square(self, pictures: Tensor, step: int) -> Tensor:
-        """Cut out what LPIPS sees of the left and right views in this step."""
-        if (side := self._settings.perceptual_side) is None:
-            return pictures
-        random = seeded_rng(self._seed, Purpose.SQUARE, step)
-        top, first = (random.integers(max(length - side, 0) + 1) for length in pictures.shape[-2:])
-        return pictures.chunk(2)[random.integers(2)][..., top : top + side, first : first + side]
-
-    def step(self) -> None:
-        """Take the discriminator's optimiser step."""
-        if self._discriminator:
-            for weight in self._discriminator.parameters():
-                assert weight.grad is not None
-                self._processes.average(weight.grad)
-            self._optimiser.step()
-            self._optimiser.zero_grad()
-
-    def state(self) -> list[dict[str, Any]] | None:
-        """Return the discriminator's state, for a checkpoint."""
-        return (
-            [self._discriminator.state_dict(), self._optimiser.state_dict()] if self._discriminator else None
-        )
-
-    def restore(self, state: list[dict[str, Any]] | None) -> None:
-        """Load what `state` returned."""
-        if self._discriminator and state:
-            self._discriminator.load_state_dict(state[0])
-            self._optimiser.load_state_dict(state[1])
+def local_spectra(pictures: Tensor) -> Tensor:
+    """Return the amplitudes of the brightness's spectrum in overlapping, windowed squares."""
+    side = min(SPECTRUM_SIDE, *pictures.shape[2:])
+    hann = torch.hann_window(side + 2, periodic=False, device=pictures.device)[1:-1]
+    squares = pictures.mean(dim=1).unfold(1, side, SPECTRUM_STRIDE).unfold(2, side, SPECTRUM_STRIDE)
+    spectra = torch.fft.rfft2(squares * (hann[:, None] * hann / hann.square().mean()), norm="ortho")
+    return (torch.view_as_real(spectra).square().sum(dim=-1) + 1e-8).sqrt()

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 class Muon(torch.optim.Muon):
     """PyTorch's Muon with a batched float32 step. The original takes one small matrix at a time, in bf16."""
 
-    def __init__(self, matrices: list[nn.Parameter], decay: float) -> None:
-        super().__init__(matrices, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+    def __init__(self, matrices: list[nn.Parameter], decay: float, momentum: float = 0.95) -> None:
+        super().__init__(matrices, weight_decay=decay, momentum=momentum, adjust_lr_fn="match_rms_adamw")
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -32,7 +32,8 @@ class Muon(torch.optim.Muon):
                 torch.stack(gradients).lerp_(torch.stack(means), group["momentum"]), group
             )
             torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(weights, updates.unbind(), alpha=-group["lr"] * 0.2 * math.sqrt(max(shape)))
+            steps = updates.contiguous() * (group["lr"] * 0.2 * math.sqrt(max(shape)))
+            torch._foreach_sub_(weights, steps.unbind())
 
 
 def _orthogonalise(matrices: Tensor, group: dict[str, Any]) -> Tensor:

@@ -26,8 +26,6 @@ class Processes:
     device: torch.device
     rank: int = 0
     size: int = 1
-    size_here: int = 1
-    """The number of processes on this machine."""
 
     @property
     def leads(self) -> bool:
@@ -47,18 +45,14 @@ class Processes:
             raise outcome[0]
         return outcome[0]
 
-    def average(self, tensor: torch.Tensor) -> None:
-        """Replace a tensor by its mean over the processes."""
+    def add_up(self, tensor: torch.Tensor) -> None:
+        """Replace a tensor by its sum over the processes."""
         if self.size > 1:
             distributed.all_reduce(tensor)
-            tensor /= self.size
 
     def total(self, value: float) -> float:
-        """Return the sum of every process's `value`."""
-        if self.size == 1:
-            return value
-        values = torch.tensor(value, dtype=torch.float64, device=self.device)
-        distributed.all_reduce(values)
+        """Return the sum of every process's `value`, without waiting for any GPU."""
+        self.add_up(values := torch.tensor(value, dtype=torch.float64))
         return values.item()
 
 
@@ -74,9 +68,8 @@ def join_processes(device: str) -> Iterator[Processes]:
         torch.cuda.set_device(chosen)
     else:
         chosen = torch.device("cpu")
-    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
-    size_here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    processes = Processes(chosen, distributed.get_rank(), distributed.get_world_size(), size_here)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo")
+    processes = Processes(chosen, distributed.get_rank(), distributed.get_world_size())
     if not processes.leads:
         logging.getLogger("ssrt").setLevel(logging.ERROR)
     try:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ssrt.errors import SSRTError, error_context
+from ssrt.model.variants import import_layers
 from ssrt.schema import from_mapping, require
 from ssrt.training.recipe import Recipe
 from ssrt.weights.bundled import bundled_models
@@ -58,10 +59,11 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
     path = bundled / f"{name}.toml" if name in names else beside / name
     with error_context(path):
         if not path.exists():
-            from ssrt.migrations import RETIRED_RECIPES
+            from ssrt.migrations import retired_recipe
 
-            if retired := tomllib.loads(RETIRED_RECIPES.get(name, "")):
-                return changed(read_table(retired.pop("base"), RECIPES), retired)
+            if bundled == RECIPES and (retired := retired_recipe(name)):
+                base = retired.pop("base", None)
+                return changed(read_table(base, RECIPES) if base else {}, retired)
             raise SSRTError(f"no such file, nor one of the bundled {bundled.name} ({', '.join(names)})")
         if path.resolve() in inside:
             raise SSRTError("it is its own base")
@@ -78,6 +80,9 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
                 and table[key] not in bundled_models()
             ):
                 table[key] = str(path.parent / table[key])
+        if isinstance(values.get("layers"), str):
+            values["layers"] = str(path.parent / values["layers"])
+            import_layers(values["layers"])
         lay_over = changed if name in names else with_block_changes
         if (base := values.pop("base", None)) is None:
             return lay_over({}, values)
@@ -85,8 +90,18 @@ def read_table(name: str, bundled: Path, beside: Path = Path(), inside: tuple[Pa
         return lay_over(read_table(base, RECIPES, path.parent, (*inside, path.resolve())), values)
 
 
+def as_recipe(values: Table) -> Recipe:
+    """Check a recipe's settings, which may be an earlier release's."""
+    try:
+        return from_mapping(Recipe, values)
+    except SSRTError:
+        from ssrt.migrations import upgraded_recipe
+
+        return from_mapping(Recipe, upgraded_recipe(values))
+
+
 def read_recipe(name: str, changes: Table | None = None) -> Recipe:
     """Return a bundled recipe or a TOML file, with `changes` laid over it."""
     values = read_table(name, RECIPES)
     with error_context(name):
-        return from_mapping(Recipe, changed(values, changes or {}))
+        return as_recipe(changed(values, changes or {}))

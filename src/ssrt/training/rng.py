@@ -6,12 +6,10 @@ import numpy as np
 
 
 class Purpose(IntEnum):
-    PAIR = 0
-    MIXUP = 1
+    PAIRS = 0
     DEPTH = 2
     DRAWING = 3
-    SQUARE = 4
-    NOISE = 5
+    LOSS = 4
 
 
 def seeded_rng(seed: int, purpose: Purpose, step: int, place: int = 0) -> np.random.Generator:

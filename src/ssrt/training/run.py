@@ -13,15 +13,17 @@ import torch
 from ssrt.errors import SSRTError, error_context
 from ssrt.files import DRAFTS, check_writable, take_lock, write_atomically
 from ssrt.model import SSRT
-from ssrt.schema import from_mapping
 from ssrt.training.charts import Metrics, draw_plot
+from ssrt.training.reading import as_recipe
 from ssrt.training.recipe import FREE_TO_CHANGE, Recipe
 from ssrt.weights.format import encode_weights
 from ssrt.weights.pickles import load_plain
 
-VERSION = 2
+VERSION = 3
 CHECKPOINT = "checkpoint.pt"
 MODEL = "model.safetensors"
+BEST = "best.safetensors"
+CROPS = "crops"
 RECIPE = "recipe.json"
 METRICS = "metrics.jsonl"
 PLOT = "plot.png"
@@ -39,6 +41,8 @@ class Run:
     metrics: Metrics = field(default_factory=list)
     learner: dict[str, Any] | None = None
     """The `Trainer`'s state: weights and optimisers. The name is a key of stored checkpoints."""
+    best: float | None = None
+    """The validation's `merit` for the weights in `BEST`."""
     version: int = VERSION
     """The checkpoint format that the run began with, which decides what the names of bundled models mean."""
 
@@ -49,7 +53,7 @@ class Run:
 
 def open_run(folder: Path, recipe: Recipe) -> Run:
     """Return the run in a folder, or a new one if there is none. A run of another recipe is refused."""
-    outputs = [folder / name for name in (CHECKPOINT, MODEL, RECIPE, METRICS, PLOT)]
+    outputs = [folder / name for name in (CHECKPOINT, MODEL, BEST, RECIPE, METRICS, PLOT)]
     check_writable(outputs, overwrite=True)
     if not (folder / CHECKPOINT).exists():
         if foreign := next((output for output in outputs if output.exists()), None):
@@ -61,18 +65,17 @@ def open_run(folder: Path, recipe: Recipe) -> Run:
             raise SSRTError("not the checkpoint of an ssrt run")
         if (version := state["version"]) not in range(1, VERSION + 1):
             raise SSRTError(f"checkpoint format {version!r} is newer than this ssrt reads; upgrade ssrt")
-        # Going through the class gives settings added since then their defaults.
-        stored = from_mapping(Recipe, state["recipe"])
+        # The stored network has been deepened and widened already.
+        stored = as_recipe(state["recipe"] | ({"deepen_to": None, "widen_to": None} if version < 3 else {}))
         if version == 1:
             from ssrt.migrations import with_renamed_models
 
             stored, recipe = map(with_renamed_models, (stored, recipe))
-        if recipe.weights is None or "model_changes" not in state["recipe"]:
+        if recipe.weights is None or version < 3:  # Earlier formats spelt these otherwise, or not at all.
             recipe = replace(recipe, model_changes=stored.model_changes)
         if recipe.weights is not None and stored.weights is not None:
             # The stored network is the one that the weights became.
-            deepen_to = recipe.deepen_to or stored.deepen_to
-            recipe = replace(recipe, model=recipe.applied_to(stored.model), deepen_to=deepen_to)
+            recipe = replace(recipe, model=recipe.applied_to(stored.model))
         if changes := "; ".join(_differences(asdict(stored), asdict(recipe))):
             raise SSRTError(f"this run was started with another recipe ({changes})")
     return replace(Run(**state), recipe=recipe)
@@ -97,14 +100,15 @@ def claim(folder: Path) -> Iterator[None]:
         yield
 
 
-def save_run(folder: Path, run: Run, result: SSRT) -> None:
+def save_run(folder: Path, run: Run, result: SSRT, *, is_best: bool = False) -> None:
     """Write the folder's files, with `result` as the model to use."""
     state = {**vars(run), "recipe": asdict(run.recipe)}
     checkpoint = io.BytesIO()
     torch.save(state, checkpoint)
     files = {
         CHECKPOINT: checkpoint.getvalue(),
-        MODEL: encode_weights(result),
+        MODEL: (weights := encode_weights(result)),
+        BEST: weights if is_best else None,
         RECIPE: json.dumps(state["recipe"], indent=2).encode(),
         METRICS: "".join(json.dumps(row) + "\n" for row in run.metrics).encode(),
         PLOT: draw_plot(run.metrics),

@@ -11,7 +11,7 @@ from ssrt.evaluation.speed import Workload
 from ssrt.evaluation.timing import beside_matmul, each_in_a_new_process, peak_memory_mb, precisions_to_time
 from ssrt.progress import Progress, ignore
 from ssrt.training.allocator import keep_freed_memory
-from ssrt.training.data.batches import Batch
+from ssrt.training.data.degradation import Batch
 from ssrt.training.initialise import initial_model
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Data, Recipe
@@ -64,13 +64,15 @@ def _measure(
     torch.manual_seed(0)
     trainer = Trainer(initial_model(recipe), recipe, Processes(device), precision, engine)
     data = recipe.data
-    pictures = (
+    inputs, truth = (
         torch.rand(2, data.batch, 3, n * data.height, n * data.width) for n in (1, recipe.model.scale)
     )
-    step = partial(trainer.learn, Batch(*pictures), 0, recipe.optimiser.final_rate)
+    step = partial(
+        trainer.learn, Batch(inputs, truth, torch.empty(1, data.batch, 0)), 0, recipe.optimiser.final_rate
+    )
     step()  # The first step claims the memory that the others reuse.
     seconds, matmul = beside_matmul(step, device, precision, workload.matrix_side, workload.repeats)
-    checkpointing = recipe.activation_checkpointing
+    checkpointing = trainer.network.recompute
     return StepTiming(
         trainer.engine, precision, checkpointing, seconds, matmul, seconds * matmul, peak_memory_mb(device)
     )

@@ -13,9 +13,9 @@ from ssrt.evaluation.scoring import evaluate, psnr_and_stereo_gain
 from ssrt.evaluation.timing import seconds_for
 from ssrt.model.operations import count_operations
 from ssrt.progress import Progress, ignore, part
-from ssrt.schema import from_mapping, require
+from ssrt.schema import require
 from ssrt.training.loop import Resources, train
-from ssrt.training.reading import STUDIES, Table, changed, read_table, with_block_changes
+from ssrt.training.reading import STUDIES, Table, as_recipe, changed, read_table, with_block_changes
 from ssrt.training.recipe import Recipe
 from ssrt.training.run import MODEL, Run, open_run
 from ssrt.training.validation import validation_scenes
@@ -56,9 +56,9 @@ def read_study(name: str, changes: Table) -> dict[str, Recipe]:
             require(plain, "a variant's name", title, "made of a to z, digits, _, + and -")
             with error_context(f"[variants.{title}]"):
                 require(isinstance(own, dict), "it", own, "a table of settings")
-                if common := sorted(own.keys() & {"steps", "minutes", "weights"}):
+                if common := sorted(own.keys() & {"steps", "minutes", "weights", "layers"}):
                     raise SSRTError(f"all variants share their {common[0]}; set that at the top of the file")
-                recipes[title] = from_mapping(Recipe, changed(with_block_changes(shared, own), changes))
+                recipes[title] = as_recipe(changed(with_block_changes(shared, own), changes))
     return recipes
 
 

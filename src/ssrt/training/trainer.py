@@ -1,34 +1,32 @@
-"""One training step: from a batch to new weights."""
+"""One training step: from a batch to new weights, with nothing read back from the device."""
 
 import copy
 import math
-from contextlib import nullcontext
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from ssrt.engines.hardware import exact_float32
+from ssrt.engines.search import locate_search
 from ssrt.model import SSRT
-from ssrt.training.data.batches import Batch
-from ssrt.training.graph import RecordedPass
-from ssrt.training.losses import Objective
+from ssrt.training.data.degradation import Batch
+from ssrt.training.graph import RecordedStep
 from ssrt.training.network import Trainable
-from ssrt.training.optimisers import build_optimisers, set_rate
+from ssrt.training.objective import Objective
+from ssrt.training.optimisers import Optimisers, adam
 from ssrt.training.processes import Processes
 from ssrt.training.recipe import Recipe
-from ssrt.training.rng import Purpose, seeded_rng
+from ssrt.training.step_values import StepValues, step_values
 
 CPU_PASS_PIXELS = {"torch": 48 * 96, "native": 2 * 48 * 96}
 """Input pixels of one view in a pass on a CPU, unless the recipe says. More fall out of the cache."""
-
-
-def stage_factors(recipe: Recipe, step: int) -> list[float]:
-    """Sample stochastic depth: 0 for a skipped stage, and 1 / (1 - p) for the others."""
-    kept = seeded_rng(recipe.seed, Purpose.DEPTH, step).random(recipe.model.stages) >= recipe.stochastic_depth
-    return (kept / (1 - recipe.stochastic_depth)).tolist()
+ACTIVATIONS_SHARE = 0.55
+"""The fraction of a GPU's free memory that the backward pass may keep, before checkpointing is needed."""
+LEAST_DISCRIMINATOR_RATE = 0.25
+"""The discriminators' learning rate follows the schedule down to this fraction of its peak."""
 
 
 class Trainer:
@@ -37,97 +35,122 @@ class Trainer:
     def __init__(
         self, model: SSRT, recipe: Recipe, processes: Processes, precision: str, engine: str = "auto"
     ) -> None:
-        self.model = model.to(processes.device)
+        device = processes.device
+        self.model = model.to(device)
         self.recipe = recipe
         self.processes = processes
         self.result = copy.deepcopy(self.model) if recipe.average else self.model
         """The weights to use: the average, if the recipe keeps one."""
-        self.optimisers = build_optimisers(self.model, recipe.optimiser)
-        self.objective = Objective(recipe, processes, precision)
-        trainable = Trainable(
-            self.model.train(), precision, engine=engine, recompute=recipe.activation_checkpointing
-        )
-        self.engine: str = trainable.engine
-        self.network: nn.Module = trainable
-        if processes.size > 1:
-            skips = recipe.stochastic_depth > 0
-            self.network = DistributedDataParallel(self.network, find_unused_parameters=skips)
-        fitting = max(1, CPU_PASS_PIXELS.get(self.engine, 1) // (recipe.data.height * recipe.data.width))
-        self.micro_batch = recipe.micro_batch or (
-            fitting if processes.device.type == "cpu" else recipe.data.batch
-        )
-        same_every_step = not recipe.stochastic_depth and self.objective.is_fixed
-        on_one_gpu = processes.device.type == "cuda" and processes.size == 1
-        self._records = (
-            on_one_gpu and same_every_step and self.engine == "triton" and trainable.has_only_kernels
-        )
-        self.recorded_pass: RecordedPass | None = None
-        self._weights = list(self.model.parameters())
-        self._averages = list(self.result.parameters())
+        self.network = Trainable(self.model.train(), precision, engine=engine)
+        self.engine: str = self.network.engine
+        self.optimisers = Optimisers(self.model, recipe.optimiser)
+        self.objective = Objective(recipe, device, precision, engine)
+        critic = self.objective.critic
+        self._discriminators = list(critic.parameters()) if critic else []
+        self._critics_optimiser = adam([{"params": self._discriminators}], device, (0.5, 0.99), 0)
 
-    def learn(self, batch: Batch, step: int, rate: float) -> float:
-        """Take a step and return the whole batch's loss. If that is not finite, no weight has changed."""
-        own_loss = self._find_gradients(batch, step)
-        gradients = [weight.grad for weight in self._weights if weight.grad is not None]
-        norm = torch.nn.utils.get_total_norm(gradients)
-        loss = self.processes.total(own_loss.item()) / self.processes.size
-        if not math.isfinite(loss + norm.item()):
-            return math.nan
-        for optimiser in self.optimisers:
-            set_rate(optimiser, self.recipe.optimiser, rate)
-            optimiser.step()
-        self.objective.step()
-        if self.recipe.average:
-            # A short memory at first, so that the starting weights are soon forgotten.
-            decay = min(self.recipe.average, step / (step + 9))
-            with torch.no_grad():
-                torch._foreach_lerp_([*self._averages], [*self._weights], 1 - decay)
-        return loss
+        data = recipe.data
+        fitting = max(1, CPU_PASS_PIXELS.get(self.engine, 1) // (data.height * data.width))
+        self.micro_batch = recipe.micro_batch or (fitting if device.type == "cpu" else data.batch)
+        self.network.recompute = self._needs_checkpointing()
+
+        networks = [self.network, *filter(None, [self.objective.teacher])]
+        self._recorded = None
+        if device.type == "cuda" and all(
+            each.engine == "triton" and each.has_only_kernels for each in networks
+        ):
+            self._recorded = RecordedStep(self.step, device)
+            # The graph reads the merges' search tables by address, so they must outlive their cache.
+            sizes = (each.model.config.feature_size(data.height, data.width) for each in networks)
+            self._search_tables = [locate_search(0, *size, device) for size in sizes]
+
+    def _needs_checkpointing(self) -> bool:
+        device, data = self.processes.device, self.recipe.data
+        if self.recipe.activation_checkpointing is not None or device.type != "cuda":
+            return bool(self.recipe.activation_checkpointing)
+        pairs = min(self.micro_batch, math.ceil(data.batch / self.processes.size))
+        pairs *= 2 if self.recipe.loss.stability else 1
+        kept = pairs * self.network.kept_bytes(torch.rand(2, 3, data.height, data.width, device=device))
+        return kept > ACTIVATIONS_SHARE * torch.cuda.mem_get_info(device)[0]
+
+    def learn(self, batch: Batch, step: int, rate: float) -> Tensor:
+        """Take a step on this process's share of a batch, and return the whole batch's loss.
+
+        If the loss or its gradient is not finite, the result is NaN and no weight has changed.
+        """
+        processes = self.processes
+        values = step_values(self.recipe, step, rate)
+        tensors = [*(each[:, processes.rank :: processes.size] for each in batch), *values]
+        if self._recorded:
+            return self._recorded(tensors)
+        return self.step([each.to(processes.device) for each in tensors], values.stage_factors.tolist())
 
     @exact_float32()
-    def _find_gradients(self, batch: Batch, step: int) -> Tensor:
-        batch = Batch(*(each.to(self.processes.device, non_blocking=each.is_pinned()) for each in batch))
-        if not self._records:
-            return self._backpropagate(batch, step)
-        if self.recorded_pass is None:
-            self.recorded_pass = RecordedPass(partial(self._backpropagate, step=step), self.model, batch)
-        return self.recorded_pass(batch)
+    def step(self, tensors: Sequence[Tensor], stage_factors: Sequence[float] | None = None) -> Tensor:
+        """Do the device's work, on a batch's tensors and then `StepValues`.
 
-    def _backpropagate(self, batch: Batch, step: int) -> Tensor:
-        self.model.zero_grad()
-        network = self.network
-        factors = stage_factors(self.recipe, step)
+        With `stage_factors` as numbers, a skipped stage is not computed. Its gradient is zero either way.
+        """
+        batch, values = Batch(*tensors[:3]), StepValues(*tensors[3:])
+        factors = stage_factors or (values.stage_factors if self.recipe.stochastic_depth else None)
+        weights = list(self.model.parameters())
+        for each in (*weights, *self._discriminators):
+            each.grad = None
         losses = []
-        inputs, truths = (each.split(self.micro_batch, dim=1) for each in batch)
-        for index, (views, truth) in enumerate(zip(inputs, truths, strict=True)):
-            last = index == len(inputs) - 1
-            with (
-                network.no_sync()
-                if isinstance(network, DistributedDataParallel) and not last
-                else nullcontext()
-            ):
-                # Summed over the views. DDP takes the mean over processes, whose shares may be unequal.
-                weight = 2 * views.shape[1] * self.processes.size / self.recipe.data.batch
-                loss = self.objective.of_network(
-                    lambda given: network(given, factors), views, truth, weight, step
-                )
-                loss.backward()
+        for part in zip(*(each.split(self.micro_batch, dim=1) for each in batch), strict=True):
+            share = 2 * part[0].shape[1] / self.recipe.data.batch  # The paper sums the two views' losses.
+            loss = self.objective(partial(self.network, factors=factors), Batch(*part), values, share)
+            loss.backward()
             losses.append(loss.detach())
-        return torch.stack(losses).sum()
+        return self._update(weights, torch.stack(losses).sum(), values)
+
+    @torch.no_grad()
+    def _update(self, weights: list[nn.Parameter], loss: Tensor, values: StepValues) -> Tensor:
+        everything = [*weights, *self._discriminators]
+        gradients = (torch.zeros_like(each) if each.grad is None else each.grad for each in everything)
+        flat = torch.cat([*(each.flatten() for each in gradients), loss[None]])
+        self.processes.add_up(flat)
+        is_finite = flat.isfinite().all()
+        loss = flat[-1].where(is_finite, math.nan)
+        flat = flat.where(is_finite, 0)
+        if self.recipe.optimiser.normalised:
+            own = flat[: sum(map(Tensor.numel, weights))]
+            own /= own.norm() + 1e-12
+        for each, gradient in zip(everything, flat[:-1].split([*map(Tensor.numel, everything)]), strict=True):
+            each.grad = gradient.view_as(each)
+        self.optimisers.step(values.rate * is_finite)
+        if self._discriminators:
+            fraction = (values.rate / max(self.recipe.optimiser.rate, 1e-12)).clamp(
+                min=LEAST_DISCRIMINATOR_RATE
+            )
+            self._critics_optimiser.param_groups[0]["lr"].copy_(
+                self.recipe.loss.discriminator_rate * fraction
+            )
+            self._critics_optimiser.step()
+        if self.recipe.average:
+            averages: list[Tensor] = [*self.result.parameters()]
+            changes = torch._foreach_sub([*weights], averages)
+            torch._foreach_mul_(changes, values.forgetting)
+            torch._foreach_add_(averages, changes)
+        return loss
 
     def state(self) -> dict[str, Any]:
         """Return the weights and the optimisers' states, for a checkpoint."""
+        critic = self.objective.critic
         return {
             "model": self.model.state_dict(),
             "average": self.result.state_dict() if self.recipe.average else None,
-            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
-            "objective": self.objective.state(),
+            "optimisers": [each.state_dict() for each in (*self.optimisers, self._critics_optimiser)],
+            "critic": critic.state_dict() if critic else None,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Load what `state` returned."""
+        """Load what `state` returned, perhaps on another kind of device."""
         self.model.load_state_dict(state["model"])
         self.result.load_state_dict(state["average"] or state["model"])
-        self.objective.restore(state.get("objective"))
-        for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
-            optimiser.load_state_dict(saved)
+        if self.objective.critic and state.get("critic"):
+            self.objective.critic.load_state_dict(state["critic"])
+        for optimiser, saved in zip(
+            (*self.optimisers, self._critics_optimiser), state["optimisers"], strict=False
+        ):
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": saved["state"]})

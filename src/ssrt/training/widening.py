@@ -25,15 +25,9 @@ ASYMMETRY = 0.4
 
 @torch.no_grad()
 def widen(source: SSRT, channels: int) -> SSRT:
-    """Return the same function with `channels` channels, in which each old channel and head is repeated."""
+    """Return the same function with a multiple of the channels, by repeating each channel and head."""
     config = source.config
-    if channels <= config.channels:
-        return source
-    copies, remainder = divmod(channels, config.channels)
-    if remainder:
-        raise SSRTError(
-            f"widen_to must be a multiple of the weights' {config.channels} channels, not {channels}"
-        )
+    copies = channels // config.channels
     wide = replace(config, channels=channels, channel_heads=copies * config.channel_heads)
     if wide.hidden != copies * config.hidden:
         wide = replace(wide, feed_forward=(copies * config.hidden + 0.5) / channels)
@@ -54,7 +48,9 @@ def widen(source: SSRT, channels: int) -> SSRT:
     views = torch.rand(2, 1, 3, 16, 16)
     # The median ignores the few places where rounding tips a tie between two matches.
     if (model(*views)[0] - source(*views)[0]).abs().median() > 1e-5:
-        raise SSRTError("widen_to would change this network's results, since it has other kinds of layer")
+        raise SSRTError(
+            "more channels would change this network's results, since it has other kinds of layer"
+        )
     return model
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ssrt.errors import SSRTError
+from ssrt.errors import ForeignWeights, SSRTError
 from ssrt.model import Config
 from ssrt.weights.pickles import load_plain
 
@@ -58,12 +58,12 @@ def read_checkpoint(path: Path, window: int | None) -> tuple[Config, dict[str, T
     if not isinstance(theirs, dict) or not all(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in theirs.items()
     ):
-        raise SSRTError("not an SSRT checkpoint: it has no 'model_state_dict' of tensors")
+        raise ForeignWeights("not an SSRT checkpoint: it has no 'model_state_dict' of tensors")
     try:
         tensors = translate(theirs)
         return _infer_config(tensors, Config.window if window is None else window), tensors
     except (LookupError, ZeroDivisionError) as error:
-        raise SSRTError("not an SSRT checkpoint: it holds the weights of some other network") from error
+        raise ForeignWeights("not an SSRT checkpoint: it holds the weights of some other network") from error
 
 
 def _infer_config(tensors: dict[str, Tensor], window: int) -> Config:

@@ -8,7 +8,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from ssrt.errors import SSRTError
+from ssrt.errors import ForeignWeights, SSRTError
 from ssrt.model import SSRT, Config
 from ssrt.schema import from_mapping
 
@@ -38,4 +38,4 @@ def read_weights(path: Path) -> tuple[Config, dict[str, Tensor]]:
     except SafetensorError as error:
         raise SSRTError("not a weights file, or one that is cut off or damaged") from error
     except (KeyError, TypeError, json.JSONDecodeError) as error:
-        raise SSRTError("a safetensors file, but not ssrt's: it has no network configuration") from error
+        raise ForeignWeights("a safetensors file, but not ssrt's: it has no network configuration") from error

@@ -12,7 +12,7 @@ from ssrt.files import write_atomically
 from ssrt.model import SSRT, Config
 from ssrt.schema import require
 from ssrt.weights.authors import read_checkpoint
-from ssrt.weights.bundled import DEFAULT_MODEL, locate
+from ssrt.weights.bundled import DEFAULT_MODEL, bundled_models, locate
 from ssrt.weights.format import encode_weights, read_weights
 from ssrt.weights.pickles import SIGNATURES
 
@@ -39,6 +39,11 @@ def load_weights(
         if window not in (None, config.window):
             raise SSRTError(f"these weights record a window of {config.window}, not {window}")
         return _assemble(config, tensors)
+
+
+def load_nearest_scale(model: str, scale: int) -> SSRT:
+    """Load a bundled model's weights for this scale if it has any, and otherwise whatever `model` is."""
+    return load_weights(model, scale=scale if scale in bundled_models().get(model, {}) else None)
 
 
 def save_weights(model: SSRT, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Linear filters on (..., height, width) pictures, each as one matrix for either axis."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -83,6 +84,21 @@ def sharpen(pictures: Tensor, sigma: float, amount: float) -> Tensor:
     return pictures.lerp(blur(pictures, sigma), -amount) if amount else pictures
 
 
+def doubled_across(pictures: Tensor) -> Tensor:
+    """Put a column after each, halfway to the next. Six lobes of Lanczos leave it as sharp as the others."""
+    width = pictures.shape[-1]
+    places = np.arange(2 * width)[:, None] // 2 + np.arange(-5, 7)
+    distances = places - np.arange(2 * width)[:, None] / 2
+    weights = (np.sinc(distances) * np.sinc(distances / 6)).round(9)
+    return pictures @ _matrix(places, weights / weights.sum(axis=1, keepdims=True), width).to(pictures).T
+
+
+def noise(shape: Sequence[int], device: torch.device, random: np.random.Generator) -> Tensor:
+    """Draw standard normal values on a device."""
+    generator = torch.Generator(device).manual_seed(int(random.integers(2**63)))
+    return torch.randn(shape, generator=generator, device=device)
+
+
 def noise_like(pictures: Tensor, random: np.random.Generator) -> Tensor:
-    """Draw standard normal values, which are the same on every device."""
-    return like(random.standard_normal(pictures.shape, np.float32), pictures)
+    """Draw standard normal values in the shape of `pictures`."""
+    return noise(pictures.shape, pictures.device, random)

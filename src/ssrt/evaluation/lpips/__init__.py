@@ -43,6 +43,8 @@ def find_vgg16() -> Path:
 class LPIPS(nn.Module):
     """The LPIPS distance for each pair from two batches of (pictures, 3, height, width) in 0 to 1."""
 
+    statistics: Tensor
+
     def __init__(self) -> None:
         super().__init__()
         self.blocks = nn.ModuleList()
@@ -63,20 +65,28 @@ class LPIPS(nn.Module):
                         block.extend(nn.Sequential(convolution, nn.ReLU(inplace=True)))
         except SafetensorError as error:
             raise SSRTError(f"{path}: these are not VGG16's weights, or they are cut off") from error
+        self.register_buffer("statistics", torch.tensor([_MEAN, _DEVIATION]).view(2, 3, 1, 1))
         self.requires_grad_(False)
 
+    def levels(self, pictures: Tensor) -> list[Tensor]:
+        """Return the features at the end of each block, with each pixel's scaled to a length of 1."""
+        mean, deviation = self.statistics
+        features = ((pictures - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        levels = []
+        for index, block in enumerate(self.blocks):
+            features = block(F.max_pool2d(features, 2) if index else features)
+            levels.append(F.normalize(features.float(), dim=1, eps=1e-10))
+        return levels
+
+    def distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
+        """Compare what `levels` returned for two batches."""
+        levels = zip(first, second, self.heads, strict=True)
+        return torch.stack(
+            [((a - b).square() * head).sum(dim=1).mean(dim=(1, 2)) for a, b, head in levels]
+        ).sum(0)
+
     def forward(self, pictures: Tensor, truth: Tensor) -> Tensor:
-        mean, deviation = (pictures.new_tensor(each).view(3, 1, 1) for each in (_MEAN, _DEVIATION))
-        both = [
-            ((each - mean) / deviation).contiguous(memory_format=torch.channels_last)
-            for each in (pictures, truth)
-        ]
-        total = pictures.new_zeros(len(pictures))
-        for index, (block, head) in enumerate(zip(self.blocks, self.heads, strict=True)):
-            both = [block(F.max_pool2d(each, 2) if index else each) for each in both]
-            first, second = (F.normalize(each.float(), dim=1, eps=1e-10) for each in both)
-            total = total + ((first - second).square() * head).sum(dim=1).mean(dim=(1, 2))
-        return total
+        return self.distance(self.levels(pictures), self.levels(truth))
 
 
 @cache

@@ -30,7 +30,7 @@ def find_training_files(folders: Sequence[Path], recipe: Recipe) -> Files:
     def leave_out(folder: Path) -> bool:
         if held_out := folder.name.lower() in HELD_OUT:
             log.warning("skipped %s: its name says that it is not for training", folder)
-        return held_out or (folder / RECIPE).exists()  # A run's folder holds a plot, which is no photograph.
+        return held_out or (folder / RECIPE).exists()  # A run's folder holds plots, which are no photographs.
 
     files = Files([], [])
     for folder in folders:
@@ -42,10 +42,7 @@ def find_training_files(folders: Sequence[Path], recipe: Recipe) -> Files:
         contents.log_skipped(singles_too=not singles)
         scenes = [with_inputs(scene, recipe.model.scale) for scene in contents.scenes]
         if given := sum(scene.inputs is not None for scene in scenes):
-            fate = (
-                "are used" if recipe.data.takes_given_inputs else "are left out, since `camera` makes its own"
-            )
-            log.info("%s: the inputs of %d scenes, in lr_x%d, %s", folder, given, recipe.model.scale, fate)
-        files.scenes.extend(scenes if recipe.data.takes_given_inputs else contents.scenes)
+            log.info("%s: the inputs of %d scenes, in lr_x%d, are used", folder, given, recipe.model.scale)
+        files.scenes.extend(scenes)
         files.singles.extend(singles)
     return files

@@ -1,17 +1,21 @@
-"""The training pictures, decoded once into a file, so that memory does not grow with the data set."""
+"""The training pictures, decoded once into a file that is mapped into memory, so that any set fits."""
 
 import logging
 import math
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
 
+from ssrt.datasets.camera.filters import mirrored
 from ssrt.datasets.downscale import Picture, downscale, trim
 from ssrt.datasets.drawings import draw
 from ssrt.datasets.scenes import Scene, read_views
@@ -25,28 +29,26 @@ from ssrt.training.rng import Purpose, seeded_rng
 
 log = logging.getLogger(__name__)
 
-DRAWING_THREADS = 4
+RESIDENT_SHARE = 0.25
+"""The fraction of a GPU's free memory that the pictures may take."""
+SPARE_PIXELS = 1 << 15
+"""Black pixels after the last picture, since a wide crop runs on beyond its row."""
 
 
-@dataclass(frozen=True)
-class Stored:
-    """One picture in the store."""
+class Stored(NamedTuple):
+    """One picture in the store. Its `start` counts pixels."""
 
-    file: Path
-    offset: int
+    start: int
     height: int
     width: int
-
-    def rows(self, first: int, count: int) -> Picture:
-        row_bytes = 3 * self.width
-        values = np.fromfile(self.file, np.uint8, count * row_bytes, offset=self.offset + first * row_bytes)
-        return values.reshape(count, self.width, 3)
 
 
 @dataclass
 class PictureStore:
-    """The usable pictures."""
+    """The usable pictures, and their copies at other sizes."""
 
+    pixels: Tensor = field(default_factory=lambda: torch.empty(0))
+    """(pixels, 3) bytes: every picture's rows, one after another."""
     pairs: list[tuple[Stored, ...]] = field(default_factory=list)
     """For each pair: the two ground-truth views, and then its own two inputs if it has any."""
     singles: list[Stored] = field(default_factory=list)
@@ -62,51 +64,77 @@ class PictureStore:
         pixels = sum(each.height * each.width for each in pictures)
         return f"{len(self.pairs)} pairs and {len(self.singles)} photographs, of {pixels:,} pixels"
 
+    def move_to(self, device: torch.device, resident: bool | None) -> None:
+        """Keep the pixels on a GPU if `resident` or, for None, if they take little of its memory."""
+        if resident is None and device.type == "cuda":
+            resident = self.pixels.nbytes < RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+        self.pixels = self.pixels.to(device) if resident else self.pixels
 
-@contextmanager
-def fill_store(files: Files, recipe: Recipe, path: Path) -> Iterator[PictureStore]:
-    """Decode `files` into `path`, which lasts as long as the context. Unusable ones are named and skipped."""
+    def cut(self, pictures: Tensor, corners: Tensor, rows: range, width: int) -> Tensor:
+        """Cut (crops, 3, rows, width) bytes from (crops, 3) `Stored` pictures, at (crops, 2) corners.
+
+        Rows beyond a picture are mirrored. Columns beyond it come from the next row, as if it were tiled.
+        """
+        starts, heights, widths = pictures.T[..., None]
+        tops, lefts = corners.T[..., None]
+        down = torch.arange(rows.start, rows.stop, rows.step, device=pictures.device)
+        firsts = starts + mirrored(tops + down, heights) * widths + lefts
+        runs = self.pixels.unfold(0, width, 1)
+        return runs[firsts.clamp(0, len(runs) - 1).to(runs.device)].to(pictures.device).movedim(2, 1)
+
+
+def fill_store(files: Files, recipe: Recipe, folder: Path) -> PictureStore:
+    """Decode `files` into a temporary file in `folder`. Unusable ones are named and skipped."""
     store = PictureStore()
     everything = list[Scene | Path]([*files.scenes, *files.singles])
-    height, width = (side * recipe.model.scale for side in (recipe.data.height, recipe.data.width))
-    try:
-        with error_context(path, "cannot hold the decoded pictures"), path.open("wb") as file:
-            for each in everything:
+    threads = torch.get_num_threads()
+    with (
+        error_context(folder, "cannot hold the decoded pictures"),
+        tempfile.TemporaryFile(dir=folder) as file,
+        ThreadPoolExecutor(threads) as pool,
+    ):
+        for first in range(0, len(everything), 4 * threads):
+            for decoding in [
+                pool.submit(_copies, each, recipe) for each in everything[first:][: 4 * threads]
+            ]:
                 try:
-                    views = (
-                        decode_scene(each, recipe)
-                        if isinstance(each, Scene)
-                        else [rgb_array(read_picture(each))]
-                    )
-                    if views[0].shape[0] < height or views[0].shape[1] < width:
-                        raise SSRTError(f"{_first_path(each)}: smaller than a {width}x{height} patch")
+                    copies = [tuple(_write(view, file) for view in views) for views in decoding.result()]
                 except SSRTError as error:
                     log.warning("skipped %s", error)
                     continue
-                for version in (views, *_shrunk_copies(views, recipe.data.shrunk_copy)):
-                    if version[0].shape[0] < height or version[0].shape[1] < width:
-                        continue
-                    stored = tuple(_store(view, file, path) for view in version)
-                    if isinstance(each, Scene):
-                        store.pairs.append(stored)
-                    else:
-                        store.singles += stored
-            file.flush()
-            store.drawings = [_store(each, file, path) for each in _drawings(store.textures, recipe)]
+                store.pairs += [views for views in copies if len(views) > 1]
+                store.singles += [views[0] for views in copies if len(views) == 1]
         if not (store.pairs or store.singles):
-            folder = _first_path(everything[0]).parent if everything else path.parent
-            raise SSRTError(f"{folder}: no readable pictures of at least {width}x{height}")
-        yield store
-    finally:
-        path.unlink(missing_ok=True)
+            height, width = recipe.truth_size
+            home = _first_path(everything[0]).parent if everything else folder
+            raise SSRTError(f"{home}: no readable pictures of at least {width}x{height}")
+        share = recipe.synthetic.drawn
+        drawing = partial(_drawing, store.textures, _mapped(file), recipe)
+        count = math.ceil(len(store.textures) * share / (1 - share))
+        store.drawings = [_write(each, file) for each in pool.map(drawing, range(count))]
+        file.write(bytes(3 * SPARE_PIXELS))
+        store.pixels = torch.from_numpy(_mapped(file))
+    return store
 
 
-def _shrunk_copies(views: list[Picture], fraction: float) -> Iterator[list[Picture]]:
-    """Yield a smaller copy of a photograph or a pair, unless `fraction` is 0 or it has its own inputs."""
-    if fraction and len(views) <= 2:
+def _copies(files: Scene | Path, recipe: Recipe) -> list[list[Picture]]:
+    """Decode a photograph or a pair, at each of the recipe's sizes that holds a patch."""
+    views = decode_scene(files, recipe) if isinstance(files, Scene) else [rgb_array(read_picture(files))]
+    height, width = recipe.truth_size
+    copies = [
+        each for each in _resized(views, recipe) if len(each[0]) >= height and each[0].shape[1] >= width
+    ]
+    if not copies:
+        raise SSRTError(f"{_first_path(files)}: smaller than a {width}x{height} patch")
+    return copies
+
+
+def _resized(views: list[Picture], recipe: Recipe) -> Iterator[list[Picture]]:
+    """Yield a copy at each size, and transpose every other one of a photograph. Given inputs allow none."""
+    for index, fraction in enumerate(recipe.data.sizes if len(views) <= 2 else [1]):
         size = [max(round(fraction * side), 1) for side in views[0].shape[1::-1]]
-        shrunk = [np.asarray(Image.fromarray(view).resize(size, Image.Resampling.LANCZOS)) for view in views]
-        yield shrunk if len(views) == 2 else [shrunk[0].swapaxes(0, 1)]
+        copy = [np.asarray(Image.fromarray(view).resize(size, Image.Resampling.LANCZOS)) for view in views]
+        yield [copy[0].swapaxes(0, 1)] if len(views) == 1 and index % 2 else copy
 
 
 def _first_path(files: Scene | Path) -> Path:
@@ -134,20 +162,20 @@ def _levelled(left: Picture, right: Picture) -> list[Picture]:
     return [view[max(first, 0) :][: len(view) - abs(rows)] for view, first in ((left, -rows), (right, rows))]
 
 
-def _drawings(photos: list[Stored], recipe: Recipe) -> Iterator[Picture]:
-    fraction = recipe.synthetic.drawn
-    patch = max(recipe.data.height, recipe.data.width) * recipe.model.scale
-
-    def drawing(number: int) -> Picture:
-        random = seeded_rng(recipe.seed, Purpose.DRAWING, 0, number)
-        photo = photos[random.integers(len(photos))]
-        return draw(photo.rows(0, photo.height), 2 * patch, random)
-
-    with ThreadPoolExecutor(DRAWING_THREADS) as pool:
-        yield from pool.map(drawing, range(math.ceil(len(photos) * fraction / (1 - fraction))))
+def _drawing(photos: list[Stored], pixels: Picture, recipe: Recipe, number: int) -> Picture:
+    random = seeded_rng(recipe.seed, Purpose.DRAWING, 0, number)
+    start, height, width = photos[random.integers(len(photos))]
+    photo = pixels[start : start + height * width].reshape(height, width, 3)
+    return draw(photo, 2 * max(recipe.truth_size), random)
 
 
-def _store(picture: Picture, file: BinaryIO, path: Path) -> Stored:
-    stored = Stored(path, file.tell(), *picture.shape[:2])
+def _write(picture: Picture, file: IO[bytes]) -> Stored:
+    stored = Stored(file.tell() // 3, *picture.shape[:2])
     file.write(picture.tobytes())
     return stored
+
+
+def _mapped(file: IO[bytes]) -> Picture:
+    """Map all that has been written, as (pixels, 3). The mapping outlives the file's closing."""
+    file.flush()
+    return np.asarray(np.memmap(file, np.uint8, "r+")).reshape(-1, 3)

@@ -1,20 +1,23 @@
-"""Stereo pairs from single photographs: flat layers at different depths, seen from two places."""
+"""Stereo pairs from single photographs: slanted layers at different depths, seen from two places."""
 
 import math
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+import torch
+import torch.nn.functional as F
+from torch import Tensor
 
-from ssrt.datasets.downscale import Picture
-from ssrt.training.data.store import Stored
+from ssrt.datasets.camera.filters import doubled_across, like, noise
+from ssrt.training.data.patches import augment, choose_patches
+from ssrt.training.data.store import PictureStore
 from ssrt.training.recipe import Recipe
 
-Values = NDArray[np.float32]
-
-LOBES = 6
-"""The Lanczos kernel's lobes. Fewer would leave the second view's ground truth softer than the first's."""
+SLANT_ACROSS = 0.6
+"""Walls slant across a picture, and floors down it. Floors slant more."""
+FILTER_REACH = 8
+EDGE_WIDTHS = (1.0, 2.2)
+"""The width of a layer's outline, in pixels of the ground truth."""
 
 SPECK_SIZES = (0.7, 1.3)
 THICKET_SIZE = 20
@@ -22,89 +25,131 @@ THICKET_SIZE = 20
 SPECK_CONTRASTS = (0.12, 0.45)
 
 
-def shifted(texture: Values, start: float, width: int) -> Values:
-    """Resample `width` columns from a fractional `start`, which lies `LOBES` or more from each end."""
-    columns = math.floor(start) + np.arange(1 - LOBES, LOBES + 1)
-    weights = (np.sinc(columns - start) * np.sinc((columns - start) / LOBES)).astype(np.float32)
-    total = np.zeros_like(texture[:, :width])
-    for column, weight in zip(columns, weights / weights.sum(), strict=True):
-        total += weight * texture[:, column : column + width]
-    return total
+class _Places(NamedTuple):
+    """Where each pixel of a view lies in a layer, whose coordinates are the left view's."""
+
+    y: Tensor
+    x: Tensor
 
 
-def _texture(photo: Stored, height: int, width: int, random: np.random.Generator) -> Values:
-    """Return a random piece of a photograph, mirrored outwards if that is too small."""
-    rows, columns = min(height, photo.height), min(width, photo.width)
-    top, first = (int(random.integers(room + 1)) for room in (photo.height - rows, photo.width - columns))
-    piece = photo.rows(top, rows)[:, first : first + columns]
-    padding = [(missing // 2, missing - missing // 2) for missing in (height - rows, width - columns, 0)]
-    return np.pad(piece, padding, "symmetric").astype(np.float32)
-
-
-def _smooth_noise(height: int, width: int, grain: float, random: np.random.Generator) -> Values:
-    """Return white noise enlarged by `grain`, as (height, width, 1)."""
-    noise = random.standard_normal((math.ceil(height / grain), math.ceil(width / grain)), np.float32)
-    enlarged = Image.fromarray(noise).resize((width, height), Image.Resampling.BICUBIC)
-    return np.asarray(enlarged)[..., None]
-
-
-def speckle(texture: Values, scale: int, random: np.random.Generator) -> Values:
-    """Cover parts of a texture with light and dark specks of about one input pixel, like sunlit leaves.
+def speckle(textures: Tensor, scale: int, random: np.random.Generator) -> Tensor:
+    """Cover parts of textures with light and dark specks of about one input pixel, like sunlit leaves.
 
     In photographs, such strong and fine contrast is mostly lettering or lattices. A network that has seen
     no other kind joins specks into strokes.
     """
-    height, width, _ = texture.shape
-    specks = _smooth_noise(height, width, scale * random.uniform(*SPECK_SIZES), random)
-    cover = (0.7 + _smooth_noise(height, width, scale * THICKET_SIZE, random)).clip(0, 1)
-    return (texture + cover * specks * random.uniform(*SPECK_CONTRASTS) * (texture + 40)).clip(0, 255)
+
+    def smooth_noise(grain: float) -> Tensor:
+        size = textures.shape[2:]
+        coarse = noise(
+            (len(textures), 1, *(math.ceil(side / grain) for side in size)), textures.device, random
+        )
+        return F.interpolate(coarse, size, mode="bicubic")
+
+    specks = smooth_noise(scale * random.uniform(*SPECK_SIZES))
+    cover = (0.7 + smooth_noise(scale * THICKET_SIZE)).clamp(0, 1)
+    contrasts = like(random.uniform(*SPECK_CONTRASTS, (len(textures), 1, 1, 1)), textures)
+    return (textures + cover * specks * contrasts * (textures + 40)).clamp(0, 255)
 
 
-class _Shape:
-    """A turned ellipse or rectangle, somewhere in a patch."""
+def _textures(
+    store: PictureStore,
+    count: int,
+    margins: tuple[int, int],
+    recipe: Recipe,
+    device: torch.device,
+    random: np.random.Generator,
+) -> Tensor:
+    """Cut patches of photographs, with `margins` more rows and columns on every side."""
+    height, width = (side + 2 * margin for side, margin in zip(recipe.truth_size, margins, strict=True))
+    photos, corners = choose_patches(store, np.array(store.textures)[:, None], count, recipe, device, random)
+    corners = (corners - corners.new_tensor(margins)).minimum(
+        photos[:, 0, 1:] - corners.new_tensor([height, width])
+    )
+    crops = store.cut(photos[:, 0], corners.clamp(min=0), range(height), width)
+    textures = augment(crops.contiguous()[None], recipe.data, random)[0].float()
+    if len(speckled := np.flatnonzero(random.random(count) < recipe.synthetic.speckled)):
+        textures[speckled] = speckle(textures[speckled], recipe.model.scale, random)
+    return textures
 
-    def __init__(self, height: int, width: int, random: np.random.Generator) -> None:
-        self.y, self.x = np.ogrid[:height, :width]
-        self.centre = random.uniform(0, (height, width))
-        self.radii = 1 + random.uniform(0.1, 0.5, 2) * math.sqrt(height * width)
-        self.angle = random.uniform(0, math.pi)
-        self.round = random.random() < 0.5
 
-    def coverage(self, down: float, across: float) -> Values:
-        """Return the shape's coverage of each pixel, (height, width, 1), in a view at this offset."""
-        y, x = self.y + down - self.centre[0], self.x + across - self.centre[1]
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        u = np.abs(x * cos + y * sin) / self.radii[0]
-        v = np.abs(y * cos - x * sin) / self.radii[1]
-        distance = np.sqrt(u * u + v * v) if self.round else np.maximum(u, v)
-        return (0.5 + (1 - distance[..., None]) * self.radii.min()).clip(0, 1).astype(np.float32)
+def sample_at(textures: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    """Sample (count, 3, height, width) at whole rows and any columns, and keep the finest detail."""
+    wide = doubled_across(textures)
+    rows, columns = wide.shape[2:]
+    grid = torch.stack(torch.broadcast_tensors(4 * x / (columns - 1) - 1, 2 * y / (rows - 1) - 1), dim=-1)
+    return F.grid_sample(wide, grid, "bicubic", "border", align_corners=True)
 
 
-def synthesise(photos: Sequence[Stored], recipe: Recipe, random: np.random.Generator) -> list[Picture]:
-    """Return the ground truth for one input patch of each view."""
-    limits = recipe.synthetic
-    scale = recipe.model.scale
-    height, width = recipe.data.height * scale, recipe.data.width * scale
-    row_offset = round(random.uniform(-1, 1) * limits.row_offset * scale)
-    left_top, right_top = max(-row_offset, 0), max(row_offset, 0)
-    # From far to near: a nearer layer lies further to the left in the right view.
-    disparities = np.sort(random.uniform(-1, 1, 1 + random.integers(limits.layers + 1)))
-    views = np.zeros((2, height, width, 3), np.float32)
-    for layer, disparity in enumerate((disparities * limits.disparity * scale).tolist()):
-        first = LOBES + math.ceil(max(-disparity, 0))
-        size = height + abs(row_offset), width + math.ceil(abs(disparity)) + 2 * LOBES
-        texture = _texture(photos[int(random.integers(len(photos)))], *size, random)
-        if limits.speckled and random.random() < limits.speckled:
-            texture = speckle(texture, scale, random)
-        left = texture[left_top : left_top + height, first : first + width]
-        right = shifted(texture[right_top : right_top + height], first + disparity, width)
-        if layer == 0:
-            views[0] = left
-            views[1] = right
-        else:
-            shape = _Shape(height, width, random)
-            views[0] += shape.coverage(0, 0) * (left - views[0])
-            views[1] += shape.coverage(row_offset, disparity) * (right - views[1])
+def _shape_covers(views: list[_Places], size: tuple[int, int], random: np.random.Generator) -> Tensor:
+    """Draw a turned ellipse or rectangle for each pair, and return how much of each pixel it covers."""
+    count = len(views[1].y)
+    row, column, first, second, angle, kind, edge = like(random.random((7, count, 1, 1)), views[1].x)
+    first, second = (1 + (0.1 + 0.4 * each) * math.sqrt(size[0] * size[1]) for each in (first, second))
+    cos, sin = (math.pi * angle).cos(), (math.pi * angle).sin()
+    steepness = first.minimum(second) / (EDGE_WIDTHS[0] + edge * (EDGE_WIDTHS[1] - EDGE_WIDTHS[0]))
+    covers = []
+    for places in views:
+        y, x = places.y - row * size[0], places.x - column * size[1]
+        u = (x * (cos / first) + y * (sin / first)).abs_()
+        v = (y * (cos / second) - x * (sin / second)).abs_()
+        distance = torch.where(kind < 0.5, (u * u + v * v).sqrt_(), u.maximum(v))
+        covers.append((0.5 + (1 - distance) * steepness).clamp_(0, 1))
+    return torch.stack(covers)
+
+
+def synthesise(
+    store: PictureStore, count: int, recipe: Recipe, device: torch.device, random: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """Return (2 views, pairs, 3, height, width) of ground truth in 0 to 255, and `Batch.matches`."""
+    limits, scale = recipe.synthetic, recipe.model.scale
+    height, width = recipe.truth_size
+    is_whole = recipe.loss.agreement > 0
+    slant = 0 if is_whole else limits.slant
+    reach = limits.disparity * scale + slant * (height + SLANT_ACROSS * width) / 2
+    above, beside = math.ceil(limits.row_offset * scale), math.ceil(reach) + FILTER_REACH
+
+    # Pairs with more layers come first. A nearer layer lies further to the left in the right view.
+    is_present = (
+        np.arange(limits.layers + 1)[:, None] <= np.sort(random.integers(limits.layers + 1, size=count))[::-1]
+    )
+    depths = np.sort(np.where(is_present, random.uniform(-1, 1, is_present.shape), 1), axis=0)
+    left = _Places(
+        torch.arange(float(height), device=device)[:, None], torch.arange(float(width), device=device)
+    )
+    row_offsets = like(random.uniform(-1, 1, (count, 1, 1)) * limits.row_offset * scale, left.x).round()
+    views = torch.empty(2, count, 3, height, width, device=device)
+    fronts = torch.zeros(2, count, height, width * is_whole, device=device)
+    columns = torch.empty_like(fronts[0])
+    for layer, pairs in enumerate(filter(None, is_present.sum(axis=1).tolist())):
+        middle = like(depths[layer, :pairs, None, None] * limits.disparity * scale, left.x)
+        down, across = like(slant * random.uniform(-1, 1, (2, 2, pairs, 1, 1)).prod(axis=0), left.x)
+        disparity = middle + down * (left.y - height / 2) + SLANT_ACROSS * across * (left.x - width / 2)
+        right = _Places(left.y + row_offsets[:pairs], left.x + (disparity.round() if is_whole else disparity))
+        textures = _textures(store, pairs, (above, beside), recipe, device, random)
+        seen = (
+            textures[..., above : above + height, beside : beside + width],
+            sample_at(textures, right.y + above, right.x + beside),
+        )
+        covers = (
+            _shape_covers([left, right], (height, width), random) if layer else views.new_ones(2, 1, 1, 1)
+        )
+        for view, picture, cover in zip(views[:, :pairs], seen, covers, strict=True):
+            view.lerp_(picture, cover[:, None]) if layer else view.copy_(picture)
+        if is_whole:
+            fronts[:, :pairs].masked_fill_(covers > 0, math.nan).masked_fill_(covers == 1, layer)
+            columns[:pairs] = right.x.where(covers[1] > 0.5, columns[:pairs])
+
     # The two cameras differ mostly in brightness, and a little in colour.
-    views[1] *= 1 + limits.exposure * (0.75 * random.uniform(-1, 1) + 0.25 * random.uniform(-1, 1, 3))
-    return list(views.round().clip(0, 255).astype(np.uint8))
+    tints = 0.75 * random.uniform(-1, 1, (count, 1, 1, 1)) + 0.25 * random.uniform(-1, 1, (count, 3, 1, 1))
+    views[1] *= 1 + limits.exposure * like(tints, views)
+    return views.round_().clamp_(0, 255), _matches(_Places(left.y + row_offsets, columns), fronts)
+
+
+def _matches(right: _Places, fronts: Tensor) -> Tensor:
+    """Keep the right view's places at which the left view has the same layer in front, and no outline."""
+    height, width = fronts.shape[2:]
+    is_inside = (right.y >= 0) & (right.y < height) & (right.x >= 0) & (right.x < width)
+    places = (right.y * width + right.x).where(is_inside, 0).long().flatten(1)
+    is_seen = is_inside.flatten(1) & (fronts[0].flatten(1).gather(1, places) == fronts[1].flatten(1))
+    return places.where(is_seen, -1)[None]
