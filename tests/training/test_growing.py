@@ -8,6 +8,7 @@ import ssrt
 from ssrt.diagnostics.demo import EXAMPLE
 from ssrt.evaluation.methods import Model
 from ssrt.evaluation.scoring import evaluate
+from ssrt.model.variants import FEED_FORWARDS
 from ssrt.training.initialise import initial_model
 from ssrt.training.reading import read_recipe
 from ssrt.training.recipe import Recipe
@@ -64,3 +65,19 @@ def test_the_small_network_grows_into_the_papers_and_keeps_its_score(scale):
     assert grown > small - 0.15
     torch.cat(model(*torch.rand(2, 1, 3, 16, 16))).square().mean().backward()
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
+
+
+@pytest.mark.parametrize("weights", ["clean", "photo"])
+def test_a_network_that_has_lost_its_feed_forwards_starts_near_bicubic(weights, monkeypatch):
+    monkeypatch.setitem(
+        FEED_FORWARDS, "linear", lambda config: torch.nn.Linear(config.channels, config.channels)
+    )
+    model = initial_model(
+        Recipe(
+            weights=weights,
+            model=ssrt.Config(feed_forward_kind="linear"),
+            model_changes=("feed_forward_kind",),
+        )
+    )
+    ours, bicubic = (evaluate(Model(ssrt.load(each)), [EXAMPLE]).pair.psnr for each in (model, "bicubic"))
+    assert ours > bicubic - 0.3

@@ -11,11 +11,14 @@ from ssrt.engines.folding import fold_upsampler
 from ssrt.model import SSRT, Config
 from ssrt.model.layers import GatedFeedForward
 from ssrt.model.neighbourhood import NeighbourhoodAttention
+from ssrt.model.network import bicubic
 from ssrt.model.stage import Stage, TransformerBlock
 from ssrt.training.widening import widen
 
 FAINT = 0.1
 """A new merge is a copy of the nearest, with its gains times this. At zero, it would hardly learn."""
+TOLERATED_ERROR = 0.02
+"""The mean error on a smooth, grey picture above which a network has lost its way."""
 NEW_UNITS = 0.7
 """The spread of a new hidden unit's input weights, beside that of the trained ones."""
 NEW_NEIGHBOURS = 2
@@ -43,6 +46,8 @@ def grow(source: SSRT, config: Config) -> tuple[SSRT, dict[str, int]]:
     model.load_state_dict(kept, strict=False)
     new = {name: own[name].numel() for name in own if name not in kept}
     _silence_new_layers(model, new)
+    if new:
+        _turn_down_wrong_detail(model)
     return model, new
 
 
@@ -59,6 +64,16 @@ def _silence_new_layers(model: SSRT, new: dict[str, int]) -> None:
         elif role == "merge":
             for name, gain in layer.named_parameters(recurse=False):
                 gain *= name not in ("beta", "gamma")
+
+
+def _turn_down_wrong_detail(model: SSRT) -> None:
+    """Start near bicubic if, without the layers that it has lost, the network does far worse than that."""
+    scale = model.config.scale
+    truth = bicubic(0.25 + torch.rand(1, 1, 4, 4) / 2, 8 * scale).expand(-1, 3, -1, -1)
+    view = F.interpolate(truth, 32, mode="bicubic", antialias=True)
+    if (error := F.l1_loss(model(view, view)[0], truth)) > TOLERATED_ERROR:
+        for weight in [layer for layer in model.upsampler if isinstance(layer, nn.Conv2d)][-1].parameters():
+            weight *= TOLERATED_ERROR / 5 / error
 
 
 def deepen(source: SSRT, stages: int) -> SSRT:
