@@ -40,6 +40,7 @@ if(SSRT_X86)
   add_instruction_set(avx512 ${avx512})
   add_instruction_set(avx512vnni ${avx512} -mavx512vnni -DSSRT_INT16)
   add_instruction_set(avx512bf16 ${avx512} -mavx512bf16)
+  add_instruction_set(avx512int8 ${avx512} -mavx512bf16 -mavx512vnni -DSSRT_INT8)
   target_compile_definitions(_kernels PRIVATE SSRT_X86)
 endif()
 

@@ -21,6 +21,8 @@ import typer
 from example_files import example, write_videos
 from PIL import Image
 
+from ssrt.weights.bundled import locate
+
 ROOT = Path(__file__).resolve().parents[1]
 app = typer.Typer(add_completion=False, help=__doc__)
 
@@ -106,23 +108,32 @@ def start(commit: str = "986596e", rounds: int = 5) -> None:
 
 
 @app.command()
-def networks(commit: str = "986596e", rounds: int = 3, precision: str = "auto") -> None:
-    """Time a 912x684 pair at x4, as arrays."""
+def networks(
+    commit: str = "986596e", rounds: int = 3, precision: str = "auto", models: str = "clean,photo"
+) -> None:
+    """Time a 640x480 pair at x4, as arrays, with this checkout's weights."""
     with _releases(commit) as (old, new, folder):
-        np.save(folder / "views.npy", example(912, 684))
+        np.save(folder / "views.npy", example(640, 480))
 
-        def timing(release: Release, model: object) -> Callable[[], float]:
-            return lambda: float(release.run("-c", _TIME_A_PAIR, model, precision))
+        def timing(release: Release, weights: Path) -> float:
+            return float(release.run("-c", _TIME_A_PAIR, weights, precision))
 
-        cases = {
-            f"{commit}, photo": timing(old, "photo"),
-            "the same weights, here": timing(new, old.home / "ssrt/weights/models/photo-x4.safetensors"),
-        }
-        _report(cases | {name: timing(new, name) for name in ("photo", "fast")}, rounds)
+        for model in models.split(","):
+            print(model)
+            _report({each.name: partial(timing, each, locate(model, 4)) for each in (old, new)}, rounds)
 
 
 @app.command()
-def video(commit: str = "986596e", rounds: int = 2, frames: int = 48, model: str = "bicubic") -> None:
+def screen(photo: Path, name: str = "tv", commit: str = "986596e", rounds: int = 3) -> None:
+    """Time the whole command on a photo for a screen, against `--model bicubic`."""
+    with _releases(commit) as (old, new, _):
+        command = "-m", "ssrt", "upscale", photo.absolute(), "-o", "out", "--overwrite", "--for", name
+        cases = {each.name: partial(each.seconds, *command) for each in (new, old)}
+        _report({"bicubic": partial(new.seconds, *command, "--model=bicubic"), **cases}, rounds)
+
+
+@app.command()
+def video(commit: str = "986596e", rounds: int = 2, frames: int = 240, model: str = "fast") -> None:
     """Time the whole command on a pair of 720p videos at x2."""
     with _releases(commit) as (old, new, folder):
         files = write_videos(folder, 1280, 720, frames)

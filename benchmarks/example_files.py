@@ -1,5 +1,6 @@
 """The benchmarks' inputs, made from the bundled example."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import av
@@ -18,10 +19,16 @@ def example(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
     return left, right
 
 
-def write_videos(folder: Path, width: int, height: int, frames: int) -> list[Path]:
-    """Write a left and a right H.264 video that pan across the example."""
+def write_videos(
+    folder: Path,
+    width: int,
+    height: int,
+    frames: int,
+    source: Callable[[tuple[int, int]], Iterable[np.ndarray]] = lambda size: example(*size),
+) -> list[Path]:
+    """Write a left and a right H.264 video that pan across a pair of the size that `source` is given."""
     paths = [folder / f"clip_{eye}.mp4" for eye in "LR"]
-    for path, view in zip(paths, example(width + PAN * frames, height), strict=True):
+    for path, view in zip(paths, source((width + PAN * frames, height)), strict=True):
         with av.open(str(path), "w") as file:
             stream = file.add_stream("h264", 25, width=width, height=height)
             for left in range(0, PAN * frames, PAN):

@@ -1,4 +1,4 @@
-"""A ComfyUI node. `install.py` puts it and ssrt into a ComfyUI."""
+"""A ComfyUI node. The repository's own `__init__.py` offers it to the host."""
 
 from functools import partial
 from typing import Any
@@ -29,12 +29,15 @@ class StereoUpscale:
 
     @classmethod
     def INPUT_TYPES(cls) -> dict[str, Any]:
-        tip = "photo is for what cameras save, clean for sharp, lossless pictures, fast for long videos"
+        tip = "photo and natural are for cameras' files, clean for sharp, lossless ones, fast for long videos"
         return {
             "required": {
                 "left": ("IMAGE",),
                 "right": ("IMAGE",),
-                "model": (["photo", "clean", "clean-small", "fast"], {"tooltip": tip}),
+                "model": (
+                    ["photo", "natural", "photo-large", "clean", "clean-small", "fast"],
+                    {"tooltip": tip},
+                ),
                 "scale": ("INT", {"default": 4, "min": 2, "max": 4}),
             },
             "optional": {

@@ -22,7 +22,7 @@ struct Band {
   int threads;
 };
 
-// A 1x1 convolution. A word is one float32 input or two adjacent narrow ones, and a vector is `lanes` outputs.
+// A 1x1 convolution. A word is one float32 input or adjacent narrow ones, and a vector is `lanes` outputs.
 struct Matrix {
   const float* words;  // (vectors, words, lanes)
   const float* bias;   // (vectors, lanes)
@@ -115,7 +115,7 @@ struct Transfer {
 // One instruction set at one precision. Each function is described in its header under kernels/ or learning/.
 struct Kernels {
   const char *name, *precision;
-  int lanes, inputs_per_word;
+  int lanes, inputs_per_word, normalised_inputs_per_word;
   void (*feed_forward)(const Projection&, const Matrix&, Features source, Features target, Band);
   void (*neighbourhood)(const Neighbourhood&, Features source, Features target, Band);
   void (*channel)(const Windows&, Features source, Features base, Features target, Band);

@@ -64,17 +64,18 @@ Band band(const Rows& rows, Index height, Index unit = 1) {
   return {top, bottom, threads};
 }
 
-Matrix matrix(const Kernels& k, const MatrixArrays& arrays, Index inputs, Index outputs) {
+Matrix matrix(const Kernels& k, const MatrixArrays& arrays, Index inputs, Index outputs, bool normalises = false) {
   const auto& [words, bias, unit] = arrays;
+  const Index count = inputs / (normalises ? k.normalised_inputs_per_word : k.inputs_per_word);
   const Index vectors = (outputs + k.lanes - 1) / k.lanes;
-  require(inputs % 16 == 0 && has_shape(words, {vectors, inputs / k.inputs_per_word, k.lanes}), "weights");
+  require(inputs % 16 == 0 && has_shape(words, {vectors, count, k.lanes}), "weights");
   require(has_shape(bias, {vectors, k.lanes}), "biases");
-  return {words.data(), bias.data(), vectors, inputs, inputs / k.inputs_per_word, static_cast<float>(unit)};
+  return {words.data(), bias.data(), vectors, inputs, count, static_cast<float>(unit)};
 }
 
 Projection projection(const Kernels& k, const ProjectionArrays& arrays, Index inputs, Index outputs) {
   const auto& [pointwise, taps, normalises] = arrays;
-  const Matrix m = matrix(k, pointwise, inputs, outputs);
+  const Matrix m = matrix(k, pointwise, inputs, outputs, normalises);
   require(has_shape(taps, {m.vectors, 10, k.lanes}), "taps");
   return {m, taps.data(), normalises};
 }

@@ -13,6 +13,7 @@ namespace avx2int16 { extern const Kernels kernels; }
 namespace avx512 { extern const Kernels kernels; }
 namespace avx512vnni { extern const Kernels kernels; }
 namespace avx512bf16 { extern const Kernels kernels; }
+namespace avx512int8 { extern const Kernels kernels; }
 
 #ifdef SSRT_X86
 namespace {
@@ -49,8 +50,8 @@ std::vector<const Kernels*> available_kernels() {
   if (has(extended.c, VNNI)) found.push_back(&avx512vnni::kernels);
   // The fastest comes last. Intel's bf16 products are slower than its float32 ones, where AMD's are twice as fast.
   const bool is_intel = Leaf(0, 0).b == signature_INTEL_ebx;
-  if (extended.a >= 1 && has(Leaf(7, 1).a, BF16))
-    found.insert(found.end() - (is_intel && has(extended.c, VNNI)), &avx512bf16::kernels);
+  if (extended.a >= 1 && has(Leaf(7, 1).a, BF16) && has(extended.c, VNNI))
+    found.insert(found.end() - is_intel, {&avx512bf16::kernels, &avx512int8::kernels});
 #endif
   return found;
 }

@@ -17,9 +17,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib import request
 
-import cross
 import wine
-from run import TORCH, TORCH_INDEX
+from run import TORCH
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
@@ -33,16 +32,8 @@ ORACLE_TESTS = [
     "tests/training/test_trainable.py",
 ]
 KERNEL_TESTS = [*ORACLE_TESTS, "tests/engines/test_native.py"]
-OWNERS_TESTS = "tests/project/test_under_wine.py"
-WINDOWS_TESTS = [
-    "tests/cli",
-    "tests/jobs",
-    "tests/media",
-    "tests/engines/test_native.py",
-    "tests/model/test_parity.py",
-]
-NOT_UNDER_WINE = ["--ignore=tests/jobs/test_ray.py", "--ignore=tests/jobs/test_defaults.py"]
-"""Ray is not installed there, and inferring from pixels is slow there and the same on every system."""
+APP_TESTS = "tests/project/test_app.py"
+PACKAGER = "pyinstaller>=6.22,<7"
 WITHOUT_TOOLCHAINS = ["-m", "not toolchain"]
 """Leaves out the tests that compile C++ or GPU kernels, which do not depend on what these checks vary."""
 WITHOUT_BROWSER = "--ignore=tests/web/test_page.py"
@@ -155,45 +146,67 @@ def _try_installed(folder: Path, python: Path) -> None:
             server.terminate()
 
 
-def wheel(arguments: list[str]) -> None:
-    """Build this system's wheel, install it by `uv tool install`, and use it outside the checkout."""
+def _build_wheel() -> Path:
     shutil.rmtree(built := BUILD / "wheel", ignore_errors=True)
-    python = f"--python={sys.executable}"
-    run(*UV, "build", "--quiet", python, "-o", built, variables={"SSRT_REQUIRE_NATIVE": "1"})
-    torch = ["--torch-backend=cpu"]
-    if links := os.environ.get("PIP_FIND_LINKS"):
-        torch = [f"--find-links={links}", f"--with={TORCH}+cpu"]
+    run(
+        *UV,
+        "build",
+        "--quiet",
+        f"--python={sys.executable}",
+        "-o",
+        built,
+        variables={"SSRT_REQUIRE_NATIVE": "1"},
+    )
+    return next(built.glob("*.whl"))
+
+
+def _cpu_torch(*adding: str) -> list[str]:
+    """Return uv's options for PyTorch's CPU build: from pip's own folder of wheels, if it has one."""
+    links = os.environ.get("PIP_FIND_LINKS")
+    return [f"--find-links={links}", *adding, f"{TORCH}+cpu"] if links else ["--torch-backend=cpu"]
+
+
+def _install_as_a_tool(source: object) -> None:
     with tempfile.TemporaryDirectory() as name:
         places = {"UV_TOOL_DIR": name, "UV_TOOL_BIN_DIR": f"{name}/bin"}
-        package = f"ssrt[app] @ {next(built.glob('*.whl'))}"
-        run(*UV, "tool", "install", "--quiet", python, *torch, package, variables=places)
+        install = [*UV, "tool", "install", "--quiet", f"--python={sys.executable}", *_cpu_torch("--with")]
+        run(*install, f"{source}[app]", variables=places)
         _try_installed(Path(name), Path(name, "ssrt/bin/python"))
 
 
-def git(arguments: list[str]) -> None:
-    """Install the last commit from its git URL by `pipx install`, and use it outside the checkout."""
-    index = "" if os.environ.get("PIP_FIND_LINKS") else f"--extra-index-url={TORCH_INDEX}cpu"
-    package = f"ssrt[app] @ git+file://localhost{ROOT}"
-    with tempfile.TemporaryDirectory() as name:
-        (pinned := Path(name, "torch.txt")).write_text(TORCH)
-        places = {"PIPX_HOME": name, "PIPX_BIN_DIR": f"{name}/bin", "PIPX_MAN_DIR": f"{name}/man"}
-        pipx = [*UV, "tool", "run", "pipx", "install", "--backend=pip", f"--python={sys.executable}"]
-        run(*pipx, f"--pip-args=--constraint={pinned} {index}", package, variables=places)
-        _try_installed(Path(name), Path(name, "venvs/ssrt/bin/python"))
+def wheel(arguments: list[str]) -> None:
+    """Build this system's wheel, install it by the manual's line, and use it outside the checkout."""
+    _install_as_a_tool(_build_wheel())
+
+
+def clone(arguments: list[str]) -> None:
+    """Install the checkout by the manual's line, and use it outside."""
+    _install_as_a_tool(".")
+
+
+def app(arguments: list[str]) -> None:
+    """Pack this system's app from its wheel, and use it as an owner would."""
+    shutil.rmtree(folder := BUILD / "app", ignore_errors=True)
+    run(*UV, "venv", "--quiet", f"--python={sys.executable}", environment := folder / "environment")
+    install = [*UV, "pip", "install", "--quiet", "--python", environment, *_cpu_torch()]
+    run(*install, f"{_build_wheel()}[app]", PACKAGER)
+    run(environment / "bin/python", "app/build.py", folder)
+    run(sys.executable, "-m", "pytest", APP_TESTS, f"--app={next(folder.glob('ssrt-*'))}", "-rP", *arguments)
 
 
 def windows(arguments: list[str]) -> None:
-    """Cross-compile the Windows wheel, and test it under Wine."""
-    python, variables = wine.set_up(TORCH)
-    run(sys.executable, "-m", "pytest", OWNERS_TESTS, f"--windows-python={python}", variables=variables)
-    tests = ["-p", "no:cacheprovider", *WINDOWS_TESTS, *NOT_UNDER_WINE, *WITHOUT_TOOLCHAINS, *arguments]
-    # ExifTool and FFmpeg are Linux programs here, so the tests that need them skip.
-    sys.exit(wine.call([python, "-m", "pytest", *tests], variables | {"SSRT_REQUIRE_NATIVE": ""}))
-
-
-def macos(arguments: list[str]) -> None:
-    """Cross-compile the wheel for macOS on Arm, which nothing here can run."""
-    print(cross.build_wheel(cross.TARGETS["macos"]))
+    """Pack the Windows app under Wine, and use it there."""
+    archive = wine.build_app([TORCH, PACKAGER])
+    run(
+        sys.executable,
+        "-m",
+        "pytest",
+        APP_TESTS,
+        f"--app={archive}",
+        "-rP",
+        *arguments,
+        variables=wine.VARIABLES,
+    )
 
 
 def release(arguments: list[str]) -> None:
@@ -221,7 +234,7 @@ def _build_digest() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for check in (release, due, newest, lowest, clang, arm, wheel, git, windows, macos):
+    for check in (release, due, newest, lowest, clang, arm, wheel, clone, app, windows):
         commands.add_parser(check.__name__, help=check.__doc__).set_defaults(check=check)
     options, arguments = parser.parse_known_args()
     options.check(arguments)

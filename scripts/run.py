@@ -34,7 +34,10 @@ USERS_OF_EXTRAS = {
 TORCH, TORCHVISION = "torch==2.13.0", "torchvision==0.28.0"
 TORCH_INDEX = "https://download.pytorch.org/whl/"
 CUDA, NEWER_CUDA = "cu126", "cu130"
-"""PyTorch's CUDA builds. The first suits the most cards and drivers; the RTX 50 series needs the second."""
+"""PyTorch's CUDA builds. The second, which is PyPI's for Linux, has no kernels for cards before Turing."""
+TURING = 7.5
+NEWEST_PYTHON = (3, 14)
+"""The newest Python that our dependencies have wheels for."""
 
 
 def pip_install(title: str, *arguments: str) -> bool:
@@ -81,7 +84,7 @@ def torch_build(system: str, capability: float | None) -> str | None:
     """Name the build to take in place of PyPI's, which brings CUDA on Linux and lacks it on Windows."""
     if capability is None:
         return "cpu" if system == "linux" else None
-    return (NEWER_CUDA if capability >= 10 else CUDA) if system == "win32" else None
+    return CUDA if capability < TURING else NEWER_CUDA if system == "win32" else None
 
 
 def install_torch(build: str, extras: list[str]) -> bool:
@@ -128,8 +131,10 @@ def set_up(extras: list[str]) -> None:
 
 
 def main() -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("ssrt needs Python 3.11 or newer.")
+    if not (3, 11) <= sys.version_info[:2] <= NEWEST_PYTHON:
+        sys.exit(
+            "ssrt needs Python 3.11 to 3.14. With uv, put `uv run --no-project --python 3.14` before this."
+        )
     if len(sys.argv) < 2 or sys.argv[1] not in TOOLS:
         print(__doc__, file=sys.stderr)
         sys.exit(2)

@@ -1,14 +1,32 @@
-"""Windows' own Python, PyTorch and ssrt's wheel under Wine. All that makes up for Wine's gaps is here."""
+"""Windows' own Python under Wine, with a wheel that Zig cross-compiles. Releases are built on Windows itself.
+
+All that makes up for Wine's gaps is here. conda-forge has the Python, so this needs `micromamba`.
+"""
 
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import cross
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build/wine"
+HOME = BUILD / "python"
+ZIG = "ziglang==0.17.1"
+PYTHON = "{}.{}".format(*sys.version_info)
+"""The wheel is for the version that builds it, since CMake asks that Python about itself."""
+ABI = PYTHON.replace(".", "")
+UV = [sys.executable, "-m", "uv"]
 
-WINDOWS = cross.TARGETS["windows"]
-TEST_TOOLS = ("httpx", "pytest", "scikit-image", "selenium", "tifffile")
+VARIABLES = {
+    "WINEPREFIX": str(BUILD / "prefix"),
+    "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=;winemenubuilder.exe=;ucrtbase,msvcp140,vcruntime140,"
+    "vcruntime140_1=n,b",
+    "WINEDEBUG": "-all",
+    "KMP_AFFINITY": "disabled",
+    "LC_ALL": "C.UTF-8",
+}
 
 # Wheels that are written in Rust take their random numbers from a library that Wine 8 lacks.
 _RANDOM_NUMBERS = """
@@ -20,44 +38,78 @@ extern "C" __declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE* data, SIZE_T size
 """
 
 
-def set_up(torch: str) -> tuple[Path, dict[str, str]]:
-    """Install the Windows wheel, and return `python.exe` with the variables that Wine needs for it."""
-    wheel = cross.build_wheel(WINDOWS)
-    folder = cross.fetch_python(WINDOWS)
-    install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--reinstall-package=ssrt"]
-    target = [f"--target={folder}/Lib/site-packages", "--python-platform=windows", "--only-binary=:all:"]
-    packages = [f"{wheel}[app]", torch, *TEST_TOOLS]
-    subprocess.run([*install, "--python", sys.executable, *target, *packages], check=True)
+def _zig(tool: str) -> Path:
+    """Return a program that runs Zig's `c++`, `ar` or `ranlib` for Windows."""
+    if not (zig := BUILD / "zig/ziglang/zig").exists():
+        subprocess.run([*UV, "pip", "install", "--quiet", f"--target={zig.parents[1]}", ZIG], check=True)
+    words = [str(zig), tool, *(["-target", "x86_64-windows-gnu"] if tool == "c++" else [])]
+    (program := BUILD / tool).write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    program.chmod(0o755)
+    return program
 
-    (folder / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # The module calls a function that Wine lacks.
-    if not (library := folder / "bcryptprimitives.dll").exists():
-        (source := folder.with_name("random.cpp")).write_text(_RANDOM_NUMBERS)
-        compiler = cross.zig_tool(WINDOWS, "c++")
-        subprocess.run([compiler, "-shared", source, "-ladvapi32", "-o", library], check=True)
 
-    own_runtime = "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b"
-    variables = {
-        "WINEPREFIX": str(folder.with_name("wine")),
-        "WINEPATH": f"Z:{folder};Z:{folder / 'Library/bin'}",
-        "WINEDLLOVERRIDES": f"mscoree=;mshtml=;winedbg.exe=;winemenubuilder.exe=;{own_runtime}",
-        "WINEDEBUG": "-all",
-        "KMP_AFFINITY": "disabled",
-        "LC_ALL": "C.UTF-8",
+def _build_wheel() -> Path:
+    definitions = {
+        "CMAKE_SYSTEM_NAME": "Windows",
+        "CMAKE_CXX_COMPILER": _zig("c++"),
+        "CMAKE_AR": _zig("ar"),
+        "CMAKE_RANLIB": _zig("ranlib"),
+        # The module is installed as it was linked, so these tools have nothing to do.
+        **dict.fromkeys(["CMAKE_STRIP", "CMAKE_RC_COMPILER"], "/bin/true"),
+        "Python_INCLUDE_DIR": HOME / "include",
+        "Python_LIBRARY": HOME / f"libs/python{ABI}.lib",
     }
-    subprocess.run(["wine", "winecfg", "-v", "win10"], env=os.environ | variables, check=True)
-    return folder / "python.exe", variables
+    settings = {
+        "build-dir": BUILD / "cmake",
+        "wheel.tags": f"cp{ABI}-cp{ABI}-win_amd64",
+        **{f"cmake.define.{name}": value for name, value in definitions.items()},
+    }
+    command = [
+        *UV,
+        "build",
+        "--quiet",
+        "--wheel",
+        "--no-build-isolation",
+        "--python",
+        sys.executable,
+        "-o",
+        str(BUILD),
+    ]
+    subprocess.run(
+        [*command, *(f"-C{name}={value}" for name, value in settings.items())],
+        cwd=ROOT,
+        env=os.environ | {"SSRT_REQUIRE_NATIVE": "1", "SETUPTOOLS_EXT_SUFFIX": f".cp{ABI}-win_amd64.pyd"},
+        check=True,
+    )
+    return max(BUILD.glob(f"*-cp{ABI}-win_amd64.whl"), key=lambda path: path.stat().st_mtime)
 
 
-def call(command: list[str | Path], variables: dict[str, str]) -> int:
-    """Run a Windows program in the checkout. Wine gives Python no handle to a file, so it gets a pipe."""
-    with subprocess.Popen(
-        ["wine", *command],
-        cwd=cross.ROOT,
-        env=os.environ | variables,
-        stdin=subprocess.DEVNULL,
+def build_app(packages: list[str]) -> Path:
+    """Install ssrt's wheel and `packages` for Windows, pack the app with them, and return its archive."""
+    if not HOME.exists():
+        options = ["--quiet", "--yes", "--platform=win-64", "--channel=conda-forge", f"python={PYTHON}"]
+        subprocess.run(["micromamba", "create", f"--prefix={HOME}", *options], check=True)
+        (HOME / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # The module calls a function that Wine lacks.
+    install = [*UV, "pip", "install", "--quiet", "--reinstall-package=ssrt", "--python", sys.executable]
+    target = [f"--target={HOME}/Lib/site-packages", "--python-platform=windows", "--only-binary=:all:"]
+    subprocess.run([*install, *target, f"{_build_wheel()}[app]", *packages], check=True)
+
+    subprocess.run(["wine", "winecfg", "-v", "win10"], env=os.environ | VARIABLES, check=True)
+    (source := BUILD / "random.cpp").write_text(_RANDOM_NUMBERS)
+    library = Path(VARIABLES["WINEPREFIX"], "drive_c/windows/system32/bcryptprimitives.dll")
+    subprocess.run([_zig("c++"), "-shared", source, "-ladvapi32", "-o", library], check=True)
+
+    shutil.rmtree(folder := BUILD / "app", ignore_errors=True)
+    # Wine gives Python no handle to a file, so it gets a pipe.
+    packed = subprocess.run(
+        ["wine", HOME / "python.exe", "app/build.py", folder.relative_to(ROOT)],
+        cwd=ROOT,
+        env=os.environ | VARIABLES | {"WINEPATH": f"Z:{HOME};Z:{HOME / 'Library/bin'}"},
+        input=b"",
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-    ) as process:
-        while process.stdout and (output := os.read(process.stdout.fileno(), 4096)):
-            os.write(sys.stdout.fileno(), output)
-    return process.returncode
+        check=False,
+    )
+    print(packed.stdout.decode(errors="replace"))
+    packed.check_returncode()
+    return next(folder.glob("ssrt-*.zip"))

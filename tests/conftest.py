@@ -35,7 +35,7 @@ if find_spec("triton") and not torch.cuda.is_available():
 def pytest_addoption(parser):
     parser.addoption("--kernels", help="test this build of the native kernels, not the installed one")
     parser.addoption("--arm-python", help="run them in this aarch64 Python, under qemu")
-    parser.addoption("--windows-python", help="a python.exe with ssrt, for the tests that use Wine")
+    parser.addoption("--app", help="the archive of the app to test; a Windows one runs under Wine")
     parser.addoption("--quick", action="store_true", help="run one case of each test that is not slow")
     parser.addoption("--every", type=int, default=1, help="run only every Nth of the chosen tests")
 

@@ -11,6 +11,22 @@ constexpr int ROWS = REGISTERS == 32 ? 8 : 6;
 
 constexpr int BLOCK = 16;
 
+// sums[r][v] += pixel r of (blocks, pixels, 16) inputs · vector v of `words`.
+template <typename Sum, int Rows, int Vectors, typename Value>
+SSRT_INLINE void add_words(Sum (&sums)[Rows][Vectors], const Value* block, Index blocks, Index stride, const float* words,
+                           Index vector_stride) {
+  for (Index b = 0; b < blocks; ++b, block += stride) {
+    _Pragma("GCC unroll 4") for (int channel = 0; channel < BLOCK; channel += 4 / sizeof(Value), words += LANES) {
+      Vec weights[Vectors];
+      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load(words + v * vector_stride);
+      SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
+        const Vec input = splat_word(block + r * BLOCK + channel);
+        SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], input, weights[v]);
+      }
+    }
+  }
+}
+
 // The left side of a product, as (channels / 16, pixels, 16), so that the inner loop's offsets are constants.
 class Operand {
  public:
@@ -30,25 +46,10 @@ class Operand {
   // sums[r][v] += pixel x + r · vector v of `words`, whose vectors are `vector_stride` floats apart.
   template <int Rows, int Vectors>
   SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], Index x, const float* words, Index vector_stride, float) const {
-    add_words(sums, at(x, 0), words, vector_stride);
+    add_words(sums, at(x, 0), blocks, stride, words, vector_stride);
   }
 
   const Index stride, blocks;
-
- protected:
-  template <typename Sum, int Rows, int Vectors, typename Value>
-  SSRT_INLINE void add_words(Sum (&sums)[Rows][Vectors], const Value* block, const float* words, Index vector_stride) const {
-    for (Index b = 0; b < blocks; ++b, block += stride) {
-      _Pragma("GCC unroll 4") for (int channel = 0; channel < BLOCK; channel += 4 / sizeof(Value), words += LANES) {
-        Vec weights[Vectors];
-        SSRT_UNROLL for (int v = 0; v < Vectors; ++v) weights[v] = load(words + v * vector_stride);
-        SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
-          const Vec input = splat_word(block + r * BLOCK + channel);
-          SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], input, weights[v]);
-        }
-      }
-    }
-  }
 
  private:
   Buffer<Narrow> data_;
@@ -90,7 +91,7 @@ class FixedOperand : public Operand {
   template <int Rows, int Vectors>
   SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], Index x, const float* words, Index vector_stride, float unit) const {
     Ints products[Rows][Vectors] = {};
-    add_words(products, whole(x, 0), words, vector_stride);
+    add_words(products, whole(x, 0), blocks, stride, words, vector_stride);
     SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
       SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] += __builtin_convertvector(products[r][v], Vec) * unit;
     }
@@ -104,6 +105,56 @@ class FixedOperand : public Operand {
 using Input = FixedOperand;
 #else
 using Input = Operand;
+#endif
+
+#ifdef SSRT_INT8
+// Quantisation of normalised pixels to bytes, each pixel with a unit that suits its largest channel.
+class ByteOperand {
+ public:
+  ByteOperand(Index pixels, Index channels, const Matrix& matrix)
+      : stride_(pixels * BLOCK), blocks_(channels / BLOCK), bytes_(stride_ * blocks_), units_(pixels + LANES),
+        offsets_(matrix.vectors) {
+    const Vec zero_point = Vec(Bits{} + 0x80808080);
+    for (Index word = 0; word < matrix.vectors * matrix.words_per_vector; ++word)
+      offsets_[word / matrix.words_per_vector] -= dot(Ints{}, zero_point, load(matrix.words + word * LANES));
+  }
+
+  // Takes (value - mean) x factor of up to a vector of pixels, as pixel `place` and those after it.
+  SSRT_INLINE void read(const float* from, Index count, Index channels, const float* means, const float* factors, Index place) {
+    Vec peaks[LANES] = {};
+    for (Index c = 0; c < channels; c += LANES) {
+      SSRT_UNROLL for (int i = 0; i < LANES; ++i)
+        if (i < count) peaks[i] = larger(peaks[i], magnitude(load(from + i * channels + c) - means[i]));
+    }
+    const Vec peak = larger(reduce_each(peaks, larger), splat(1e-20f));
+    float gains[LANES], shifts[LANES];
+    store(gains, 127 / peak);
+    store(shifts, 128 - load(means) * (127 / peak));
+    store(units_ + place, peak * load(factors) * (1.0f / 127));
+    std::uint8_t* to = bytes_ + place * BLOCK;
+    for (Index c = 0; c < channels; c += LANES, to += stride_)
+      for (Index i = 0; i < count; ++i) store_bytes(to + i * BLOCK, load(from + i * channels + c) * gains[i] + shifts[i]);
+  }
+
+  // As `Operand::accumulate`, for the matrix's vectors from `first` on.
+  template <int Rows, int Vectors>
+  SSRT_INLINE void accumulate(Vec (&sums)[Rows][Vectors], Index x, const float* words, Index vector_stride, Index first) const {
+    Ints products[Rows][Vectors];
+    SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
+      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) products[r][v] = offsets_[first + v];
+    }
+    add_words(products, bytes_ + x * BLOCK, blocks_, stride_, words, vector_stride);
+    SSRT_UNROLL for (int r = 0; r < Rows; ++r) {
+      SSRT_UNROLL for (int v = 0; v < Vectors; ++v) sums[r][v] += __builtin_convertvector(products[r][v], Vec) * units_[x + r];
+    }
+  }
+
+ private:
+  const Index stride_, blocks_;
+  Buffer<std::uint8_t> bytes_;  // Each is 128 more than its value.
+  Buffer<float> units_;
+  Buffer<Ints> offsets_;  // What makes up for that, in each vector of outputs.
+};
 #endif
 
 // Rows of `Vectors` vectors of outputs from `first`. `add(sums, x, words, vector_stride)` accumulates them, and

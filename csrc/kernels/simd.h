@@ -115,6 +115,24 @@ SSRT_INLINE void round_block(std::int16_t* to, const VectorAt& vector_at) {
 constexpr bool INT16 = false;
 #endif
 
+// Beside bf16, the products after a norm may take bytes, of which x86 multiplies twice as many again. See `ByteOperand`.
+#ifdef SSRT_INT8
+constexpr bool INT8 = true;
+
+// The bytes of `words` are unsigned, and those of `others` signed.
+SSRT_INLINE Ints dot(Ints sum, Vec words, Vec others) {
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(words), "v"(others));
+  return sum;
+}
+
+SSRT_INLINE void store_bytes(std::uint8_t* to, Vec value) {
+  const __m128i packed = _mm512_maskz_cvtepi32_epi8(0xffff, _mm512_maskz_cvtps_epi32(0xffff, value));
+  __builtin_memcpy(to, &packed, sizeof packed);
+}
+#else
+constexpr bool INT8 = false;
+#endif
+
 // Where products round their inputs, the other functions may be as coarse.
 constexpr bool ROUNDS = BF16 || INT16;
 
@@ -175,15 +193,19 @@ SSRT_INLINE Vec mix(Vec a, Vec b) {
     return alternate_fours<First>(a, b, std::make_integer_sequence<int, LANES>());
 }
 
-// Lane i is the sum of the lanes of vectors[i].
-template <int Count = LANES>
-SSRT_INLINE Vec sum_each(const Vec* vectors) {
+// Lane i is the lanes of vectors[i], combined.
+template <int Count = LANES, typename Combine>
+SSRT_INLINE Vec reduce_each(const Vec* vectors, const Combine& combine) {
   if constexpr (Count == 1) {
     return vectors[0];
   } else {
-    const Vec a = sum_each<Count / 2>(vectors), b = sum_each<Count / 2>(vectors + Count / 2);
-    return mix<Count / 2, 0>(a, b) + mix<Count / 2, 1>(a, b);
+    const Vec a = reduce_each<Count / 2>(vectors, combine), b = reduce_each<Count / 2>(vectors + Count / 2, combine);
+    return combine(mix<Count / 2, 0>(a, b), mix<Count / 2, 1>(a, b));
   }
+}
+
+SSRT_INLINE Vec sum_each(const Vec* vectors) {
+  return reduce_each(vectors, [](Vec a, Vec b) { return a + b; });
 }
 
 template <int Distance = 1>

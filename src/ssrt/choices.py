@@ -9,8 +9,10 @@ from ssrt.errors import SSRTError
 from ssrt.schema import require
 
 EngineName = Literal["auto", "torch", "native", "triton", "plain"]
-Precision = Literal["auto", "fp32", "bf16", "fp16", "int16"]
-SOLE_ENGINES = {"int16": "native", "fp16": "triton"}
+Precision = Literal["auto", "fp32", "bf16", "fp16", "int16", "int8"]
+NEAREST_FLOATS = {"int16": "fp32", "int8": "bf16"}
+"""The precisions of the CPU's integer kernels, each with the one that training takes in its place."""
+SOLE_ENGINES = {"int16": "native", "int8": "native", "fp16": "triton"}
 """The precisions that only one engine has, and only for upscaling."""
 LayoutName = Literal["auto", "sbs", "cross", "over-under", "half-sbs", "half-over-under", "card", "mono"]
 ProjectionName = Literal["auto", "flat", "180", "360", "fisheye"]

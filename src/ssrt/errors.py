@@ -68,9 +68,9 @@ def error_context(path: Path | str, failure: str = "") -> Iterator[None]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Recognise a lack of memory, however Python or PyTorch words it."""
+    """Recognise a lack of memory, however Python, PyTorch or onnxruntime words it."""
     signs = ["out of memory", "can't allocate memory", "not enough memory", "Invalid buffer size"]
-    signs += ["std::bad_alloc", "can't start new thread"]
+    signs += ["std::bad_alloc", "can't start new thread", "Failed to allocate memory"]
     # PyTorch's own class is known by its name, since this module loads without PyTorch.
     by_class = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
     return by_class or any(sign in str(error) for sign in signs)

@@ -1,9 +1,13 @@
 """Optional packages, which are imported where they are used."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
 from ssrt.errors import SSRTError
+
+IS_APP = hasattr(sys, "frozen")
+"""Whether this is the self-contained app, to which no package can be added."""
 
 
 def need(module: str, extra: str) -> Any:
@@ -16,7 +20,9 @@ def need(module: str, extra: str) -> Any:
 
 def advice(module: str, extra: str) -> str:
     """Name a missing package, and say how to get it."""
+    if IS_APP:
+        return f"{module.partition('.')[0]}, which the app lacks: install ssrt with its `{extra}` extra"
     return (
         f"{module.partition('.')[0]}, which ssrt's `{extra}` extra installs: add {extra} inside the brackets "
-        f"of your install line or, in a clone, run pip install '.[{extra}]'"
+        "of your install line, and run that again"
     )

@@ -13,6 +13,8 @@ from safetensors.torch import save_file
 from specimens import numbered_frames, write_video
 
 import ssrt
+from ssrt.detail.models import _load_spandrel
+from ssrt.weights.pickles import load_plain
 
 
 class _RunsCode:
@@ -113,3 +115,67 @@ def test_the_communitys_files_load_through_spandrel(refused, pair, tmp_path):
     torch.save([1, 2], tmp_path / "list.pth")
     for name, words in (("grey.safetensors", "RGB"), ("other.safetensors", "knows"), ("list.pth", "knows")):
         refused(["upscale", *pair, "-o", "out", "--detail", name], name, words)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [{"block": 32}, {"block": 64}, {"channels_last": True}, {"channels_last": True, "side": 48}],
+    ids=str,
+)
+def test_onnx_files_that_need_padding_or_have_their_channels_last(tmp_path, kind):
+    views = torch.rand(2, 3, 21, 29, generator=torch.Generator().manual_seed(0))
+    usual, found = (
+        ssrt.load("bicubic", detail=write_onnx(tmp_path / f"{len(each)}.onnx", **each))(*views)
+        for each in ({}, kind)
+    )
+    torch.testing.assert_close(found, usual, atol=1e-3, rtol=0)
+
+
+def test_an_onnx_model_that_runs_out_of_memory_says_so(tmp_path):
+    with pytest.raises(ssrt.SSRTError, match="ran out of memory"):
+        ssrt.load("bicubic", detail=write_onnx(tmp_path / "huge.onnx", scale=100_000))
+
+
+def test_the_old_format_is_read_without_torchs_reader_and_runs_no_code(tmp_path, monkeypatch):
+    weights = torch.nn.BatchNorm2d(3).state_dict() | {
+        "half": torch.rand(2, 3).bfloat16().T,
+        "none": torch.ones(0),
+    }
+    weights |= {"view": weights["weight"][1:], "parameter": torch.nn.Parameter(torch.rand(2))}
+    for name, content in (("old", {"params": weights}), ("code", {"params": _RunsCode()})):
+        torch.save(content, tmp_path / f"{name}.pth", _use_new_zipfile_serialization=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr(torch, "load")
+    torch.testing.assert_close(load_plain(tmp_path / "old.pth"), {"params": weights})
+    with pytest.raises(ssrt.SSRTError, match="unsafe"):
+        load_plain(tmp_path / "code.pth")
+    assert not (tmp_path / "ran").exists()
+    whole = (tmp_path / "old.pth").read_bytes()
+    for length in range(4, len(whole), 37):
+        (tmp_path / "cut.pth").write_bytes(whole[:length])
+        with pytest.raises(ssrt.SSRTError, match="damaged"):
+            load_plain(tmp_path / "cut.pth")
+
+
+@pytest.mark.slow
+def test_a_face_model_is_refused_by_name(refused, pair):
+    faces = pytest.importorskip("spandrel.architectures.GFPGAN").GFPGAN()
+    torch.save({"params_ema": faces.half().state_dict()}, "faces.pth")
+    refused(["upscale", *pair, "-o", "out", "--detail=faces.pth"], "faces.pth", "GFPGAN restores faces")
+
+
+def test_an_extra_architecture_loads_and_one_that_dislikes_tiles_is_warned_of(tmp_path, caplog):
+    network = pytest.importorskip("spandrel_extra_arches.architectures.SRFormer").SRFormer(
+        embed_dim=12, depths=(1,), num_heads=(2,), window_size=8, upscale=2, upsampler="pixelshuffledirect"
+    )
+    swin = pytest.importorskip("spandrel.architectures.SwinIR").SwinIR(
+        embed_dim=12, depths=[1], num_heads=[2], window_size=8, upscale=2, upsampler="pixelshuffledirect"
+    )
+    for name, each in (("srformer", network), ("swinir", swin)):
+        torch.save(each.state_dict(), tmp_path / f"{name}.pth")
+        assert (
+            _load_spandrel(tmp_path / f"{name}.pth", torch.device("cpu"), "fp32")(torch.rand(3, 16, 16))
+            .isfinite()
+            .all()
+        )
+    assert "SwinIR is not meant for tiles" in caplog.text

@@ -35,9 +35,11 @@ def main():
             engine = create_engine(random_model(**settings), "native", "cpu", "auto")
             assert engine.upsampler.kernels.name == name
             assert engine(torch.rand(2, 3, *size), search, ignore).isfinite().all()
-            Trainable(random_model(**settings), engine.precision.replace("int16", "fp32"), engine="native")(
-                torch.rand(2, 3, *size), [1, 0]
-            ).sum().backward()
+            Trainable(
+                random_model(**settings),
+                engine.precision.replace("int16", "fp32").replace("int8", "bf16"),
+                engine="native",
+            )(torch.rand(2, 3, *size), [1, 0]).sum().backward()
         print(name)
 
 

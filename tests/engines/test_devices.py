@@ -1,5 +1,7 @@
 """What a GPU does differently, simulated on the CPU."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -9,13 +11,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import ssrt
-from ssrt.engines import choice, pipeline, walk
+from ssrt.engines import choice, hardware, pipeline, walk
 from ssrt.engines.base import PlainEngine
 from ssrt.engines.folding import fold_upsampler
 from ssrt.engines.native import layers
 from ssrt.engines.torch.table import TABLE
 from ssrt.progress import ignore
 from ssrt.training.network import Trainable
+from ssrt.upscaler import memory
+from ssrt.upscaler.sizing import Sizing
 
 META = torch.device("meta")
 
@@ -96,3 +100,57 @@ def test_a_second_pass_never_waits_for_the_device_or_copies_to_it(search):
     with NoHostTraffic():
         assert engine.enlarge(views, search, ignore).shape == (2, 3, 80, 280)
         assert fold_upsampler(model.upsampler, 4)[0].shape == (48, 32, 5, 5)
+
+
+@pytest.fixture
+def card(monkeypatch):
+    card = SimpleNamespace(
+        name="GeForce", built=["sm_75", "sm_80", "sm_86", "sm_90a", "sm_120", "compute_120"]
+    )
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: card.built)
+    hardware._gpus.cache_clear()
+    yield card
+    hardware._gpus.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("capability", "runs"), [(61, False), (70, False), (75, True), (89, True), (100, False), (130, True)]
+)
+def test_a_card_that_this_build_cannot_run_leads_to_the_cpu_in_one_line(card, capability, runs, caplog):
+    card.major, card.minor = divmod(capability, 10)
+    assert [hardware.choose_device("auto").type for _ in range(2)] == ["cuda" if runs else "cpu"] * 2
+    assert len(caplog.messages) == (not runs)
+    if not runs:
+        assert "using the CPU, since this build of PyTorch has no kernels for the GeForce" in caplog.text
+        assert ssrt.load("bicubic").device == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("name", "has"), [("gfx906", False), ("gfx1030", False), ("gfx90a:xnack-", True), ("gfx1100", True)]
+)
+def test_amds_older_cards_get_no_bf16(card, name, has, monkeypatch):
+    monkeypatch.setattr(torch.version, "hip", "7.0")
+    card.gcnArchName = name
+    assert hardware.has_bf16(torch.device("cuda:0")) == has
+
+
+def test_a_picture_that_is_too_large_for_the_gpu_goes_to_the_cpu_and_stays_there(monkeypatch, caplog):
+    caplog.set_level("INFO")
+    free = {"meta": 4e9, "cpu": 30e9}
+    monkeypatch.setattr(memory, "free_bytes", lambda device: free[device.type])
+    monkeypatch.setattr(
+        "ssrt.upscaler.upscaler.create_engine",
+        lambda model, _, device, __: PlainEngine(model, walk.CPU if device == "cpu" else META, "fp32"),
+    )
+    monkeypatch.setattr(PlainEngine, "feature_copies", 3.5)
+    upscale, named = ssrt.load("photo", scale=2), ssrt.load("photo", scale=2, device="cuda")
+    assert (
+        upscale.engine_for(Sizing(2), (640, 480)).device
+        == named.engine_for(Sizing(2), (3648, 2736)).device
+        == META
+    )
+    for free["meta"] in (4e9, 40e9):
+        assert upscale.engine_for(Sizing(2), (3648, 2736)).device == walk.CPU
+    assert caplog.messages == ["using the CPU, since a 3648x2736 pair does not fit in the GPU's memory"]

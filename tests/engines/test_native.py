@@ -40,7 +40,7 @@ def test_threads_change_no_gradient(engine, monkeypatch):
 
 @pytest.mark.parametrize(
     ("engine", "narrow"),
-    [("avx512bf16", "bf16"), ("avx2", "int16"), ("avx512vnni", "int16")],
+    [("avx512bf16", "bf16"), ("avx512bf16", "int8"), ("avx2", "int16"), ("avx512vnni", "int16")],
     indirect=["engine"],
 )
 @pytest.mark.parametrize("seed", range(12))
@@ -49,7 +49,7 @@ def test_narrow_products_are_close_on_any_network(engine, narrow, seed):
     model, views = random_model(seed, **settings), torch.rand(2, 3, 19 + seed, 75 - seed)
     exact, rounded = (ssrt.load(model, engine=engine, precision=each)(*views)[0] for each in ("fp32", narrow))
     detail = exact - ssrt.load("bicubic", scale=model.config.scale)(*views)[0]
-    assert 1e-5 < (rounded - exact).norm() / detail.norm() < 0.01
+    assert 1e-5 < (rounded - exact).norm() / detail.norm() < (0.02 if narrow == "int8" else 0.01)
 
 
 @pytest.mark.parametrize("engine", ["avx2", "avx512vnni"], indirect=True)
@@ -77,11 +77,11 @@ def test_int16_is_the_default_where_it_is_fastest_and_only_for_native_upscaling(
 
 
 @pytest.mark.parametrize("engine", ["avx512bf16"], indirect=True)
-def test_bf16_is_the_default_on_amd_but_not_on_intel(engine, monkeypatch):
+def test_int8_is_the_default_on_amd_but_not_on_intel(engine, monkeypatch):
     monkeypatch.delenv(library.LIMIT)
     cpu = torch.device("cpu")
     chosen = [precision_for("auto", "auto", cpu, trains=trains) for trains in (False, True)]
-    assert chosen == (["int16", "fp32"] if "Intel" in device_name(cpu) else ["bf16", "bf16"])
+    assert chosen == (["int16", "fp32"] if "Intel" in device_name(cpu) else ["int8", "bf16"])
 
 
 @needs_native

@@ -240,8 +240,8 @@ def test_a_missing_extra_is_named_with_its_command(refused, monkeypatch):
     Path("clip.mp4").write_bytes(b"\0\0\0\x18ftypisom" + bytes(40))
     monkeypatch.setitem(sys.modules, "av", None)
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    refused(["upscale", "clip.mp4", "-o", "out"], "clip.mp4", "pip install '.[video]'")
-    refused(["upscale", saved("plain.mpo"), "-o", "out.heic"], "out.heic", "pip install '.[heic]'")
+    refused(["upscale", "clip.mp4", "-o", "out"], "clip.mp4", "add video inside the brackets")
+    refused(["upscale", saved("plain.mpo"), "-o", "out.heic"], "out.heic", "add heic inside the brackets")
 
 
 def test_python_writes_images_and_overwrites_only_if_asked(tmp_path):

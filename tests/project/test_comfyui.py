@@ -4,12 +4,13 @@ import runpy
 import subprocess
 import sys
 from importlib.metadata import version
+from importlib.util import module_from_spec, spec_from_file_location
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
 import torch
-from helpers import ROOT
+from helpers import ROOT, run
 
 import ssrt
 
@@ -20,7 +21,12 @@ def host(monkeypatch):
     comfy.model_management.get_torch_device.return_value = torch.device("cpu")
     monkeypatch.setitem(sys.modules, "comfy", comfy)
     monkeypatch.setitem(sys.modules, "comfy.utils", comfy.utils)
-    (node,) = runpy.run_path(ROOT / "comfyui/__init__.py")["NODE_CLASS_MAPPINGS"].values()
+    # ComfyUI names a node's module after its folder's path.
+    spec = spec_from_file_location(name := str(ROOT).replace(".", "_x_"), ROOT / "__init__.py")
+    monkeypatch.setitem(sys.modules, name, module := module_from_spec(spec))
+    spec.loader.exec_module(module)
+    del sys.modules[f"{name}.comfyui"]
+    (node,) = module.NODE_CLASS_MAPPINGS.values()
     return SimpleNamespace(
         node=node,
         run=getattr(node(), node.FUNCTION),
@@ -71,28 +77,31 @@ def test_the_host_chooses_the_device_and_can_cancel(host):
 
 
 @pytest.mark.parametrize("code", [0, 1])
-def test_installing_holds_the_hosts_torch(tmp_path, monkeypatch, code):
+def test_installing_holds_the_hosts_torch(monkeypatch, code):
     constraints = []
-    (tmp_path / "custom_nodes").mkdir()
-    monkeypatch.setattr(sys, "argv", ["install.py", str(tmp_path)])
     monkeypatch.setattr(
         subprocess, "call", lambda command: constraints.append(command[5].read_text()) or code
     )
-    install = runpy.run_path(ROOT / "comfyui/install.py")["main"]
+    install = runpy.run_path(ROOT / "install.py")["main"]
     if code:
         with pytest.raises(SystemExit, match="pip's messages are above"):
             install()
     else:
         install()
     assert f"torch=={version('torch')}" in constraints[0].split()
-    assert (tmp_path / "custom_nodes/ssrt_stereo/__init__.py").exists() != code
 
 
-def test_a_host_with_an_old_torch_is_told_so_and_left_alone(tmp_path, monkeypatch):
-    (tmp_path / "custom_nodes").mkdir()
-    monkeypatch.setattr(sys, "argv", ["install.py", str(tmp_path)])
+def test_a_host_with_an_old_torch_is_told_so_and_left_alone(monkeypatch):
     monkeypatch.setattr(subprocess, "call", lambda command: pytest.fail("pip was run"))
     old = SimpleNamespace(name="torch", version="2.9.1+cu128")
     monkeypatch.setattr("importlib.metadata.distributions", lambda: [old])
     with pytest.raises(SystemExit, match=r"needs torch 2\.11 or later, and ComfyUI has 2\.9\.1"):
-        runpy.run_path(ROOT / "comfyui/install.py")["main"]()
+        runpy.run_path(ROOT / "install.py")["main"]()
+
+
+def test_a_clone_named_ssrt_does_not_hide_the_installed_package(tmp_path):
+    (tmp_path / "ssrt").mkdir()
+    (tmp_path / "ssrt/__init__.py").write_bytes((ROOT / "__init__.py").read_bytes())
+    script = f"import sys; sys.path.append({str(ROOT / 'src')!r})"
+    script += "; import ssrt.errors; print(ssrt.__file__, sys.path[0])"
+    assert run(sys.executable, "-S", "-c", script, cwd=tmp_path).strip() == str(ROOT / "src/ssrt/__init__.py")

@@ -14,7 +14,7 @@ import ssrt
 
 def test_imports_point_down(monkeypatch):
     monkeypatch.chdir(ROOT)
-    assert "2 kept, 0 broken" in run(
+    assert "3 kept, 0 broken" in run(
         sys.executable, "-c", "import importlinter.cli as c; c.lint_imports(no_cache=True)"
     )
 

@@ -1,6 +1,7 @@
 """What Windows and macOS do differently, as far as it can be simulated."""
 
 import os
+import plistlib
 import runpy
 import shlex
 import subprocess
@@ -27,7 +28,9 @@ SETUP = runpy.run_path(ROOT / "scripts/run.py")
 @pytest.mark.parametrize(
     ("system", "capability", "build"),
     [
-        ("win32", 8.6, "cu126"),
+        ("win32", 8.6, "cu130"),
+        ("win32", 6.1, "cu126"),
+        ("linux", 5.2, "cu126"),
         ("win32", 12.0, "cu130"),
         ("win32", None, None),
         ("linux", None, "cpu"),
@@ -187,6 +190,8 @@ def test_a_launcher_keeps_its_options_as_text(cli, refused, monkeypatch, tmp_pat
         assert rf'''"ui" "--folder={tmp_path}/a \\"b\\" \\$(c) 'd' 5%%"''' in text
     else:
         assert shlex.split(text.splitlines()[-1])[-3:] == ["ssrt", "ui", f"--folder={folder}"]
+        facts = plistlib.loads((tmp_path / "Applications/ssrt.app/Contents/Info.plist").read_bytes())
+        assert facts["LSArchitecturePriority"] == ["arm64"]
     assert cli(*command).code == 0
     refused(["ui", "--shortcut"], "exists already", "--overwrite")
 

@@ -22,18 +22,27 @@ class Inventor:
         return enlarged + 0.15 * blur(torch.randn(enlarged[0, :1].shape, generator=self._generator), 0.8)
 
 
-def write_onnx(path, scale=4, channels=3, side=None, gain=1.0, dtype=TensorProto.FLOAT):
-    """Nearest-neighbour enlargement, times `gain`."""
+def write_onnx(
+    path, scale=4, channels=3, side=None, gain=1.0, dtype=TensorProto.FLOAT, block=1, channels_last=False
+):
+    """Nearest-neighbour enlargement, times `gain`, of pictures whose sides are multiples of `block`."""
     constants = [
-        helper.make_tensor("scales", TensorProto.FLOAT, [4], [1, 1, scale, scale]),
+        helper.make_tensor(
+            "scales", TensorProto.FLOAT, [4], [1, scale, scale, 1] if channels_last else [1, 1, scale, scale]
+        ),
         helper.make_tensor("gain", dtype, [], [gain]),
     ]
     nodes = [
-        helper.make_node("Resize", ["input", "", "scales"], ["large"]),
+        helper.make_node("SpaceToDepth", ["input"], ["blocks"], blocksize=block),
+        helper.make_node("DepthToSpace", ["blocks"], ["whole"], blocksize=block),
+        helper.make_node("Resize", ["whole" if block > 1 else "input", "", "scales"], ["large"]),
         helper.make_node("Mul", ["large", "gain"], ["output"]),
     ]
-    given = helper.make_tensor_value_info("input", dtype, [1, channels, side or "height", side or "width"])
+    size = [side or "height", side or "width"]
+    given = helper.make_tensor_value_info(
+        "input", dtype, [1, *size, channels] if channels_last else [1, channels, *size]
+    )
     result = helper.make_tensor_value_info("output", dtype, [None] * 4)
-    graph = helper.make_graph(nodes, "nearest", [given], [result], constants)
+    graph = helper.make_graph(nodes[2 * (block == 1) :], "nearest", [given], [result], constants)
     onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
     return path

@@ -26,8 +26,9 @@ from ssrt.jobs.photo import upscale_photo
 from ssrt.jobs.request import Request
 from ssrt.jobs.runner import Outcome
 from ssrt.notices import warn
-from ssrt.web import guard
-from ssrt.web.access import Access
+from ssrt.web import guard, server
+from ssrt.web.access import Access, address_if_running
+from ssrt.web.options import Options
 from ssrt.web.server import claim_queue
 from ssrt.web.uploads import stored_name
 
@@ -322,3 +323,15 @@ def test_parting_gives_each_file_its_own_results(client):
         [["a_SBS_L_x4.jpg"]],
         [["a_SBS_R_x4.jpg"]],
     ]
+
+
+def test_the_app_stops_once_its_page_is_closed_and_a_second_start_finds_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "IDLE_SECONDS", 0.3)
+    found = []
+
+    def on_ready(ready):
+        found.extend([address_if_running(tmp_path), ready.address.partition("?")[0]])
+
+    server.serve(0, Options(Request()), tmp_path, on_ready, stops_when_idle=True)
+    assert found[0] == found[1]
+    assert address_if_running(tmp_path) is None

@@ -1,5 +1,4 @@
 import json
-import pickle
 from dataclasses import asdict
 
 import pytest
@@ -37,16 +36,12 @@ def test_the_content_decides_the_format_not_the_name(tmp_path):
     assert ssrt.load_weights(tmp_path / "new.bin").config == ssrt.Config(scale=2, stages=2)
 
 
-def test_pytorchs_old_format_opens_wherever_torch_reads_it_safely(tmp_path):
+def test_pytorchs_old_format_opens(tmp_path):
     checkpoint = torch.load(PARITY / "two_stage_x2.tar", weights_only=True)
     torch.save(checkpoint, path := tmp_path / "old.bin", _use_new_zipfile_serialization=False)
-    try:
-        torch.load(path, weights_only=True)
-    except pickle.UnpicklingError:
-        with pytest.raises(ssrt.SSRTError, match="convert it"):
-            ssrt.load_weights(path)
-    else:
-        assert ssrt.load_weights(path).config == ssrt.Config(scale=2, stages=2)
+    torch.testing.assert_close(
+        *(ssrt.load_weights(each).state_dict() for each in (path, PARITY / "two_stage_x2.tar"))
+    )
 
 
 def test_loading_leaves_the_random_state_alone(weights_x2):

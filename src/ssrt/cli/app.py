@@ -13,6 +13,7 @@ import typer
 from ssrt.cli import bench, demo, export, info, inspection, scoring, training, ui, upscaling
 from ssrt.cli.display import say, show_log
 from ssrt.errors import SSRTError, is_out_of_memory
+from ssrt.extras import IS_APP
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(upscaling.upscale)
@@ -66,6 +67,11 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="ssrt")
     except SSRTError as error:
         say(f"ssrt: {error}")
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if not IS_APP:
+            raise
+        say(f"ssrt: the app lacks {error.name}; for the researchers' commands, install ssrt itself")
         sys.exit(1)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):

@@ -24,6 +24,12 @@ def ui(
         bool,
         typer.Option("--shortcut", help="Only put a launcher in the system's menu."),
     ] = False,
+    as_app: Annotated[
+        bool,
+        typer.Option(
+            "--as-app", help="Show the page that is running already, if any, and stop once it is idle."
+        ),
+    ] = False,
     overwrite: options.Overwrite = False,
     model: Annotated[Path | None, typer.Option(help="Weights to offer besides the bundled ones.")] = None,
     detail: options.Detail = None,
@@ -56,7 +62,12 @@ def ui(
         arguments += ["--no-browser"] * (not browser)
         print(printable(str(add_launcher(arguments, overwrite=overwrite))))
         return
+    from ssrt.web.access import address_if_running
+
     home = folder or need("platformdirs", "ui").user_data_path("ssrt", appauthor=False)
+    if as_app and (running := address_if_running(home)):
+        webbrowser.open(running)
+        return
     from ssrt.jobs.request import Request
     from ssrt.web.options import Options
     from ssrt.web.server import Ready, serve
@@ -81,4 +92,4 @@ def ui(
             threading.Thread(target=webbrowser.open, args=[ready.one_time_address], daemon=True).start()
 
     with suppress(KeyboardInterrupt):
-        serve(port, Options(started), home, on_ready)
+        serve(port, Options(started), home, on_ready, stops_when_idle=as_app)

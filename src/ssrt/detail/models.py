@@ -1,10 +1,12 @@
 """Loading a single-view upscaler, without running any code from its file."""
 
 import os
+import textwrap
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,14 @@ from ssrt.engines.hardware import mixed_precision
 from ssrt.engines.onnx_runtime import runtime_and_options
 from ssrt.errors import SSRTError, error_context, is_out_of_memory
 from ssrt.extras import need
+from ssrt.notices import warn
 from ssrt.weights.pickles import load_plain
 
 DetailSource = str | os.PathLike[str] | Callable[[Tensor], Tensor]
 """A model's file, or a function that enlarges (1, 3, height, width) of RGB in 0 to 1."""
 
-PROBE_SIDE = 64
-SIDE_MULTIPLE = 16
-"""Tiles are padded to a multiple of this, as networks that work in windows or at half size require."""
+SIDE_MULTIPLES = (16, 32, 64, 128)
+"""Tiles are padded to the first of these that a network takes. Those with windows or halvings need that."""
 LARGEST_SCALE = 16
 
 
@@ -39,6 +41,7 @@ class DetailModel:
     """The only (height, width) that the network takes, as in some ONNX files."""
     parameters: int | None = None
     scale: int = 1
+    multiple: int = SIDE_MULTIPLES[0]
     seconds_per_pixel: float = 0
     """The time for each input pixel, as last measured. Only progress reports depend on it."""
 
@@ -48,7 +51,7 @@ class DetailModel:
         return self._run(tile)[0, :, : self.scale * height, : self.scale * width]
 
     def _padded_size(self, height: int, width: int) -> tuple[int, int]:
-        return self.fixed_size or (height + -height % SIDE_MULTIPLE, width + -width % SIDE_MULTIPLE)
+        return self.fixed_size or (height + -height % self.multiple, width + -width % self.multiple)
 
     def _run(self, tile: Tensor) -> Tensor:
         height, width = self._padded_size(*tile.shape[1:])
@@ -67,8 +70,16 @@ class DetailModel:
         return result.clamp(0, 1)
 
     def probe(self) -> None:
-        """Find the scale, and refuse a network that does not give back the picture, enlarged."""
-        height, width = self._padded_size(PROBE_SIDE, PROBE_SIDE)
+        """Find the scale and the padding, and refuse a network that does not enlarge its picture."""
+        for self.multiple in SIDE_MULTIPLES:
+            try:
+                return self._try_on(self.multiple * (3 if self.multiple < 64 else 1))
+            except SSRTError:
+                if self.fixed_size or self.multiple == SIDE_MULTIPLES[-1]:
+                    raise
+
+    def _try_on(self, side: int) -> None:
+        height, width = self._padded_size(side, side)
         colour = torch.tensor([0.7, 0.5, 0.3])
         for _ in range(2):  # The first call is too slow to time.
             result = self._run(colour[:, None, None].expand(3, height, width))
@@ -95,7 +106,7 @@ def load_detail_model(source: DetailSource, device: torch.device, precision: str
 
 
 def _first_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:160]
+    return textwrap.shorten(str(error), 200, placeholder=" ...")
 
 
 def _require_rgb(input_channels: object, output_channels: object) -> None:
@@ -122,11 +133,23 @@ def _load_spandrel(path: Path, device: torch.device, precision: str) -> DetailMo
     except RuntimeError as error:
         advice = "install torch and torchvision together, from one index"
         raise SSRTError(f"spandrel cannot be imported ({_first_line(error)}); {advice}") from error
+    if find_spec("spandrel_extra_arches"):  # These architectures' licences keep them out of spandrel itself.
+        need("spandrel_extra_arches", "detail").install(ignore_duplicates=True)
     descriptor = None
     with suppress(Exception):  # Tensors that only resemble an architecture fail with any type.
         descriptor = spandrel.ModelLoader().load_from_state_dict(spandrel.canonicalize_state_dict(tensors))
     if not isinstance(descriptor, spandrel.ImageModelDescriptor):
-        raise SSRTError("not a single-view upscaler of an architecture that spandrel knows")
+        advice = "" if find_spec("spandrel_extra_arches") else "; the package spandrel_extra_arches adds more"
+        raise SSRTError(f"not a single-view upscaler of an architecture that spandrel knows{advice}")
+    if descriptor.purpose == "FaceSR":
+        raise SSRTError(
+            f"{descriptor.architecture.name} restores faces, which ssrt does not do; take an upscaler"
+        )
+    if descriptor.tiling != spandrel.ModelTiling.SUPPORTED:
+        warn(
+            f"{descriptor.architecture.name} is not meant for tiles, so its detail may vary between them",
+            path,
+        )
     _require_rgb(descriptor.input_channels, descriptor.output_channels)
     descriptor.to(device).eval().model.float()
 
@@ -150,12 +173,17 @@ def _load_onnx(path: Path, device: torch.device) -> DetailModel:
     inputs = session.get_inputs()
     if len(inputs) != 1 or len(inputs[0].shape) != 4:
         raise SSRTError("not a single-view upscaler: its input must be one (batch, 3, height, width)")
-    _, channels, height, width = inputs[0].shape
+    shape = inputs[0].shape
+    is_channels_last = shape[3] in (1, 3, 4) and shape[1] not in (1, 3, 4)  # As TensorFlow exports them.
+    order = (0, 2, 3, 1) if is_channels_last else (0, 1, 2, 3)
+    _, channels, height, width = (shape[order.index(axis)] for axis in range(4))
     _require_rgb(channels, None)
     dtype = torch.float16 if inputs[0].type == "tensor(float16)" else torch.float32
 
     def network(tile: Tensor) -> Tensor:
-        return torch.from_numpy(session.run(None, {inputs[0].name: tile.to(dtype).contiguous().numpy()})[0])
+        given = tile.permute(order).to(dtype).contiguous().numpy()
+        result = torch.from_numpy(session.run(None, {inputs[0].name: given})[0])
+        return result.movedim(-1, 1) if result.shape[-1] == 3 else result
 
     fixed = [side for side in (height, width) if isinstance(side, int) and side > 0]
     return DetailModel(network, torch.device("cpu"), (fixed[0], fixed[-1]) if fixed else None)

@@ -21,7 +21,7 @@ from ssrt.detail.flow import Correspondence, match_views
 from ssrt.detail.models import DetailSource, load_detail_model
 from ssrt.detail.tiles import FADE, HALO, Tile, cover
 from ssrt.engines.bands import bands, halo_rows
-from ssrt.engines.hardware import choose_device, choose_precision, off_mps
+from ssrt.engines.hardware import choose_device, choose_precision
 from ssrt.engines.search import Guide
 from ssrt.errors import SSRTError
 from ssrt.geometry.alignment import Correction
@@ -74,15 +74,14 @@ class DetailTransfer:
 
         What `correction` will crop away gets no detail.
         """
-        pair = off_mps(enlarged)
         scale = enlarged.shape[3] // views.shape[3]
-        with torch.autocast(pair.device.type, enabled=False):
+        with torch.autocast(enlarged.device.type, enabled=False):
             # The network has removed the noise and the JPEG blocks, which would mislead the matching.
-            cleaned_left, cleaned_right = F.avg_pool2d(pair, scale)
+            cleaned_left, cleaned_right = F.avg_pool2d(enlarged, scale)
             matches = match_views(cleaned_left, cleaned_right, guide)
-            self._transfer(pair, views, matches, *self._choose_tiles(matches, correction, scale), progress)
-        if pair is not enlarged:
-            enlarged.copy_(pair)
+            self._transfer(
+                enlarged, views, matches, *self._choose_tiles(matches, correction, scale), progress
+            )
 
     def _transfer(
         self,

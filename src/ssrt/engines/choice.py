@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from ssrt.choices import ENGINES, SOLE_ENGINES
+from ssrt.choices import ENGINES, NEAREST_FLOATS, SOLE_ENGINES
 from ssrt.engines import native, triton
 from ssrt.engines.base import Engine, PlainEngine
 from ssrt.engines.hardware import choose_device, choose_precision, has_bf16
@@ -55,7 +55,7 @@ def precision_for(engine: str, precision: str, device: torch.device, *, trains: 
             return "fp32"  # The interpreter gains nothing from bf16, and the plain model is the reference.
         if not native.why_unavailable(device, "fp32"):
             fastest = native.fastest_precision()
-            return "fp32" if trains and fastest == "int16" else fastest
+            return NEAREST_FLOATS.get(fastest, fastest) if trains else fastest
     return choose_precision(precision, device)
 
 
@@ -88,7 +88,7 @@ def first_working(engine: str, device: torch.device, precision: str, prepare: Ca
 
 def create_engine(model: SSRT, engine: str, device: str | torch.device, precision: str) -> Engine:
     """Prepare a snapshot of `model`. A choice made by name is met or refused."""
-    chosen = device_for("native" if precision == "int16" else engine, device)
+    chosen = device_for(SOLE_ENGINES.get(precision, engine), device)
     usual = precision_for(engine, precision, chosen)
     with torch.inference_mode(False):
         snapshot = copy.deepcopy(model).to(chosen, torch.float32).eval().requires_grad_(False)

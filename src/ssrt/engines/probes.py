@@ -13,7 +13,7 @@ from ssrt.engines.hardware import exact_float32
 
 Module = TypeVar("Module", bound=nn.Module)
 
-TOLERANCE = {"fp32": 3e-5, "bf16": 0.1, "fp16": 0.1, "int16": 0.1}
+TOLERANCE = {"fp32": 3e-5, "bf16": 0.1, "fp16": 0.1, "int16": 0.1, "int8": 0.1}
 """The allowed error, as a fraction of what a module adds to its input. GELU's tanh form errs by 2e-4."""
 
 

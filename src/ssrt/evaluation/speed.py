@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.choices import ENGINES
+from ssrt.choices import ENGINES, NEAREST_FLOATS
 from ssrt.datasets.scenes import as_tensor, read_views
 from ssrt.engines.choice import check_engine, why_unavailable
 from ssrt.engines.native.library import Kernels
@@ -91,7 +91,7 @@ def time_engines(
         for name in ENGINES
         if name == engine or (plain if name == "plain" else engine == "auto")
         for each in precisions_to_time(precision, device)
-        if each != "int16" or name == "native" or precision != "auto"
+        if each not in NEAREST_FLOATS or name == "native" or precision != "auto"
         if engine != "auto" or not why_unavailable(name, device, each)
     ]
     if engine == "auto" and device.type == "cpu" and precision in ("auto", "fp32") and runtime.is_installed():

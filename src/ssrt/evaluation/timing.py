@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import torch
 
+from ssrt.choices import NEAREST_FLOATS
 from ssrt.engines.choice import precision_for
 from ssrt.engines.hardware import DTYPES, device_name
 from ssrt.progress import Progress
@@ -26,7 +27,11 @@ def describe_machine(device: torch.device) -> dict[str, object]:
 def precisions_to_time(precision: str, device: torch.device) -> list[str]:
     """List the precisions to time. `auto` means each that the device has instructions for."""
     chosen = precision_for("auto", precision, device)
-    return ["fp32", chosen] if precision == "auto" and chosen != "fp32" else [chosen]
+    return (
+        [*dict.fromkeys(["fp32", NEAREST_FLOATS.get(chosen, chosen), chosen])]
+        if precision == "auto"
+        else [chosen]
+    )
 
 
 def each_in_a_new_process(cases: Sequence[Callable[[], T]], progress: Progress) -> list[T]:
@@ -55,7 +60,9 @@ def beside_matmul(
     work: Callable[[], object], device: torch.device, precision: str, matrix_side: int, repeats: int
 ) -> tuple[float, float]:
     """Return the best time of `work`, and the best rate of a square matrix product in GFLOP/s."""
-    matrix = torch.randn(matrix_side, matrix_side).to(device, DTYPES.get(precision, torch.float32))
+    matrix = torch.randn(matrix_side, matrix_side).to(
+        device, DTYPES[NEAREST_FLOATS.get(precision, precision)]
+    )
     work_times = []
     matmul_times = []
     # The work and the product take turns, so that a machine whose speed drifts treats both alike.

@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ssrt.choices import NEAREST_FLOATS
 from ssrt.errors import SSRTError
 from ssrt.extras import need
 from ssrt.inputs.pairing import Candidate, try_recognise
@@ -116,7 +117,9 @@ def connected(address: str) -> Iterator[Any]:
 def gpus_per_worker(request: Request, offered: Mapping[str, float]) -> int:
     """Count the GPUs to reserve. Without a reservation, all of a node's workers would share its first."""
     if request.device == "auto" and request.engine != "triton":
-        return int("GPU" in offered and request.engine != "native" and request.precision != "int16")
+        return int(
+            "GPU" in offered and request.engine != "native" and request.precision not in NEAREST_FLOATS
+        )
     return int(request.device == "auto" or request.device.startswith("cuda"))
 
 

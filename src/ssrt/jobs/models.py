@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ssrt.choices import BICUBIC, SCALES
+from ssrt.choices import BICUBIC, NEAREST_FLOATS, SCALES
 from ssrt.inputs.stereo_input import StereoInput
 from ssrt.jobs.request import Request
 from ssrt.weights.bundled import (
@@ -69,7 +69,7 @@ class Models:
     def on_gpu(self) -> bool:
         """Whether the networks run on a GPU."""
         request = self._request
-        if request.device == "cpu" or request.engine == "native" or request.precision == "int16":
+        if request.device == "cpu" or request.engine == "native" or request.precision in NEAREST_FLOATS:
             return False
         from ssrt.engines.hardware import choose_device
 

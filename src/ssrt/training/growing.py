@@ -63,7 +63,7 @@ def _silence_new_layers(model: SSRT, new: dict[str, int]) -> None:
             (block.beta if role == "attention" else block.gamma).zero_()
         elif role == "merge":
             for name, gain in layer.named_parameters(recurse=False):
-                gain *= name not in ("beta", "gamma")
+                gain.mul_(name not in ("beta", "gamma"))
 
 
 def _turn_down_wrong_detail(model: SSRT) -> None:
@@ -73,7 +73,7 @@ def _turn_down_wrong_detail(model: SSRT) -> None:
     view = F.interpolate(truth, 32, mode="bicubic", antialias=True)
     if (error := F.l1_loss(model(view, view)[0], truth)) > TOLERATED_ERROR:
         for weight in [layer for layer in model.upsampler if isinstance(layer, nn.Conv2d)][-1].parameters():
-            weight *= TOLERATED_ERROR / 5 / error
+            weight.mul_(TOLERATED_ERROR / 5 / error)
 
 
 def deepen(source: SSRT, stages: int) -> SSRT:

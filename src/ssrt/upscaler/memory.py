@@ -72,9 +72,18 @@ def require_memory(
     if needed < WORKING_BYTES or needed + WORKING_BYTES <= (free := free_bytes(engine.device)):
         return
     lack = f"needs {(needed + WORKING_BYTES) / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free"
+    elsewhere = "" if engine.device.type == "cpu" else ", and --device cpu may have more"
     if result and resizing > needed / 2:
         raise SSRTError(f"a result of {result[0]}x{result[1]} a view {lack}", Remedy.SMALLER)
     shrink = math.sqrt(max(free - WORKING_BYTES, 0) / needed)
     what = f"a {width}x{height} pair" if pairs == 1 else f"a batch of {pairs} {width}x{height} pairs"
     fitting = f"{int(width * shrink)}x{int(height * shrink)}"
-    raise SSRTError(f"{what} at x{engine.scale} {lack}; views of up to {fitting} would fit")
+    raise SSRTError(f"{what} at x{engine.scale} {lack}; views of up to {fitting} would fit{elsewhere}")
+
+
+def fits_in_memory(engine: Engine, view: tuple[int, int], result: tuple[int, int]) -> bool:
+    """Tell whether `require_memory` lets one pair pass."""
+    with suppress(SSRTError):
+        require_memory(engine, *view, result=result)
+        return True
+    return False

@@ -6,7 +6,6 @@ from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands
 from ssrt.engines.bicubic import quick_bicubic
-from ssrt.engines.hardware import off_mps
 from ssrt.geometry.alignment import Correction
 from ssrt.media.layouts import Size
 
@@ -43,11 +42,10 @@ def resample(enlarged: Tensor, size: Size, correction: Correction | None) -> Ten
     if enlarged.shape[-2:] == size[::-1]:
         return enlarged
     shrinks = size[0] < enlarged.shape[-1] or size[1] < enlarged.shape[-2]
-    return F.interpolate(off_mps(enlarged), size[::-1], mode="bicubic", antialias=shrinks)
+    return F.interpolate(enlarged, size[::-1], mode="bicubic", antialias=shrinks)
 
 
 def _warp(pictures: Tensor, size: Size, correction: Correction) -> Tensor:
-    pictures = off_mps(pictures)
     width, height = size
     x, y = ((torch.arange(side, device=pictures.device) + 0.5) * (2 / side) - 1 for side in size)
     across, down, constant = torch.from_numpy(correction.sources()).to(pictures)[..., None, None].unbind(2)

@@ -21,9 +21,10 @@ from ssrt.errors import SSRTError
 from ssrt.geometry.shots import AlignOptions, estimate_alignment
 from ssrt.media.layouts import Pixels, Size
 from ssrt.model import SSRT
-from ssrt.notices import warn
+from ssrt.notices import inform, warn
 from ssrt.progress import Progress, ignore
 from ssrt.schema import require
+from ssrt.upscaler.memory import fits_in_memory
 from ssrt.upscaler.processing import Processing
 from ssrt.upscaler.sizing import Sizing
 from ssrt.upscaler.step import Step, require_one_size
@@ -53,10 +54,12 @@ class Upscaler:
         """A network, a bundled model's name, or `bicubic`."""
         self._engine_options = engine, device, precision
         self.detail = detail
-        self._engines: dict[tuple[str | SSRT, int], Engine] = {}
+        self._engines: dict[tuple[str | SSRT, int, str], Engine] = {}
+        self._is_too_large = dict[tuple[Engine, Size, Size], bool]()
+        """What was found of each size on a GPU, so that a video never changes its device."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_engines": {}}
+        return vars(self) | {"_engines": {}, "_is_too_large": {}}
 
     def engine_for(self, sizing: Sizing, view: Size = (1, 1), kept: tuple[float, float] = (1, 1)) -> Engine:
         """Return the engine of the cheapest network that is large enough. Each is prepared on first use."""
@@ -64,12 +67,25 @@ class Upscaler:
         model = model_for_view(self._model, scale, view) if isinstance(self._model, str) else self._model
         if not sizing.needs_network(view, kept):
             model, scale = BICUBIC, 1
-        if (model, scale) not in self._engines:
-            self._engines[model, scale] = self._create_engine(model, scale)
-        return self._engines[model, scale]
+        name, device, precision = self._engine_options
+        engine = self._engine(model, scale, device)
+        if engine.device.type == "cpu" or device != "auto" or name == "triton" or precision == "fp16":
+            return engine
+        if (
+            case := (engine, sizing.network_input(view, kept), sizing.stored_size(view, kept))
+        ) not in self._is_too_large:
+            self._is_too_large[case] = not fits_in_memory(*case)
+            if self._is_too_large[case]:
+                inform(f"using the CPU, since a {view[0]}x{view[1]} pair does not fit in the GPU's memory")
+        return self._engine(model, scale, "cpu") if self._is_too_large[case] else engine
 
-    def _create_engine(self, model: str | SSRT, scale: int) -> Engine:
-        engine, device, precision = self._engine_options
+    def _engine(self, model: str | SSRT, scale: int, device: str) -> Engine:
+        if (model, scale, device) not in self._engines:
+            self._engines[model, scale, device] = self._create_engine(model, scale, device)
+        return self._engines[model, scale, device]
+
+    def _create_engine(self, model: str | SSRT, scale: int, device: str) -> Engine:
+        engine, _, precision = self._engine_options
         if model == BICUBIC:
             check_engine(engine)
             precision_for("auto", precision, chosen := choose_device(device))
@@ -177,8 +193,8 @@ def load(
 ) -> Upscaler:
     """Make an upscaler from a bundled model's name, `"bicubic"`, a weights file or an `SSRT` module.
 
-    `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32`, `bf16`, `fp16` or
-    `int16`, and `auto` takes the fastest that the device has. `window` is for the authors' files. `detail` is
+    `scale` is from 1 to 4, and defaults to 4 or the weights' own. `precision` is `fp32`, `bf16`, `fp16`,
+    `int16` or `int8`, and `auto` takes the device's fastest. `window` is for the authors' files. `detail` is
     a single-view upscaler whose fine detail both eyes get: a `.pth`, `.safetensors` or `.onnx` file, or a
     function of (1, 3, height, width).
     """

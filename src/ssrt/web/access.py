@@ -3,15 +3,28 @@
 import os
 import secrets
 import sys
+import time
 from pathlib import Path
 
-from ssrt.files import write_atomically
+from ssrt.errors import SSRTError
+from ssrt.files import take_lock, write_atomically
 
 
 def make_private(folder: Path) -> None:
     """Create a folder that only its owner can enter, or make an existing one so."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)
+
+
+def address_if_running(home: Path) -> str | None:
+    """Return the address of the server that has the first queue. The browser has its secret in a cookie."""
+    if not (path := home / "queue/address").exists():
+        return None
+    try:
+        with take_lock(path.with_name("lock"), "it is in use"):
+            return None
+    except SSRTError:
+        return path.read_text("ascii")
 
 
 def _is_own_connection(port: int) -> bool:
@@ -41,6 +54,8 @@ class Access:
         if not (path.exists() and len(path.read_bytes()) >= 32):
             write_atomically({path: secrets.token_urlsafe(32).encode()}, overwrite=True)
         self.secret = path.read_text().strip()
+        self.last_seen = time.monotonic()
+        """When the page last made a request."""
         self.ticket: str | None = secrets.token_urlsafe(32)
 
     def is_secret(self, text: str) -> bool:

@@ -1,6 +1,7 @@
 """Keeping other accounts, other sites and oversized requests away from the page's server."""
 
 import asyncio
+import time
 from contextlib import suppress
 
 from starlette.datastructures import MutableHeaders
@@ -56,6 +57,8 @@ class Guard:
         has_token = self._access.admits(request.query_params.get("token", ""), request.client)
         has_cookie = self._access.is_secret(request.cookies.get(self._cookie, ""))
         refusal = self._refusal(request, is_admitted=has_token or has_cookie)
+        if not refusal:
+            self._access.last_seen = time.monotonic()
         added = Response(headers=_HEADERS)
         if has_token and not refusal:
             added.set_cookie(self._cookie, self._access.secret, COOKIE_SECONDS, httponly=True, samesite="lax")

@@ -14,6 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from ssrt.errors import error_context
+from ssrt.extras import IS_APP
 from ssrt.files import check_writable, write_atomically
 
 DESCRIPTION = "Upscale 3D photos and videos"
@@ -23,7 +24,7 @@ ICON = Path(__file__).with_name("static") / "icon.svg"
 def add_launcher(options: list[str], *, overwrite: bool) -> Path:
     """Write a launcher for `ssrt ui` with these options, and return its program."""
     # With -P, a folder named ssrt in the current folder is not taken for the package.
-    command = [sys.executable, "-P", "-m", "ssrt", "ui", *options]
+    command = [sys.executable, *([] if IS_APP else ["-P", "-m", "ssrt"]), "ui", *options]
     files = {"win32": _start_menu_link, "darwin": _application}.get(sys.platform, _desktop_entry)(command)
     changed = {path: new for path, new in files.items() if not (path.is_file() and path.read_bytes() == new)}
     check_writable(changed, overwrite=overwrite)
@@ -56,7 +57,9 @@ def _application(command: list[str]) -> dict[Path, bytes]:
     contents = Path.home() / "Applications/ssrt.app/Contents"
     script = f'#!/bin/sh\n[ -t 0 ] || exec open -a Terminal "$0"\nexec {shlex.join(command)}\n'
     facts = {"CFBundleName": "ssrt", "CFBundleExecutable": "ssrt", "CFBundlePackageType": "APPL"}
-    return {contents / "MacOS/ssrt": script.encode(), contents / "Info.plist": plistlib.dumps(facts)}
+    # macOS starts a bundle whose program is a script under Rosetta, unless it names an architecture.
+    native = {"LSArchitecturePriority": ["arm64"], "LSRequiresNativeExecution": True}
+    return {contents / "MacOS/ssrt": script.encode(), contents / "Info.plist": plistlib.dumps(facts | native)}
 
 
 def _start_menu_link(command: list[str]) -> dict[Path, bytes]:

@@ -4,6 +4,7 @@ import mimetypes
 import os
 import socket
 import threading
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, suppress
 from itertools import count
@@ -17,7 +18,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from ssrt.errors import SSRTError, error_context
-from ssrt.files import take_lock
+from ssrt.files import take_lock, write_atomically
 from ssrt.web import facts, words
 from ssrt.web.access import Access, make_private
 from ssrt.web.file_routes import FileRoutes
@@ -34,6 +35,8 @@ from ssrt.web.viewer_routes import ViewerRoutes
 HOST = "127.0.0.1"
 USUAL_PORT = 8778
 """A fixed port keeps the browser's settings, and lets an open tab find the server again."""
+IDLE_SECONDS = 600
+"""How long the app outlasts its page and its work. A browser lets a hidden tab ask only once a minute."""
 
 
 def claim_queue(home: Path) -> tuple[Path, AbstractContextManager[object]]:
@@ -62,7 +65,7 @@ def make_app(port: int, options: Options, folder: Path) -> FastAPI:
             reader = stack.enter_context(closing(Reader(store := Store(folder))))
             planner = Planner(store, reader, options)
             previews = Previews(reader.input)
-            queue = stack.enter_context(closing(Queue(store, planner, options)))
+            queue = app.state.queue = stack.enter_context(closing(Queue(store, planner, options)))
             for routes in (FileRoutes, QueueRoutes, ViewerRoutes):
                 app.include_router(routes(store, reader, planner, previews, queue, options, stopping).router)
             app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
@@ -119,7 +122,14 @@ class Ready(NamedTuple):
     folder: Path
 
 
-def serve(port: int | None, options: Options, home: Path, on_ready: Callable[[Ready], None]) -> None:
+def serve(
+    port: int | None,
+    options: Options,
+    home: Path,
+    on_ready: Callable[[Ready], None],
+    *,
+    stops_when_idle: bool = False,
+) -> None:
     """Serve until interrupted. Port 0 is any free one, and None is the usual one if that is free."""
     with _listen(port) as listener:
         folder, lock = claim_queue(home)
@@ -132,9 +142,17 @@ def serve(port: int | None, options: Options, home: Path, on_ready: Callable[[Re
                     app.state.stopping.set()
                     super().handle_exit(sig, frame)
 
+                async def on_tick(self, counter: int) -> bool:
+                    access = app.state.access
+                    if stops_when_idle and app.state.queue.summary():
+                        access.last_seen = time.monotonic()
+                    is_idle = stops_when_idle and time.monotonic() - access.last_seen > IDLE_SECONDS
+                    return await super().on_tick(counter) or is_idle
+
             config = uvicorn.Config(
                 app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=5
             )
+            write_atomically({folder / "address": f"http://{HOST}:{port}/".encode()}, overwrite=True)
             start = f"http://{HOST}:{port}/?token="
             on_ready(Ready(start + app.state.access.secret, start + app.state.access.ticket, folder))
             Server(config).run([listener])

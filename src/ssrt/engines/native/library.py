@@ -77,11 +77,13 @@ class Kernels:
         self.name: str = self._compiled.name
         self.lanes: int = self._compiled.lanes
 
-    def matrix(self, weight: Tensor, bias: Tensor) -> Matrix:
+    def matrix(self, weight: Tensor, bias: Tensor, *, in_bytes: bool = False) -> Matrix:
         """Lay out (outputs, inputs) and (outputs,) as a `Matrix` of csrc/interface.h."""
         weight = weight.detach()
         unit = 1.0
-        if self._compiled.precision == "bf16":
+        if in_bytes:
+            weight = weight.round().char().contiguous().view(torch.int32)
+        elif self._compiled.precision in ("bf16", "int8"):
             weight = weight.bfloat16().contiguous().view(torch.int32)
         elif self._compiled.precision == "int16":
             # Leave room for each weight to be rounded up.
@@ -95,15 +97,23 @@ class Kernels:
 
     def projection(self, weights: ProjectionWeights, *, normalises: bool) -> Projection:
         """Lay out the weights as a `Projection` of csrc/interface.h."""
-        if (
-            self._compiled.precision == "int16"
-        ):  # Outputs have one quantisation step, so their own scales move into the taps.
-            size = weights.weight.abs().sum(dim=1).clamp(min=1e-9)
+        in_bytes = normalises and self._compiled.precision == "int8"
+        if in_bytes:  # Normalised inputs add up to 0, so an output's weights may be centred.
+            least, most = weights.weight.aminmax(dim=1, keepdim=True)
+            weights = weights._replace(weight=weights.weight - (least + most) / 2)
+        if in_bytes or self._compiled.precision == "int16":
+            # Outputs have one quantisation step, so their own scales move into the taps.
+            sizes = weights.weight.abs()
+            size = (sizes.amax(dim=1) / 127 if in_bytes else sizes.sum(dim=1)).clamp(min=1e-9)
             kernel = weights.kernel * size.view(-1, 1, 1, 1)
             weights = ProjectionWeights(
                 weights.weight / size[:, None], weights.bias / size, kernel, weights.offset
             )
-        return self.matrix(weights.weight, weights.bias), self._by_vector(weights.taps), normalises
+        return (
+            self.matrix(weights.weight, weights.bias, in_bytes=in_bytes),
+            self._by_vector(weights.taps),
+            normalises,
+        )
 
     def _by_vector(self, rows: Tensor) -> Tensor:
         """(outputs, values) -> (vectors, values, lanes), padded with zeros."""

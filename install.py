@@ -1,10 +1,8 @@
-"""Install ssrt and its node into a ComfyUI, leaving its torch as it is.
+"""For ComfyUI only: install ssrt for the node, and leave the host's torch as it is.
 
-Run this with ComfyUI's own Python.
+ComfyUI's Manager runs this after cloning the repository. By hand, run it with ComfyUI's own Python.
 """
 
-import argparse
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,12 +17,7 @@ LEAST = {"torch": (2, 11), "numpy": (2, 0)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("comfyui", type=Path, help="the folder that holds custom_nodes")
-    nodes = parser.parse_args().comfyui / "custom_nodes"
     held = {each.name.lower(): each.version for each in distributions() if each.name.lower() in HELD}
-    if not nodes.is_dir():
-        sys.exit(f"{nodes}: no such folder")
     if "torch" not in held:
         sys.exit(f"{sys.executable} has no torch, so it is not ComfyUI's Python")
     for name, least in LEAST.items():
@@ -36,12 +29,10 @@ def main() -> None:
         )
         install: list[str | Path] = [sys.executable, "-m", "pip", "install", "--constraint", constraints]
         # The portable build's Python ignores PYTHONPATH, by which pip would isolate the build's tools.
-        tools = tomllib.loads((HERE.parent / "pyproject.toml").read_text("utf-8"))["build-system"]["requires"]
-        for packages in ([*tools, "cmake", "ninja"], ["--no-build-isolation", HERE.parent]):
+        tools = tomllib.loads((HERE / "pyproject.toml").read_text("utf-8"))["build-system"]["requires"]
+        for packages in ([*tools, "cmake", "ninja"], ["--no-build-isolation", HERE]):
             if subprocess.call([*install, *packages]):
                 sys.exit("ssrt was not installed; pip's messages are above.")
-    (nodes / "ssrt_stereo").mkdir(exist_ok=True)
-    print(shutil.copy(HERE / "__init__.py", nodes / "ssrt_stereo"))
 
 
 if __name__ == "__main__":
