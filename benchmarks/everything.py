@@ -242,7 +242,5 @@ def preview(dataset: Path, rounds: int = 5) -> None:
                     query = {"settings": settings | {"quality": quality}}
                     for action in ("plan", "after?tile=1"):
                         client.post(f"/api/queue/items/{item}/{action}", json=query).raise_for_status()
-            ratio = seconds.total() / seconds["network"]
-            print(
-                f"{settings}: {ratio:.2f} times the network's time; {rounds} in {_cell(seconds, in_full=True)}"
-            )
+            ratio, cell = seconds.total() / seconds["network"], _cell(seconds, in_full=True)
+            print(f"{settings}: {ratio:.2f} times the network's time; {rounds} in {cell}")
