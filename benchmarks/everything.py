@@ -30,6 +30,7 @@ PHOTOS = {"small": (640, 480), "large": (1600, 1200)}
 VIDEOS = {"small": ((320, 240), 24), "large": ((1280, 720), 48)}
 FOLDERS = {"small": 20, "large": 1000}
 THUMBNAIL = (160, 120)
+POLLING = 0.1
 
 
 class Work(NamedTuple):
@@ -158,13 +159,25 @@ def page(folder: Path, detail: Path | None = None) -> Iterator[TestClient]:
         yield client
 
 
+def _wait(client: TestClient) -> list[str]:
+    """Ask for the queue's changes as the page does, until all is paired and done. Return its items."""
+    state = client.get("/api/queue").json()
+    states = dict[str, str]()
+    while True:
+        states |= {item["id"]: item["state"] for item in state["changed"]}
+        if not state["work"] and not {states[name] for name in state["order"]} & {"reading", "unclear"}:
+            return state["order"]
+        threading.Event().wait(POLLING)
+        state = client.get("/api/queue", params={"since": state["revision"], "run": state["run"]}).json()
+
+
 def drop(client: TestClient, paths: list[Path]) -> list[str]:
     """Give files and folders to the page, and return its items."""
     files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
     for file in files:
         client.put("/api/queue/files", params={"name": file.name}, content=file.read_bytes())
     client.post("/api/queue/pair", json={}).raise_for_status()
-    return client.get("/api/queue").json()["order"]
+    return _wait(client)
 
 
 def _on_the_page(work: Work, folder: Path) -> Counter[str]:
@@ -173,10 +186,7 @@ def _on_the_page(work: Work, folder: Path) -> Counter[str]:
         settings |= {"detail": client.get("/api/queue/choices").json()["givenDetail"]} if detail else {}
         chosen = {"items": drop(client, work.files), "settings": settings}
         client.post("/api/queue/start", json=chosen).raise_for_status()
-        state = client.get("/api/queue").json()
-        while state["work"]:
-            threading.Event().wait(0.1)
-            state = client.get("/api/queue", params={"since": state["revision"], "run": state["run"]}).json()
+        _wait(client)
         if len(client.get("/api/queue/all.zip", params={"settings": json.dumps(settings)}).content) < 1000:
             sys.exit(f"the page made nothing of {work.files[0]}")
     return seconds
