@@ -5,6 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.detail.filters import blur
+from ssrt.engines.bands import band_height, bands
+from ssrt.engines.heap import allocate
+from ssrt.geometry.filters import box_means
 
 SMALL_STEP_PENALTY = 0.7
 JUMP_PENALTY = 30.0
@@ -26,37 +29,37 @@ def _features(view: Tensor) -> Tensor:
 
 
 def _matching_costs(left: Tensor, right: Tensor, disparities: range) -> Tensor:
-    """Return (height, disparities, width): how unlike each right pixel is to each left one that it may be."""
-    left, right = _features(left), _features(right)
+    """Return (height, width, disparities): how unlike each right pixel is to each left one that it may be."""
     height, width = right.shape[1:]
-    costs = right.new_full((height, len(disparities), width), OUTSIDE_COST)
-    for index, disparity in enumerate(disparities):
-        start, stop = max(-disparity, 0), min(width - disparity, width)
-        differences = left[..., start + disparity : stop + disparity] - right[..., start:stop]
-        costs[:, index, start:stop] = differences.abs_().sum(dim=0).clamp_(max=LARGEST_COST)
-    # A 3x3 mean makes single pixels less noisy.
-    for axis, length in ((0, height), (2, width)):
-        steps = (costs.narrow(axis, 1, length - 1) - costs.narrow(axis, 0, length - 1)).div_(3)
-        costs.narrow(axis, 0, length - 1).add_(steps)
-        costs.narrow(axis, 1, length - 1).sub_(steps)
+    left, right = (F.pad(_features(view), (1, 1, 1, 1), "replicate") for view in (left, right))
+    reach = max(-disparities[0], disparities[-1])
+    windows = F.pad(left, (reach, reach), value=torch.nan).unfold(2, len(disparities), 1)
+    offered = windows.narrow(2, reach + disparities[0], width + 2)
+    costs = allocate(right.device, height, width, len(disparities))
+    for band in bands(0, height, band_height(right.device, 4 * costs[0].numel())):
+        rows = slice(band.start, band.stop + 2)
+        differences = (offered[0, rows] - right[0, rows, :, None]).abs_()
+        for theirs, own in zip(offered[1:, rows], right[1:, rows, :, None], strict=True):
+            differences += (theirs - own).abs_()
+        differences.clamp_(max=LARGEST_COST).nan_to_num_(OUTSIDE_COST)
+        # A 3x3 mean makes single pixels less noisy.
+        costs[band] = box_means(differences.permute(2, 0, 1), 3).permute(1, 2, 0)
     return costs
 
 
-def _path_costs(costs: Tensor, grey: Tensor) -> Tensor:
-    """Sum the costs of the cheapest paths that reach each pixel along the first axis, from either end."""
+def _add_path_costs(total: Tensor, costs: Tensor, grey: Tensor) -> None:
+    """Add the costs of the cheapest paths that reach each pixel along the first axis, from either end."""
     jumps = (JUMP_PENALTY / (1 + 20 * grey.diff(dim=0).abs())).clamp_(min=2 * SMALL_STEP_PENALTY)
-    total = torch.zeros_like(costs)
     for lines in (range(len(costs)), range(len(costs) - 1, -1, -1)):
         path = costs[lines[0]].clone()
         total[lines[0]] += path
         for line in lines[1:]:
-            path -= path.amin(dim=0)
+            path -= path.amin(dim=1, keepdim=True)
             stepped = path + SMALL_STEP_PENALTY
-            path.clamp_(max=jumps[min(line, line - lines.step)])
-            path[1:].clamp_(max=stepped[:-1])
-            path[:-1].clamp_(max=stepped[1:])
-            total[line] += path.add_(costs[line])
-    return total
+            path.clamp_(max=jumps[min(line, line - lines.step), :, None])
+            path[:, 1:].clamp_(max=stepped[:, :-1])
+            path[:, :-1].clamp_(max=stepped[:, 1:])
+            total[line].add_(path.add_(costs[line]))
 
 
 def _is_visible(disparity: Tensor, cost: Tensor) -> Tensor:
@@ -78,8 +81,7 @@ def estimate_disparity(left: Tensor, right: Tensor, least: int, greatest: int) -
     least, greatest = (min(max(each, 1 - width), width - 1) for each in (least, greatest))
     costs = _matching_costs(left, right, range(least, greatest + 1))
     grey = right.mean(dim=0)
-    total = _path_costs(costs, grey)
-    costs = costs.transpose(0, 2).contiguous()
-    total += _path_costs(costs, grey.T).transpose(0, 2)
-    cost, index = total.min(dim=1)
+    _add_path_costs(total := allocate(costs.device, *costs.shape).zero_(), costs, grey)
+    _add_path_costs(total.transpose(0, 1), costs.transpose(0, 1), grey.T)
+    cost, index = total.min(dim=2)
     return index + least, _is_visible(index + least, cost)

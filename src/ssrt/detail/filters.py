@@ -13,10 +13,15 @@ COARSE_REACH = 4
 def blur(planes: Tensor, sigma: float) -> Tensor:
     """Apply a Gaussian blur, repeating the edges."""
     radius = math.ceil(3 * sigma)
-    taps = torch.arange(-radius, radius + 1, device=planes.device).div(sigma).square().div(-2).softmax(0)
-    kernel = taps.expand(len(planes), 1, 1, -1)
-    padded = F.pad(planes[None], (radius,) * 4, "replicate")
-    return F.conv2d(F.conv2d(padded, kernel, groups=len(planes)), kernel.mT, groups=len(planes))[0]
+    taps = [math.exp(-((offset / sigma) ** 2) / 2) for offset in range(-radius, radius + 1)]
+    first, *others = (tap / math.fsum(taps) for tap in taps)
+    planes = F.pad(planes, (radius,) * 4, "replicate")
+    for axis in (1, 2):  # A convolution of so few channels takes several times as long.
+        shifted = planes.unfold(axis, len(taps), 1).unbind(-1)
+        planes = shifted[0] * first
+        for tap, each in zip(others, shifted[1:], strict=True):
+            planes.add_(each, alpha=tap)
+    return planes
 
 
 def high_pass(planes: Tensor, sigma: float) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ssrt.detail.filters import blur, resize, stretch, warp
 from ssrt.detail.flow import match_views
+from ssrt.engines.bands import bands
 from ssrt.engines.search import Guide
 from ssrt.media.layouts import Pixels
 from ssrt.upscaler.guide import RECTIFIED, estimate_guide
@@ -25,6 +26,9 @@ GOOD_MATCH = 0.12
 """The mean difference, of 1, below which two places show the same thing."""
 HIDDEN = 1.5
 """A place is hidden from an eye that sees something there with this many more pixels of disparity."""
+BAND_PIXELS = 1 << 16
+PHASES = 5
+"""The places across a pixel at which each view is interpolated, once for all frames. One is its centre."""
 
 
 def _filled(disparity: Tensor, is_known: Tensor) -> Tensor:
@@ -40,10 +44,20 @@ def _filled(disparity: Tensor, is_known: Tensor) -> Tensor:
     return torch.minimum(first, last).where(is_short, slope)
 
 
+def _sorted(first: Tensor, second: Tensor, third: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    low, high = torch.minimum(first, second), torch.maximum(first, second)
+    return torch.minimum(low, third), third.clamp(low, high), torch.maximum(high, third)
+
+
 def _median(values: Tensor, step: int) -> Tensor:
-    """Take the median of 3x3 values that lie `step` apart."""
-    padded = F.pad(values[None, None], (step,) * 4, "replicate")
-    return F.unfold(padded, 3, dilation=step)[0].median(dim=0).values.view_as(values)
+    """Take the median of 3x3 values that lie `step` apart: sort the columns, the rows, and a diagonal."""
+    height, width = values.shape
+    padded = F.pad(values[None], (step,) * 4, "replicate")[0]
+    lows, middles, highs = (
+        _sorted(*each.unfold(1, width, step).unbind(1))
+        for each in _sorted(*padded.unfold(0, height, step).mT)
+    )
+    return _sorted(lows[2], middles[1], highs[0])[1]
 
 
 def _with_thin_things(left: Tensor, right: Tensor, disparity: Tensor, rise: Tensor) -> Tensor:
@@ -106,7 +120,16 @@ def _disparity_between(disparities: Tensor, shifts: tuple[float, float]) -> Tens
     return blur(moved[0].lerp(moved[1], shifts[0] / (shifts[0] - shifts[1]))[None], 0.5)
 
 
-def _view_between(views: Tensor, disparities: Tensor, position: float) -> Tensor:
+def _finely_sampled(view: Pixels) -> Tensor:
+    """Return (height, `PHASES` times the width) of int32, whose four bytes are a pixel's channels."""
+    height, width, channels = view.shape
+    planes = torch.from_numpy(np.pad(view, ((0, 0), (0, 0), (0, 4 - channels)))).permute(2, 0, 1)[None]
+    wide = F.interpolate(planes, (height, PHASES * width), mode="bicubic")
+    return wide[0].permute(1, 2, 0).contiguous().view(torch.int32)[..., 0]
+
+
+def _view_between(views: Sequence[Tensor], disparities: Tensor, position: float) -> Tensor:
+    """Return (height, width, 4) of uint8, from the `_finely_sampled` views."""
     shifts = -position, 1 - position
     disparity = _disparity_between(disparities, shifts)
     width = disparity.shape[2]
@@ -116,14 +139,21 @@ def _view_between(views: Tensor, disparities: Tensor, position: float) -> Tensor
         is_seen = (warp(own[None], _sideways(-shift * disparity)) < disparity + HIDDEN) * 0.99 + 0.01
         is_inside = ((columns >= 0) & (columns <= width - 1)) + 1e-4
         weights.append(blur((1 - abs(shift)) * is_seen * is_inside, 0.5))
-    right_share, disparity = stretch(
-        torch.cat([weights[1] / sum(weights), disparity]), *views.shape[2:]
-    ).split(1)
-    left, right = (
-        warp(view, _sideways(disparity * (-shift * views.shape[3] / width)), "bicubic")
-        for view, shift in zip(views, shifts, strict=True)
-    )
-    return left.lerp_(right, right_share)
+    height, samples = views[0].shape
+    result = torch.empty(height, samples // PHASES, 4, dtype=torch.uint8)
+    maps = stretch(torch.cat([weights[1] / sum(weights), disparity]), *result.shape[:2])
+    centres = (torch.arange(result.shape[1]) + 0.5) * PHASES
+    for band in bands(0, height, max(BAND_PIXELS // result.shape[1], 1)):
+        right_share, moves = maps[:, band]
+        places = (
+            centres.add(moves, alpha=-shift * samples / width).clamp_(0, samples - 1) for shift in shifts
+        )
+        left, right = (
+            view[band].gather(1, place.long())[..., None].view(torch.uint8).float()
+            for view, place in zip(views, places, strict=True)
+        )
+        result[band] = left.lerp_(right, right_share[..., None]).add_(0.5).int()
+    return result
 
 
 def views_between(left: Pixels, right: Pixels, positions: Sequence[float]) -> Iterator[Pixels]:
@@ -135,9 +165,9 @@ def views_between(left: Pixels, right: Pixels, positions: Sequence[float]) -> It
     shrink = max(math.sqrt(math.prod(left.shape[:2]) / MATCHED_PIXELS), 1)
     size = [max(round(side / shrink), 1) for side in left.shape[:2]]
     disparities = _disparities(torch.stack([resize(view[:3], *size) / 255 for view in views]).contiguous())
+    sampled = [] if disparities is None else [*map(_finely_sampled, (left, right))]
     for position in positions:
         if disparities is None or position in (0, 1):
-            view = views[0].lerp(views[1], position)
+            yield views[0].lerp(views[1], position).round_().byte().permute(1, 2, 0).contiguous().numpy()
         else:
-            view = _view_between(views, disparities, position)
-        yield view.round_().clamp_(0, 255).byte().permute(1, 2, 0).contiguous().numpy()
+            yield _view_between(sampled, disparities, position)[..., : left.shape[2]].contiguous().numpy()
