@@ -71,7 +71,7 @@ struct Matches {
   std::int32_t* winners;
 };
 
-// (3, height, width), dense.
+// (planes, height, width), dense. There are three planes, unless a kernel is told otherwise.
 struct Picture {
   float* data;
   Index height, width;
@@ -125,6 +125,8 @@ struct Kernels {
   void (*borrow)(const Candidates&, Matches, Features values, Index first_row, Features source, Features target,
                  Band);
   void (*upsample)(const Upsampler&, Features source, Picture small, Picture large, Band);
+  // `places` is (x and y, height, width) of the target, in the source's pixels.
+  void (*sample)(Picture source, Index planes, const float* places, Picture target, Band);
   // The training kernels, which take the first of several views and a band of views.
   void (*branch_forward)(const Branch&, Features source, Features target, Band);
   void (*branch_backward)(const Branch&, Features source, Features d_target, Features d_source, Gradients, Band);

@@ -188,6 +188,14 @@ void upsample(const Kernels& k, MatrixArrays taps, Index kernel, Index scale, In
              band(rows, (height + unshuffle - 1) / unshuffle));
 }
 
+void sample(const Kernels& k, Array<3> source, Array<3> places, Array<3> target, Rows rows) {
+  const Index planes = side(source, 0), height = side(target, 1), width = side(target, 2);
+  require(source.size() > 0 && side(target, 0) == planes && width > 0 && has_shape(places, {2, height, width}), "places");
+  const nb::gil_scoped_release released;
+  k.sample({source.data(), side(source, 1), side(source, 2)}, planes, places.data(), {target.data(), height, width},
+           band(rows, height));
+}
+
 // The first view of `array`, which has the shape of `source`.
 Features first_view(const Array<4>& source, const Array<4>& array) {
   require(has_shape(array, {side(source, 0), side(source, 1), side(source, 2), side(source, 3)}), "features");
@@ -306,6 +314,7 @@ NB_MODULE(_kernels, module) {
   define(kernels, "match", match);
   define(kernels, "borrow", borrow);
   define(kernels, "upsample", upsample);
+  define(kernels, "sample", sample);
   define(kernels, "branch_forward", branch_forward);
   define(kernels, "branch_backward", branch_backward);
   define(kernels, "projection_forward", projection_forward);

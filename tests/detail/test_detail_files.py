@@ -151,8 +151,10 @@ def test_the_old_format_is_read_without_torchs_reader_and_runs_no_code(tmp_path,
         load_plain(tmp_path / "code.pth")
     assert not (tmp_path / "ran").exists()
     whole = (tmp_path / "old.pth").read_bytes()
-    for length in range(4, len(whole), 37):
-        (tmp_path / "cut.pth").write_bytes(whole[:length])
+    torch.save({"none": torch.ones(0)}, tmp_path / "empty.pth", _use_new_zipfile_serialization=False)
+    cuts = [whole[:length] for length in range(4, len(whole), 37)]
+    for cut in (*cuts, (tmp_path / "empty.pth").read_bytes()[:-1]):
+        (tmp_path / "cut.pth").write_bytes(cut)
         with pytest.raises(ssrt.SSRTError, match="damaged"):
             load_plain(tmp_path / "cut.pth")
 

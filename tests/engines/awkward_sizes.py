@@ -10,6 +10,7 @@ from oracle import random_guide
 
 from ssrt.engines import create_engine, pipeline
 from ssrt.engines.native import library, merge
+from ssrt.engines.sampling import sample
 from ssrt.progress import ignore
 from ssrt.training.network import Trainable
 
@@ -40,6 +41,10 @@ def main():
                 engine.precision.replace("int16", "fp32").replace("int8", "bf16"),
                 engine="native",
             )(torch.rand(2, 3, *size), [1, 0]).sum().backward()
+        for size in (1, 3, 9):
+            places = 9 * torch.randn(2, 40, 7)
+            places[:, 0, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+            assert sample(torch.rand(2, size, size), places).isfinite().all()
         print(name)
 
 

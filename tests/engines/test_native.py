@@ -12,6 +12,7 @@ import ssrt
 from ssrt.engines.choice import precision_for
 from ssrt.engines.hardware import device_name
 from ssrt.engines.native import library
+from ssrt.engines.sampling import sample
 from ssrt.training.network import Trainable
 from ssrt.upscaler.sizing import Sizing
 
@@ -26,6 +27,17 @@ def test_threads_change_nothing(engine, monkeypatch):
         monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
         results.append(upscale(*views, 1))
     torch.testing.assert_close(results[1:], [results[0]] * 2, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("engine", ["baseline", "avx2", "avx512"], indirect=True)
+@pytest.mark.parametrize("size", [(1, 1, 1), (3, 2, 3), (2, 37, 50)])
+def test_sampling_is_pytorchs_inside_a_picture_and_beyond(engine, size):
+    planes, places = torch.rand(size), torch.rand(2, 70, 600) * 70 - 10
+    places[:, 0] = places[:, 0].round()
+    exact = sample(planes.double(), places.double())  # The kernel takes only float32.
+    before = library.Kernels.seconds["sample"]
+    torch.testing.assert_close(sample(planes, places), exact.float(), atol=2e-5, rtol=0)
+    assert library.Kernels.seconds["sample"] > before
 
 
 @needs_native

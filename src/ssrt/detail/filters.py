@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ssrt.engines.sampling import sample
+
 COARSE_REACH = 4
 """The input pixels on either side that `coarse_part` reads."""
 
@@ -48,8 +50,7 @@ def stretch(planes: Tensor, height: int, width: int) -> Tensor:
 
 def warp(planes: Tensor, flow: Tensor, mode: str = "bilinear", top: int = 0) -> Tensor:
     """Sample `planes` at each pixel's position plus its (x, y) in `flow`, whose first row is row `top`."""
-    height, width = planes.shape[1:]
-    x = torch.arange(flow.shape[2], device=flow.device) + flow[0]
-    y = torch.arange(top, top + flow.shape[1], device=flow.device)[:, None] + flow[1]
-    grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], dim=-1)
-    return F.grid_sample(planes[None], grid[None], mode, "border", align_corners=False)[0]
+    places = flow.clone()
+    places[0] += torch.arange(flow.shape[2], device=flow.device)
+    places[1] += torch.arange(top, top + flow.shape[1], device=flow.device)[:, None]
+    return sample(planes, places, mode)

@@ -1,11 +1,14 @@
 """What is done to a pair, (2 views, channels, height, width), before the network and after it."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ssrt.engines.bands import band_height, bands
 from ssrt.engines.bicubic import quick_bicubic
+from ssrt.engines.heap import allocate
+from ssrt.engines.sampling import sample
 from ssrt.geometry.alignment import Correction
 from ssrt.media.layouts import Size
 
@@ -48,13 +51,16 @@ def resample(enlarged: Tensor, size: Size, correction: Correction | None) -> Ten
 def _warp(pictures: Tensor, size: Size, correction: Correction) -> Tensor:
     width, height = size
     x, y = ((torch.arange(side, device=pictures.device) + 0.5) * (2 / side) - 1 for side in size)
-    across, down, constant = torch.from_numpy(correction.sources()).to(pictures)[..., None, None].unbind(2)
-    first_row = across * x + constant
-    result = pictures.new_empty(2, pictures.shape[1], height, width)
-    for band in bands(0, height, band_height(pictures.device, 32 * width, least=1)):
-        places = first_row + down * y[band, None]
-        grid = (places[:, :2] / places[:, 2:]).permute(0, 2, 3, 1)
-        result[:, :, band] = F.grid_sample(pictures, grid, "bicubic", "border", align_corners=False)
+    rows, columns = pictures.shape[2:]
+    to_pixels = np.array([[columns, 0, columns - 1], [0, rows, rows - 1], [0, 0, 2]])
+    sources = torch.from_numpy(to_pixels @ correction.sources()).to(pictures)
+    result = allocate(pictures.device, 2, pictures.shape[1], height, width)
+    for view, target, source in zip(pictures, result, sources, strict=True):
+        across, down, constant = source[..., None, None].unbind(1)
+        planes, first_row = view.contiguous(), across * x + constant
+        for band in bands(0, height, band_height(pictures.device, 12 * width, least=1)):
+            places = first_row + down * y[band, None]
+            target[:, band] = sample(planes, places[:2].div_(places[2]))
     return result
 
 

@@ -64,8 +64,8 @@ def load_old(file: IO[bytes], size: int) -> Any:
     if sorted(keys) != sorted(storages):
         raise ValueError("the storages are not those listed")
     for storage in map(storages.__getitem__, keys):
-        count = int.from_bytes(file.read(8), "little")
-        if count != len(storage) or len(values := file.read(storage.nbytes)) != storage.nbytes:
+        stored = file.read(8 + storage.nbytes)
+        if len(stored) != 8 + storage.nbytes or int.from_bytes(stored[:8], "little") != len(storage):
             raise ValueError("a storage is cut off")
-        storage.view(torch.uint8).numpy()[:] = np.frombuffer(values, np.uint8)
+        storage.view(torch.uint8).numpy()[:] = np.frombuffer(stored, np.uint8)[8:]
     return content
