@@ -87,7 +87,7 @@ def app(unpacked, monkeypatch):
 
 def test_a_photo_and_a_video_through_the_page(app):
     ssrt.write("写真.mpo", tuple(eyes()))
-    write_video("clip.mp4", numbered_frames(5), "h264", tag="left_right")
+    write_video("clip_FSBS.mp4", numbered_frames(5), "h264")
     (downloads := app.home / "downloads").mkdir()
     with open_chromium(downloads) as browser, app.double_clicked() as server:
         page = Page(browser, server, downloads)
@@ -95,7 +95,8 @@ def test_a_photo_and_a_video_through_the_page(app):
         print(f"The page was there after {time.monotonic() - server.start:.1f} s.")
         page.give(app.home / "写真.mpo")
         page.settle()
-        page.give(app.home / "clip.mp4")
+        page.give(app.home / "clip_FSBS.mp4")
+        page.wait(lambda: page["start"].text == "Upscale 2 files")
         page.click("#start")
         for row in (0, 1):
             page.shows("Done", row=row)
