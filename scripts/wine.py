@@ -56,6 +56,7 @@ def _build_wheel() -> Path:
         "CMAKE_RANLIB": _zig("ranlib"),
         # The module is installed as it was linked, so these tools have nothing to do.
         **dict.fromkeys(["CMAKE_STRIP", "CMAKE_RC_COMPILER"], "/bin/true"),
+        "NB_SUFFIX": f".cp{ABI}-win_amd64.pyd",
         "Python_INCLUDE_DIR": HOME / "include",
         "Python_LIBRARY": HOME / f"libs/python{ABI}.lib",
     }
@@ -78,7 +79,7 @@ def _build_wheel() -> Path:
     subprocess.run(
         [*command, *(f"-C{name}={value}" for name, value in settings.items())],
         cwd=ROOT,
-        env=os.environ | {"SSRT_REQUIRE_NATIVE": "1", "SETUPTOOLS_EXT_SUFFIX": f".cp{ABI}-win_amd64.pyd"},
+        env=os.environ | {"SSRT_REQUIRE_NATIVE": "1"},
         check=True,
     )
     return max(BUILD.glob(f"*-cp{ABI}-win_amd64.whl"), key=lambda path: path.stat().st_mtime)
@@ -98,6 +99,7 @@ def build_app(packages: list[str]) -> Path:
     (source := BUILD / "random.cpp").write_text(_RANDOM_NUMBERS)
     library = Path(VARIABLES["WINEPREFIX"], "drive_c/windows/system32/bcryptprimitives.dll")
     subprocess.run([_zig("c++"), "-shared", source, "-ladvapi32", "-o", library], check=True)
+    shutil.copy(HOME / "ucrtbase.dll", library.parent)  # The app counts on Windows' own, and Wine's has gaps.
 
     shutil.rmtree(folder := BUILD / "app", ignore_errors=True)
     # Wine gives Python no handle to a file, so it gets a pipe.

@@ -102,7 +102,7 @@ def test_a_photo_and_a_video_through_the_page(app):
             page.shows("Done", row=row)
         photo = Image.open(page.download("#items > li:nth-child(1) a"))
         assert photo.size == tuple(4 * side for side in eyes()[0].shape[1::-1])
-        assert bars(page.download("#items > li:nth-child(2) a")) == list(range(5))
+        assert bars(page.download("#items > li:nth-child(2) a"), 4) == list(range(5))
         if not app.is_windows:
             assert app.run()[0] == [server.address.partition("?")[0]], (
                 "a second double click opens the same page"

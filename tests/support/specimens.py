@@ -198,9 +198,9 @@ def packets(path, kind):
         return [(round(float(each.pts * each.time_base), 4), bytes(each)) for each in found if each.size]
 
 
-def bars(path):
-    """The numbers of `numbered_frames` at twice their size."""
-    return [round((each.to_ndarray(format="gray")[-3] > 190).sum() / 2) for each in decoded_frames(path)]
+def bars(path, scale=2):
+    """The numbers of `numbered_frames` at `scale` times their size."""
+    return [round((each.to_ndarray(format="gray")[-3] > 190).sum() / scale) for each in decoded_frames(path)]
 
 
 def ffmpeg(command):
