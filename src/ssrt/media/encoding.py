@@ -116,9 +116,7 @@ def encode(
     if form == TIFF:
         return tiff.write_tiff(pixels, metadata.exif, metadata.xmp, metadata.icc_profile, metadata.dpi)
     if form == PNG:
-        import imagecodecs
-
-        return png.insert(bytes(imagecodecs.png_encode(pixels, level=3)), _png_chunks(metadata))
+        return encode_png(pixels, metadata)
     tags = metadata.exif and exif.PREFIX + metadata.exif
     shared = {"icc_profile": metadata.icc_profile} | ({"dpi": metadata.dpi} if metadata.dpi else {})
     if form != JPEG:
@@ -132,6 +130,14 @@ def encode(
         elif content:
             data = jpeg.insert(data, jpeg.segment(jpeg.APP1, content))
     return data
+
+
+def encode_png(pixels: Pixels, metadata: Metadata, *, hurries: bool = False) -> bytes:
+    """Return the bytes of a PNG. In a hurry, it is somewhat larger and takes a fraction of the time."""
+    import imagecodecs
+
+    quick = {"filter": imagecodecs.PNG.FILTER.UP, "strategy": zlib.Z_RLE} if hurries else {}
+    return png.insert(bytes(imagecodecs.png_encode(pixels, level=3, **quick)), _png_chunks(metadata))
 
 
 def _png_chunks(metadata: Metadata) -> bytes:

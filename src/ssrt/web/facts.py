@@ -6,6 +6,7 @@ import numpy as np
 
 from ssrt.inputs.eye_names import natural_order
 from ssrt.inputs.stereo_input import StereoInput
+from ssrt.media.encoding import JPEG
 from ssrt.media.frames import SAMPLED_FRAMES, Views
 from ssrt.media.layouts import alike
 from ssrt.web import words
@@ -48,7 +49,7 @@ def describe(found: StereoInput, item: QueueItem) -> tuple[dict[str, Any], bytes
             "typical": typical,
         },
     }
-    return facts, for_browser(np.hstack(small) if is_stereo else small[0], THUMBNAIL, form="jpeg")
+    return facts, for_browser(np.hstack(small) if is_stereo else small[0], THUMBNAIL, form=JPEG)
 
 
 def _typical_frame(found: StereoInput) -> tuple[float, Views]:

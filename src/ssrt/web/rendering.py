@@ -1,6 +1,5 @@
 """The pictures that the viewer shows. All lie in a result's frame, so the browser need only pan and zoom."""
 
-import io
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,9 +17,12 @@ from ssrt.geometry.shots import Alignment, Shot
 from ssrt.inputs.header import read_header
 from ssrt.jobs.job import Job
 from ssrt.jobs.photo import encode_photo
+from ssrt.media.encoding import PNG, Format, encode, encode_png
 from ssrt.media.forms import OutputFormat
 from ssrt.media.frames import decode_frame
 from ssrt.media.layouts import LAYOUTS, MONO, Pixels, Size, convert, size_of
+from ssrt.media.metadata import Metadata
+from ssrt.media.pictures import Picture
 from ssrt.media.source import Sources
 from ssrt.media.video.encoder import Encoder
 from ssrt.media.wiggle import PICTURE_FRAMES, swing
@@ -45,12 +47,13 @@ def _plain(view: Pixels) -> Pixels:
     return np.ascontiguousarray(convert(view, colour=True, alpha=False, deep=False))
 
 
-def for_browser(view: Pixels, longest: int = 16_000, profile: bytes = b"", form: str = "png") -> bytes:
+def for_browser(view: Pixels, longest: int = 16_000, profile: bytes = b"", form: Format = PNG) -> bytes:
     """Encode a picture, shrunk if it has a side of over `longest`. Browsers draw none above the default."""
     (picture := Image.fromarray(_plain(view))).thumbnail((longest, longest))
     profile = profile if profile[16:20] == b"RGB " else b""
-    picture.save(buffer := io.BytesIO(), form, quality=95, compress_level=1, icc_profile=profile or None)
-    return buffer.getvalue()
+    if form == PNG:
+        return encode_png(np.asarray(picture), Metadata(icc_profile=profile), hurries=True)
+    return encode(Picture(np.asarray(picture), Metadata(icc_profile=profile)), form)
 
 
 def _onto(box: Sequence[float]) -> np.ndarray:
