@@ -3,10 +3,12 @@
 import re
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 import ssrt
+from ssrt.engines import heap
 from ssrt.engines.heap import allocate, recycling
 from ssrt.upscaler import memory
 from ssrt.upscaler.sizing import Sizing
@@ -54,3 +56,16 @@ def test_an_array_is_recycled_only_when_nothing_refers_to_it():
         assert (row == 7).all()
         del row
         assert sorted(float(each[3, 0]) for each in [allocate(cpu, 4, 100), allocate(cpu, 4, 100)]) == [1, 7]
+
+
+def test_photos_of_one_size_share_their_arrays_but_not_their_results(tmp_path, monkeypatch):
+    pairs = np.random.default_rng(0).integers(256, size=(4, 2, 32, 48, 3), dtype=np.uint8)
+    for number, pair in enumerate(pairs):
+        ssrt.write(tmp_path / f"in/{number}_FSBS.png", tuple(pair))
+    arrays, take = [], heap._take
+    monkeypatch.setattr(heap, "_take", lambda count: arrays.append((lent := take(count)).base) or lent)
+    results = ssrt.upscale(tmp_path / "in", tmp_path / "out", model="fast")
+    shared = [id(each) for each in arrays if each is not None]  # The engine's check has arrays of its own.
+    assert 0 < len(set(shared)) <= len(shared) / 2
+    for path, pair in zip(results, pairs, strict=True):
+        assert np.array_equal(ssrt.read(path).right, ssrt.load("fast")(*pair)[1])

@@ -46,12 +46,13 @@ def _take(count: int) -> NDArray[np.uint8]:
 @contextmanager
 def recycling() -> Iterator[None]:
     """Let `allocate` hand out again the arrays that are no longer used. The system clears each new page."""
-    token = _idle.set(deque(maxlen=_MOST_IDLE))
+    token = _idle.set(idle := deque[NDArray[np.uint8]](maxlen=_MOST_IDLE))
     try:
         with retained_heap():
             yield
     finally:
         _idle.reset(token)
+        idle.clear()  # A thread that began meanwhile may still have it in its context.
 
 
 @contextmanager

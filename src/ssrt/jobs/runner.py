@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
@@ -112,21 +112,40 @@ class _Batch:
         self._trial_start: tuple[float, float] | None = None
         """The time and the overall fraction of the first progress, which comes after loading."""
         self._has_estimated = False
+        self._has_network = False
 
     def run(self) -> None:
         with closing(ahead(map(self._load, self._inputs))) as coming, BackgroundWorker() as writer:
-            has_network = False
-            for jobs, loaded in zip(self._inputs, coming, strict=True):
-                if isinstance(loaded, SSRTError):
-                    for job in jobs:
-                        self._emit(Failed(job, loaded))
-                else:
-                    # An engine that cannot run ends the batch, and does not fail every file.
-                    has_network = has_network or _engine_for(jobs[0], self._models).model is not None
-                    last_run = _shared_run() if len(jobs) > 1 else None
-                    take_turns(self._upscaling(each, last_run, writer) for each in loaded)
-                self._work_done += sum(job.work() for job in jobs)
-                self._work_done_in.clear()
+            for _, group in groupby(self._inputs, lambda jobs: jobs[0].input.first.view_size):
+                with self._reusing_memory(alike := list(group)):
+                    for jobs in alike:
+                        self._run_input(jobs, next(coming), writer)
+
+    def _reusing_memory(self, alike: Sequence[Sequence[Job]]) -> AbstractContextManager[None]:
+        """Hand each pair's arrays on to the next, if several of one size are coming and there is room."""
+        job = alike[0][0]
+        if len(alike) > 1 or job.input.first.video:
+            from ssrt.engines.heap import recycling  # These modules import torch.
+            from ssrt.upscaler.memory import is_plentiful
+
+            with suppress(SSRTError):  # The job will report that.
+                if is_plentiful(_engine_for(job, self._models), *job.input.first.view_size):
+                    return recycling()
+        return nullcontext()
+
+    def _run_input(
+        self, jobs: list[Job], loaded: list[_Loaded] | SSRTError, writer: BackgroundWorker
+    ) -> None:
+        if isinstance(loaded, SSRTError):
+            for job in jobs:
+                self._emit(Failed(job, loaded))
+        else:
+            # An engine that cannot run ends the batch, and does not fail every file.
+            self._has_network = self._has_network or _engine_for(jobs[0], self._models).model is not None
+            last_run = _shared_run() if len(jobs) > 1 else None
+            take_turns(self._upscaling(each, last_run, writer) for each in loaded)
+        self._work_done += sum(job.work() for job in jobs)
+        self._work_done_in.clear()
 
     def _load(self, jobs: Sequence[Job]) -> list[_Loaded] | SSRTError:
         photos: dict[int, Stereo] = {}  # A flat view of a panorama is another input.

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,6 @@ import numpy as np
 import torch
 
 from ssrt.engines import Engine
-from ssrt.engines.heap import recycling
 from ssrt.errors import error_context
 from ssrt.geometry.shots import Alignment
 from ssrt.jobs.claims import publish_outputs
@@ -28,7 +26,6 @@ from ssrt.media.video.pieces import VERSION, pieces_folder
 from ssrt.media.video.writing import FrameProcessor, writing_video
 from ssrt.turns import Turns
 from ssrt.upscaler.guide import STUDY_EVERY
-from ssrt.upscaler.memory import is_plentiful
 from ssrt.upscaler.step import LastRun, Step
 from ssrt.upscaler.yuv import TensorConverter, can_convert
 from ssrt.weights.bundled import model_for_view, of_either_size
@@ -199,8 +196,5 @@ def upscaling_video(
         processor.converter = TensorConverter
     if engine.model and not job.request.detail:
         processor.longer_pieces = engine.model.config.unshuffle**2
-    with recycling() if is_plentiful(engine, *view) else nullcontext():
-        written = yield from writing_video(
-            job.clip, outputs, processor, record, partial(publish_outputs, job)
-        )
+    written = yield from writing_video(job.clip, outputs, processor, record, partial(publish_outputs, job))
     return written, alignment, processor.frames

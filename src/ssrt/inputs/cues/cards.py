@@ -166,8 +166,13 @@ def _as_card(boxes: Values, tilt: float) -> Card | None:
 def _find_tilt(grey: Values) -> float:
     """Find the angle at which the edges of card and prints gather in the fewest rows and columns."""
     down, across = np.gradient(box_blur(grey, 1))
-    edges = [(np.nonzero(np.abs(each) > FAINT / 2), np.tanh(each / (2 * FAINT))) for each in (down, across)]
-    edges = [(places, strengths[places]) for places, strengths in edges]
+    edges = [
+        (
+            np.array(places := np.nonzero(np.abs(each) > FAINT / 2), np.float32),
+            np.tanh(each[places] / (2 * FAINT)),
+        )
+        for each in (down, across)
+    ]
 
     def sharpness(degrees: float) -> float:
         slope = math.tan(math.radians(degrees))
@@ -175,8 +180,8 @@ def _find_tilt(grey: Values) -> float:
         for axis, ((y, x), weights) in enumerate(edges):
             lines = (x + slope * y if axis else y - slope * x) + WIDTH
             whole = lines.astype(int)
-            sums = np.bincount(whole, weights * (1 - lines + whole), 3 * WIDTH)
-            sums[1:] += np.bincount(whole, weights * (lines - whole), 3 * WIDTH)[:-1]
+            beyond = np.bincount(whole, weights * (lines - np.floor(lines)), 3 * WIDTH)
+            sums = np.bincount(whole, weights, 3 * WIDTH) - beyond + np.roll(beyond, 1)
             total += float((sums**4).sum())
         return total
 
