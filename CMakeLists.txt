@@ -20,7 +20,7 @@ target_link_libraries(_kernels PRIVATE Threads::Threads)
 function(add_instruction_set name)
   add_library(${name} OBJECT csrc/kernels.cpp)
   target_compile_definitions(${name} PRIVATE SSRT_TARGET=${name})
-  set(flags -ffp-contract=fast -fno-math-errno -fno-strict-aliasing -Wall -Wextra ${ARGN})
+  set(flags -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-strict-aliasing -Wall -Wextra ${ARGN})
   if(MSVC)  # This is clang-cl, which takes Clang's own flags only with a prefix.
     list(TRANSFORM flags PREPEND /clang:)
   endif()

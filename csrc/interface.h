@@ -77,6 +77,13 @@ struct Picture {
   Index height, width;
 };
 
+// (planes, height, width) of 8 bits or, if deep, of 16, in any order in memory.
+struct Samples {
+  void* data;
+  Index plane_step, row_step, step;
+  bool is_deep;
+};
+
 struct Upsampler {
   Matrix taps;  // Inputs are (side, side, channels), and outputs (3, scale x unshuffle, scale x unshuffle).
   Index side, scale, unshuffle;
@@ -127,6 +134,7 @@ struct Kernels {
   void (*upsample)(const Upsampler&, Features source, Picture small, Picture large, Band);
   // `places` is (x and y, height, width) of the target, in the source's pixels.
   void (*sample)(Picture source, Index planes, const float* places, Picture target, Band);
+  void (*quantise)(Picture source, Index planes, const Samples& target, Band);
   // The training kernels, which take the first of several views and a band of views.
   void (*branch_forward)(const Branch&, Features source, Features target, Band);
   void (*branch_backward)(const Branch&, Features source, Features d_target, Features d_source, Gradients, Band);

@@ -196,6 +196,16 @@ void sample(const Kernels& k, Array<3> source, Array<3> places, Array<3> target,
            band(rows, height));
 }
 
+void quantise(const Kernels& k, Array<3> source, nb::ndarray<nb::ndim<3>, nb::device::cpu> target, Rows rows) {
+  const Index planes = side(source, 0), height = side(source, 1), width = side(source, 2);
+  const bool is_deep = target.dtype() == nb::dtype<std::uint16_t>();
+  require(is_deep || target.dtype() == nb::dtype<std::uint8_t>(), "samples");
+  require(width > 0 && has_shape(target, {planes, height, width}), "samples");
+  const Samples samples{target.data(), target.stride(0), target.stride(1), target.stride(2), is_deep};
+  const nb::gil_scoped_release released;
+  k.quantise({source.data(), height, width}, planes, samples, band(rows, height));
+}
+
 // The first view of `array`, which has the shape of `source`.
 Features first_view(const Array<4>& source, const Array<4>& array) {
   require(has_shape(array, {side(source, 0), side(source, 1), side(source, 2), side(source, 3)}), "features");
@@ -315,6 +325,7 @@ NB_MODULE(_kernels, module) {
   define(kernels, "borrow", borrow);
   define(kernels, "upsample", upsample);
   define(kernels, "sample", sample);
+  define(kernels, "quantise", quantise);
   define(kernels, "branch_forward", branch_forward);
   define(kernels, "branch_backward", branch_backward);
   define(kernels, "projection_forward", projection_forward);

@@ -10,7 +10,7 @@ from oracle import random_guide
 
 from ssrt.engines import create_engine, pipeline
 from ssrt.engines.native import library, merge
-from ssrt.engines.sampling import sample
+from ssrt.engines.sampling import quantise, sample
 from ssrt.progress import ignore
 from ssrt.training.network import Trainable
 
@@ -45,6 +45,7 @@ def main():
             places = 9 * torch.randn(2, 40, 7)
             places[:, 0, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
             assert sample(torch.rand(2, size, size), places).isfinite().all()
+            quantise(places, torch.empty(40, 7, 2, dtype=torch.uint16).permute(2, 0, 1))
         print(name)
 
 

@@ -12,7 +12,7 @@ import ssrt
 from ssrt.engines.choice import precision_for
 from ssrt.engines.hardware import device_name
 from ssrt.engines.native import library
-from ssrt.engines.sampling import sample
+from ssrt.engines.sampling import quantise, sample
 from ssrt.training.network import Trainable
 from ssrt.upscaler.sizing import Sizing
 
@@ -38,6 +38,21 @@ def test_sampling_is_pytorchs_inside_a_picture_and_beyond(engine, size):
     before = library.Kernels.seconds["sample"]
     torch.testing.assert_close(sample(planes, places), exact.float(), atol=2e-5, rtol=0)
     assert library.Kernels.seconds["sample"] > before
+
+
+@pytest.mark.parametrize("engine", ["baseline", "avx2", "avx512"], indirect=True)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16])
+def test_quantising_rounds_as_pytorch_does_into_any_layout(engine, dtype):
+    values, most = torch.rand(3, 70, 37) * 1.4 - 0.2, torch.iinfo(dtype).max
+    values[0, 0] = (torch.arange(37) + 0.5) / most
+    for samples in (
+        torch.empty(3, 70, 37, dtype=dtype),
+        torch.empty(70, 37, 3, dtype=dtype).permute(2, 0, 1),
+    ):
+        before = library.Kernels.seconds["quantise"]
+        quantise(values, samples)
+        assert torch.equal(samples.float(), (values.clamp(0, 1) * most).round())
+        assert library.Kernels.seconds["quantise"] > before
 
 
 @needs_native

@@ -166,14 +166,15 @@ def _search_widely(views: Array, reach: int) -> tuple[Array, Array, Array, Array
     corners = _corners(left)
     points = corners.reshape(-1, 2)
     templates = _templates(left, points).reshape(*corners.shape[:2], -1)
-    offered = _patches(right).reshape(*deviations.shape, -1)
+    offered = library.moveaxis(_patches(right), 1, -1).reshape(len(deviations), SIDE**2, -1)
     band = min(SPACING + 2 * reach, len(offered))
     tops = [min(max(SPACING * row - reach, 0), len(offered) - band) for row in range(len(corners))]
+    # A product is half a row of corners by one line. A larger one wakes NumPy's threads, which then spin.
     correlations = library.concatenate(
         [
-            (row @ offered[top : top + band].reshape(-1, SIDE**2).T).reshape(len(row), band, -1)
-            / deviations[top : top + band]
+            (part @ offered[top : top + band]).swapaxes(0, 1) / deviations[top : top + band]
             for row, top in zip(templates, tops, strict=True)
+            for part in (row[: len(row) // 2], row[len(row) // 2 :])
         ]
     )
     each = _range(0, len(points), points)

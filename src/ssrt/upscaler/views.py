@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from ssrt.engines.bands import bands
 from ssrt.engines.heap import allocate
+from ssrt.engines.sampling import quantise
 from ssrt.engines.walk import CPU
 from ssrt.errors import SSRTError
 from ssrt.media.layouts import check_samples
 from ssrt.media.pictures import plain_mode
 from ssrt.media.transparency import fill_hidden
-
-BAND_VALUES = 1 << 17
 
 
 class View(NamedTuple):
@@ -90,7 +88,7 @@ def _from_array(array: NDArray[Any]) -> View:
         if has_alpha and alpha is not None:
             result = torch.cat([result, alpha], dim=1)
         pixels = np.empty((*result.shape[2:], result.shape[1]), array.dtype.newbyteorder("="))
-        _fill(torch.from_numpy(pixels).permute(2, 0, 1), result[0])
+        quantise(result[0], torch.from_numpy(pixels).permute(2, 0, 1))
         return pixels.astype(array.dtype, copy=False).reshape(*result.shape[2:], *array.shape[2:])
 
     return View(
@@ -132,21 +130,5 @@ def _from_unit(values: Tensor, dtype: torch.dtype, device: torch.device) -> Tens
     samples = allocate(
         device if device == values.device and values.is_cuda else CPU, *values.shape, dtype=dtype
     )
-    _fill(samples.view(-1, *values.shape[-2:]), values.flatten(0, -3))
+    quantise(values.flatten(0, -3), samples.view(-1, *values.shape[-2:]))
     return samples
-
-
-def _fill(samples: Tensor, values: Tensor) -> None:
-    """Clamp and round (planes, height, width) into `samples`, in bands that stay in the cache."""
-    if values.is_cuda and not samples.is_cuda:  # Only the finished samples come down, in one piece.
-        _fill(finished := torch.empty_like(samples, device=values.device), values)
-        samples.copy_(finished)
-        return
-    height, width = values.shape[1:]
-    for band in bands(0, height, max(BAND_VALUES // width, 1) if values.is_cpu else height):
-        for target, source in zip(samples[:, band], values[:, band], strict=True):
-            part = source.clamp(0, 1)
-            if not samples.is_floating_point():
-                # Only this cast is vectorised.
-                part = part.mul_(torch.iinfo(samples.dtype).max).round_().int()
-            target.copy_(part.to(target.device))
