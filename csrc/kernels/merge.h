@@ -83,7 +83,7 @@ void borrow(const Candidates& candidates, Matches matches, Features values, Inde
       }
     }
   };
-  for_pieces(band, columns, 2 * STRIP, 1, [&] {
+  for_pieces(band, columns, STRIP / 2, 1, [&] {
     return [&](const Piece& piece) {
       for (Index y = piece.top; y < piece.bottom; ++y) {
         const Index own_row = wrap(2 * y - first_row, height);
