@@ -1,6 +1,8 @@
 import pytest
 from browser import Page, Server, open_chromium, open_firefox
 
+SERVERS_OWN_FILES = {"address", "lock", "secret"}
+
 
 @pytest.fixture(scope="module", params=[open_chromium, open_firefox], ids=["chromium", "firefox"])
 def site(tmp_path_factory, request):
@@ -32,7 +34,7 @@ def page(site):
     site.script("arguments[0].click()", site["remove-all"]) or site.browser.switch_to.alert.accept()
     site.wait(lambda: not site.rows())
     site.wait(
-        lambda: {path.name for path in site.server.folder.rglob("*") if path.is_file()} <= {"lock", "secret"},
+        lambda: {path.name for path in site.server.folder.rglob("*") if path.is_file()} <= SERVERS_OWN_FILES,
         30,
     )
 
