@@ -15,6 +15,7 @@ from ssrt.evaluation import agreement as _detail
 from ssrt.evaluation import consistency as _stereo
 from ssrt.evaluation import lpips as _perceptual
 from ssrt.evaluation import metrics as _faithfulness
+from ssrt.evaluation.correspondence import BLOCK
 from ssrt.schema import require
 from ssrt.upscaler.views import to_tensors
 
@@ -34,7 +35,7 @@ def _stacked(pictures: Iterable[Any], least_side: int = 1) -> Tensor:
 def _pairs(results: Any, truth: Any) -> tuple[Tensor, ...]:
     both = [list(each) if isinstance(each, Iterable) else [] for each in (results, truth)]
     require(len(both[0]) == len(both[1]) == 2, "each argument", "one picture", "a left and a right view")
-    return _stacked(both[0] + both[1], _stereo.BLOCK).chunk(2)
+    return _stacked(both[0] + both[1], BLOCK).chunk(2)
 
 
 def psnr(picture: Any, truth: Any) -> float:

@@ -28,7 +28,9 @@ from ssrt.jobs.runner import Outcome
 from ssrt.notices import warn
 from ssrt.web import guard, server
 from ssrt.web.access import Access, address_if_running
+from ssrt.web.facts import eye_names
 from ssrt.web.options import Options
+from ssrt.web.schemas import QueueItem
 from ssrt.web.server import claim_queue
 from ssrt.web.uploads import stored_name
 
@@ -335,3 +337,9 @@ def test_the_app_stops_once_its_page_is_closed_and_a_second_start_finds_the_firs
     server.serve(0, Options(Request()), tmp_path, on_ready, stops_when_idle=True)
     assert found[0] == found[1]
     assert address_if_running(tmp_path) is None
+
+
+@pytest.mark.parametrize("stored", ["ab", "ba"])
+def test_views_of_one_name_are_listed_by_their_folders(stored):
+    left, right = (f"files/{each}/1.png" for each in stored)
+    assert eye_names(QueueItem(files=[right, left], folders=["right", "left"])) == [left, right]

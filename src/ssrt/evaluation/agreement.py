@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ssrt.evaluation.consistency import BLOCK, corresponding_blocks
+from ssrt.evaluation.correspondence import BLOCK, corresponding_blocks
 
 LUMA = (0.299, 0.587, 0.114)
 SIGMA = 2

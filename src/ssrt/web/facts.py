@@ -13,7 +13,7 @@ from ssrt.web import words
 from ssrt.web.rendering import for_browser
 from ssrt.web.schemas import QueueItem
 
-VERSION = 4
+VERSION = 5
 """Items with other facts are described again."""
 THUMBNAIL = 256
 DARK = 0.04
@@ -65,7 +65,8 @@ def _typical_frame(found: StereoInput) -> tuple[float, Views]:
 
 def eye_names(item: QueueItem) -> list[str]:
     """Return a pair's two files in an order that exchanging the eyes does not change."""
-    return sorted(item.files, key=lambda file: (natural_order(file.rpartition("/")[2]), file))
+    dropped = {file: item.as_dropped(index) for index, file in enumerate(item.files)}
+    return sorted(item.files, key=lambda file: (natural_order(dropped[file].name), dropped[file], file))
 
 
 def _eyes(found: StereoInput, item: QueueItem) -> dict[str, Any]:

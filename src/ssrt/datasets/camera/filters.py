@@ -94,7 +94,9 @@ def doubled_across(pictures: Tensor) -> Tensor:
 
 
 def noise(shape: Sequence[int], device: torch.device, random: np.random.Generator) -> Tensor:
-    """Draw standard normal values on a device."""
+    """Draw standard normal values. On a CPU they are NumPy's, so a stored run keeps its validation inputs."""
+    if device.type == "cpu":
+        return torch.from_numpy(random.standard_normal(shape, np.float32))
     generator = torch.Generator(device).manual_seed(int(random.integers(2**63)))
     return torch.randn(shape, generator=generator, device=device)
 
