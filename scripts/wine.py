@@ -56,6 +56,7 @@ def _build_wheel() -> Path:
         "CMAKE_RANLIB": _zig("ranlib"),
         # The module is installed as it was linked, so these tools have nothing to do.
         **dict.fromkeys(["CMAKE_STRIP", "CMAKE_RC_COMPILER"], "/bin/true"),
+        "SKBUILD_SOABI": f"cp{ABI}-win_amd64",
         "NB_SUFFIX": f".cp{ABI}-win_amd64.pyd",
         "Python_INCLUDE_DIR": HOME / "include",
         "Python_LIBRARY": HOME / f"libs/python{ABI}.lib",
